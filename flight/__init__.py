@@ -1,0 +1,1 @@
+"""The on-board software: inference, slots and the service."""

@@ -1,0 +1,13 @@
+"""The ``orbayes-flight`` program."""
+
+from orbayes.flight.commands.conventions import Program
+
+main = Program(
+    "orbayes-flight",
+    __name__,
+    {
+        "classify": "Turn one capture into a downlink product.",
+        "serve": "Run the on-board service over a byte stream or a serial port.",
+    },
+    help="The on-board software of Orbayes.",
+)

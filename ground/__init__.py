@@ -1,0 +1,1 @@
+"""Training, export and assessment at the ground station."""

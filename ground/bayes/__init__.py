@@ -1,0 +1,1 @@
+"""Bayesian layers, priors and inference."""

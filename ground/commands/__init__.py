@@ -1,0 +1,23 @@
+"""The ``orbayes`` program."""
+
+from orbayes.flight.commands.conventions import Program
+
+main = Program(
+    "orbayes",
+    __name__,
+    {
+        "train": "Train flight models from scenes and labels.",
+        "classify": "Map scenes with the same core that flies.",
+        "evaluate": "Score maps against labels.",
+        "pack": "Make a model image from a ReLU network in ONNX.",
+        "inspect": "Describe any file that Orbayes wrote.",
+        "keygen": "Make a signing key pair.",
+        "flash": "Write a signed model into a satellite image.",
+        "sign": "Prepare a model for upload.",
+        "contact": "Run one pass with a satellite.",
+        "decode": "Turn a downlink product into a map.",
+        "suggest": "Propose pixels that are worth labelling.",
+        "update": "Teach a trained model with new labels.",
+    },
+    help="The ground tools of Orbayes: Bayesian land-cover classification that runs on a satellite.",
+)

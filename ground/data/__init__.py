@@ -1,0 +1,1 @@
+"""Scenes and labels, as users have them."""

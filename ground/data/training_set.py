@@ -1,0 +1,41 @@
+"""What training starts from, whichever files it came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.shared.description import Description
+
+UNLABELLED = -1
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A whole small scene, or a piece of a large one with a margin around its labels.
+
+    `cube` is (rows, columns, bands) in the stored values of the captures that the model will take. A
+    no-data pixel is NaN in every band; elsewhere a band that is not used holds 0. `training` and
+    `validation` hold indices into the description's classes, or UNLABELLED, and never overlap.
+    """
+
+    cube: NDArray[np.float32]
+    training: NDArray[np.int16]
+    validation: NDArray[np.int16]
+    scene: str = ""
+    origin: tuple[int, int] = (0, 0)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Tiles that fit in memory, and an account of how they were chosen."""
+
+    description: Description
+    tiles: tuple[Tile, ...]
+    validation_method: str
+    validation_is_users: bool = False  # if not, the final fit may use the validation labels too
+    class_weights: tuple[float, ...] | None = None
+    lost_labels: Mapping[str, int] = field(default_factory=dict)  # reason: count
+    warnings: tuple[str, ...] = ()
+    input_hashes: Mapping[str, str] = field(default_factory=dict)  # file name: SHA-256

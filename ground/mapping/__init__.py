@@ -1,0 +1,1 @@
+"""From scenes and products to map files."""

@@ -1,0 +1,1 @@
+"""Signing, flashing and passes."""

@@ -1,0 +1,1 @@
+"""An emulated satellite that enforces CPU, memory and link limits."""

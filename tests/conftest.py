@@ -1,0 +1,20 @@
+import os
+
+# Tests run side by side on few cores, where threaded BLAS only gets in its own way.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+from tests.needs import REFERENCE_DATA, lacking
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    if not REFERENCE_DATA.is_dir():
+        lacking(f"the reference data sets are not in {REFERENCE_DATA}; set ORBAYES_DATA")
+    return REFERENCE_DATA

@@ -1,0 +1,1 @@
+"""The radio between the satellite and its ground station, in simulated time."""

@@ -1,0 +1,1 @@
+"""Where the flight software runs, and the limits that it runs under."""

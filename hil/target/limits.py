@@ -1,0 +1,96 @@
+"""A real share of the processor and a real cap on memory, without root. Linux only."""
+
+import ctypes
+import os
+import re
+import signal
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+# The most CPU time that a process may bank while idle, or run up before it is looked at again.
+_SLICE = 0.01
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`cpu_share` is of each of `cores`; `memory` is in bytes. None leaves a resource alone."""
+
+    cpu_share: float | None = None
+    cores: int | None = None
+    memory: int | None = None
+
+    def wrap(self, command: list[str]) -> list[str]:
+        """`command` behind util-linux programs that each set one thing and become the next.
+
+        The kernel kills the result when the harness dies, even if it is stopped at that moment.
+        """
+        prefix = ["setpriv", "--pdeathsig", "KILL"]
+        if self.memory is not None:
+            prefix += ["prlimit", f"--data={self.memory}"]
+        if self.cores is not None and self.cores < len(available := sorted(os.sched_getaffinity(0))):
+            # Harnesses that run side by side should not all choose the same core.
+            chosen = [available[(os.getpid() + step) % len(available)] for step in range(self.cores)]
+            prefix += ["taskset", "--cpu-list", ",".join(map(str, chosen))]
+        return prefix + command
+
+    @property
+    def cpu_rate(self) -> float | None:
+        """CPU seconds a second over all cores, or None if the process need never be held back."""
+        return None if self.cpu_share in (None, 1) else (self.cpu_share or 1) * (self.cores or 1)
+
+
+class CpuClock:
+    """The CPU time of another process, all threads, finer than the 10 ms ticks of /proc."""
+
+    def __init__(self, pid: int) -> None:
+        clock = ctypes.c_int()
+        if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+            raise OSError(error, os.strerror(error))
+        self._clock = clock.value
+
+    def __call__(self) -> float:
+        return time.clock_gettime(self._clock)
+
+
+class Governor:
+    """Stops and continues a process so that it uses `rate` CPU seconds a second.
+
+    It steers by the time that the process has really used: a fixed duty cycle falls well short of its
+    share. Whoever waits for the process calls `steer`, so there is no thread.
+    """
+
+    def __init__(self, pid: int, rate: float) -> None:
+        self._pid = pid
+        self._rate = rate
+        self._clock = CpuClock(pid)
+        self._used = 0.0
+        self._checked = time.monotonic()
+        self._credit = 0.0
+        self._stopped = False
+
+    def steer(self) -> float:
+        """Stop or continue the process. Returns the seconds until this should be called again."""
+        now, used = time.monotonic(), self._clock()
+        earned = self._rate * (now - self._checked)
+        self._credit = min(self._credit + earned - (used - self._used), _SLICE)
+        self._checked, self._used = now, used
+        if self._stopped != (overdrawn := self._credit < 0):
+            os.kill(self._pid, signal.SIGSTOP if overdrawn else signal.SIGCONT)
+            self._stopped = overdrawn
+        return -self._credit / self._rate + 1e-4 if overdrawn else _SLICE
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Bytes. `data` is what the cap counts; `peak_resident` is the most that was ever in RAM."""
+
+    data: int
+    resident: int
+    peak_resident: int
+
+
+def memory_of(pid: int) -> Memory | None:
+    """None once the process has ended."""
+    sizes = dict(re.findall(r"^(Vm\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE))
+    return Memory(*(1024 * int(sizes[name]) for name in ("VmData", "VmRSS", "VmHWM"))) if sizes else None

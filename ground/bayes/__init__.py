@@ -1,1 +1,1 @@
-"""Bayesian layers, priors and inference."""
+"""Bayesian networks: their parts (`modules`), and the stages that fit, query and compress them."""

@@ -1,0 +1,99 @@
+"""From a design to a network: the one entry point for every method."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from itertools import count, pairwise, takewhile
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from orbayes.ground.bayes.choices import METHODS, Design, Method, Schedule
+from orbayes.ground.bayes.fitting import Examples, Progress, as_tensor, fit
+from orbayes.ground.bayes.logistic import MAX_LAPLACE_PARAMETERS, fit_logistic
+from orbayes.ground.bayes.modules import priors
+from orbayes.ground.bayes.modules.layers import Affine, GaussianLinear, LaplaceLinear, PointLinear
+from orbayes.ground.bayes.modules.likelihoods import Likelihood
+from orbayes.ground.bayes.modules.network import Network
+from orbayes.ground.bayes.modules.stabilising import StabilisingPrior
+from orbayes.shared.errors import OrbayesError
+
+__all__ = ["METHODS", "SPARSE", "Design", "build", "restore", "teach"]
+
+SPARSE = Design("gaussian", prior="log-uniform")
+
+_PRIORS: Mapping[str, Callable[[float], priors.Prior]] = {
+    "gaussian": priors.GaussianPrior,
+    "empirical-bayes": lambda _: priors.EmpiricalBayesPrior(),
+    "empirical-bayes-forward": lambda _: priors.EmpiricalBayesPrior(in_forward_pass=True),
+    "scale-mixture": priors.ScaleMixturePrior,
+    "inverse-gamma": lambda _: priors.InverseGammaPrior(),
+    "log-uniform": lambda _: priors.LogUniformPrior(),
+    "stabilising": lambda _: StabilisingPrior(),
+    "stabilising-printed": lambda _: StabilisingPrior("printed"),
+    "stabilising-empirical-bayes": lambda _: StabilisingPrior("empirical-bayes"),
+    "stabilising-regularised": lambda variance: StabilisingPrior(regulariser=priors.GaussianPrior(variance)),
+}
+
+
+def teach(
+    design: Design, examples: Examples, schedule: Schedule, outputs: int, progress: Progress | None = None
+) -> Network:
+    """Build a classifier of `outputs` classes by any method, and fit it."""
+    method = design.resolved()
+    network = build(design, examples.inputs.shape[1], outputs, seed=schedule.seed)
+    if not method.linear:
+        fit(network, examples, schedule, progress)
+        return network
+    fit_logistic(network, examples, method.prior_variance)
+    if progress:
+        progress(schedule.steps, schedule.steps)
+    return network
+
+
+def build(
+    design: Design, inputs: int, outputs: int, *, likelihood: Likelihood | None = None, seed: int = 0
+) -> Network:
+    """An untrained network. Without a `likelihood` it classifies."""
+    method = design.resolved()
+    shapes = list(pairwise((inputs, *(() if method.linear else design.hidden), outputs)))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        layers = [
+            _layer(method, *shape, is_first=index == 0, is_last=index == len(shapes) - 1)
+            for index, shape in enumerate(shapes)
+        ]
+    return Network(layers, likelihood)
+
+
+def restore(design: Design, arrays: Mapping[str, NDArray[np.float32]]) -> Network:
+    """The classifier that gave these `Network.arrays`. Its widths come from them, not from the design."""
+    means = [arrays[name] for name in takewhile(arrays.__contains__, (f"stack.{i}.mean" for i in count()))]
+    try:
+        hidden = tuple(len(mean) for mean in means[:-1])
+        network = build(replace(design, hidden=hidden), means[0].shape[1], len(means[-1]))
+        for index, layer in enumerate(network.layers):
+            if f"stack.{index}.mask" in arrays:
+                layer.mask = torch.empty_like(layer.mean)
+        network.load_state_dict({name: as_tensor(values) for name, values in arrays.items()})
+    except (IndexError, RuntimeError) as error:
+        raise OrbayesError(
+            f"The stored arrays are not those of a {design.method} network. Train it again."
+        ) from error
+    return network
+
+
+def _layer(method: Method, inputs: int, outputs: int, *, is_first: bool, is_last: bool) -> Affine:
+    if method.posterior == "point":
+        return PointLinear(inputs, outputs, dropout=0.0 if is_first else method.dropout)
+    if method.posterior == "laplace":
+        if (inputs + 1) * outputs > MAX_LAPLACE_PARAMETERS:
+            raise OrbayesError(
+                f"{outputs} classes of {inputs} features need a covariance over {(inputs + 1) * outputs:,} "
+                f"parameters, and the limit is {MAX_LAPLACE_PARAMETERS:,}. Use fewer, or another method."
+            )
+        return LaplaceLinear(inputs, outputs)
+    # The few outputs always get their covariances: the likelihood depends on them, and they cost little.
+    estimator = "full-moments" if is_last and method.estimator == "moments" else method.estimator
+    prior = _PRIORS[method.prior](method.prior_variance)
+    return GaussianLinear(inputs, outputs, prior, estimator, method.initial_variance)

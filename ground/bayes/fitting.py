@@ -1,0 +1,163 @@
+"""The training loop. It serves every posterior, prior, estimator and likelihood."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from orbayes.ground.bayes.choices import Schedule
+from orbayes.ground.bayes.modules.likelihoods import Categorical
+from orbayes.ground.bayes.modules.moments import Moments
+from orbayes.ground.bayes.modules.network import Network
+from orbayes.shared.errors import OrbayesError
+
+Progress = Callable[[int, int], object]  # steps done, steps in all
+
+_RISING_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Examples:
+    """(examples, features) inputs with their targets, and optionally a weight for each.
+
+    A target is a class index, a row of class probabilities or, in regression, a number.
+    """
+
+    inputs: NDArray[np.floating]
+    targets: NDArray[np.number]
+    weights: NDArray[np.floating] | None = None
+
+    def __post_init__(self) -> None:
+        if self.inputs.ndim != 2 or not self.inputs.size:
+            raise OrbayesError(f"The inputs have shape {self.inputs.shape}. Give (examples, features).")
+        for name, values in (("inputs", self.inputs), ("targets", self.targets), ("weights", self.weights)):
+            if values is not None and len(values) != len(self):
+                raise OrbayesError(f"There are {len(values)} {name} for {len(self)} examples. Give one each.")
+            if values is not None and not np.isfinite(values).all():
+                raise OrbayesError(f"Some {name} are not finite. Leave those examples out.")
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def tensors(self, network: Network, device: str = "cpu") -> tuple[Tensor, Tensor, Tensor]:
+        """Inputs, targets and weights as `network` takes them. The weights have a mean of 1."""
+        targets, outputs = torch.tensor(np.ascontiguousarray(self.targets)), network.widths[-1]
+        if isinstance(network.likelihood, Categorical) and targets.ndim == 1:
+            if not 0 <= self.targets.min() <= self.targets.max() < outputs:
+                raise OrbayesError(f"Some targets are not class indices from 0 to {outputs - 1}.")
+            targets = one_hot(targets.long(), outputs)
+        weights = np.ones(len(self)) if self.weights is None else self.weights / self.weights.mean()
+        return as_tensor(self.inputs, device), targets.float().to(device), as_tensor(weights, device)
+
+
+def fit(network: Network, examples: Examples, schedule: Schedule, progress: Progress | None = None) -> None:
+    """Train in place, on the mean negative log likelihood plus the divergence shared among the examples.
+
+    Frozen parameters and pruned weights stay as they are.
+    """
+    with seeded_on(network, schedule.seed, schedule.device):
+        inputs, targets, weights = examples.tensors(network, schedule.device)
+        optimiser = _adam(network, schedule)
+        rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate_share(step, schedule))
+        for step, rows in zip(range(schedule.steps), _batches(len(examples), schedule.batch), strict=False):
+            batch, wanted, worth = _augmented(inputs[rows], targets[rows], weights[rows], schedule)
+            outputs = _softened(network(batch), schedule.temperature)
+            loss = (worth * network.likelihood(outputs, wanted)).mean() * schedule.temperature**2
+            if kl_weight := _kl_weight(step, schedule):
+                loss = loss + network.divergence() * (kl_weight / len(examples))
+            if not loss.isfinite():
+                raise Diverged(
+                    f"Training diverged at step {step + 1}. Lower the learning rate or the initial "
+                    "variance, or use a stabilising prior."
+                )
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            rates.step()
+            if progress:
+                progress(step + 1, schedule.steps)
+        optimiser.zero_grad()
+
+
+class Diverged(OrbayesError):
+    """The loss stopped being a number."""
+
+
+def as_tensor(values: NDArray[np.number], device: str = "cpu") -> Tensor:
+    return torch.from_numpy(np.require(values, np.float32, ["C", "W"])).to(device)
+
+
+@contextmanager
+def seeded_on(network: Network, seed: int, device: str) -> Iterator[None]:
+    """Lend `network` to a device, with random numbers of its own and without slow denormal numbers."""
+    home = network.layers[0].bias.device
+    if device.startswith("cuda") and not torch.cuda.is_available():
+        raise OrbayesError("Torch finds no CUDA device. Use --device cpu, or install torch with CUDA.")
+    was_flushing = bool(torch.tensor(1e-38) / 100 == 0)
+    with torch.random.fork_rng(devices=[device] if device.startswith("cuda") else []):
+        torch.manual_seed(seed)
+        torch.set_flush_denormal(True)
+        try:
+            network.to(device)
+            yield
+        finally:
+            torch.set_flush_denormal(was_flushing)
+            network.to(home)
+
+
+def _adam(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
+    options = {
+        "mean": {"weight_decay": schedule.weight_decay},
+        "log_variance": {"lr": schedule.learning_rate * schedule.variance_rate},
+    }
+    groups = [
+        {"params": [parameter], **options.get(name.rpartition(".")[2], {})}
+        for name, parameter in network.named_parameters()
+        if parameter.requires_grad
+    ]
+    return torch.optim.AdamW(groups, lr=schedule.learning_rate, weight_decay=0.0, fused=True)
+
+
+def _rate_share(step: int, schedule: Schedule) -> float:
+    if not schedule.one_cycle:
+        return 1.0
+    done = (step + 1) / (schedule.steps + 1)
+    if done < _RISING_SHARE:
+        return done / _RISING_SHARE
+    return (1 + math.cos(math.pi * (done - _RISING_SHARE) / (1 - _RISING_SHARE))) / 2
+
+
+def _kl_weight(step: int, schedule: Schedule) -> float:
+    return schedule.kl_weight * min(1.0, (step + 1) / max(1.0, schedule.kl_warmup * schedule.steps))
+
+
+def _batches(count: int, size: int) -> Iterator[Tensor]:
+    """Shuffled passes over the examples, without end. A pass is cut evenly, so no batch is tiny."""
+    while True:
+        yield from torch.randperm(count).tensor_split(math.ceil(count / size))
+
+
+def _augmented(
+    inputs: Tensor, targets: Tensor, weights: Tensor, schedule: Schedule
+) -> tuple[Tensor, Tensor, Tensor]:
+    if schedule.mixup:
+        share = torch.distributions.Beta(schedule.mixup, schedule.mixup).sample((len(inputs),)).to(inputs)
+        inputs, targets, weights = (
+            torch.lerp(values, values.roll(1, 0), share.view(-1, *[1] * (values.ndim - 1)))
+            for values in (inputs, targets, weights)
+        )
+    if schedule.input_noise:
+        inputs = inputs + schedule.input_noise * torch.randn_like(inputs)
+    return inputs, targets, weights
+
+
+def _softened(outputs: Tensor | Moments, temperature: float) -> Tensor | Moments:
+    if isinstance(outputs, Tensor):
+        return outputs / temperature
+    return Moments(outputs.mean / temperature, outputs.spread / temperature**2)

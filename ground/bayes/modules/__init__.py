@@ -1,0 +1,1 @@
+"""Torch modules that compose: any prior with any estimator, in any network."""

@@ -1,0 +1,70 @@
+"""Layers with ReLU between them."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.functional import linear
+
+from orbayes.ground.bayes.modules.layers import Affine
+from orbayes.ground.bayes.modules.likelihoods import Categorical, Likelihood
+from orbayes.ground.bayes.modules.moments import Moments, through_relu
+from orbayes.ground.export.network import Layer
+
+
+class Network(nn.Module):
+    """A multilayer perceptron of any layers. Its `likelihood` says what the outputs mean."""
+
+    def __init__(self, layers: Iterable[Affine], likelihood: Likelihood | None = None) -> None:
+        super().__init__()
+        self.stack = nn.ModuleList(layers)
+        self.likelihood = Categorical() if likelihood is None else likelihood
+
+    @property
+    def layers(self) -> list[Affine]:
+        return [layer for layer in self.stack if isinstance(layer, Affine)]
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """The inputs, then the outputs of each layer."""
+        return (self.layers[0].mean.shape[1], *(len(layer.bias) for layer in self.layers))
+
+    @property
+    def weights(self) -> int:
+        """How many weights are not zero."""
+        return sum(int(layer.masked_mean().count_nonzero()) for layer in self.layers)
+
+    def forward(self, inputs: Tensor) -> Tensor | Moments:
+        """One random pass, or the moments of all passes."""
+        *_, outputs = self.preactivations(inputs)
+        return outputs
+
+    def preactivations(self, inputs: Tensor) -> Iterator[Tensor | Moments]:
+        """Each layer's outputs before its ReLU."""
+        first, *others = self.layers
+        yield (signal := first(inputs))
+        for layer in others:
+            yield (signal := layer(through_relu(signal) if isinstance(signal, Moments) else signal.relu()))
+
+    def divergence(self) -> Tensor:
+        return torch.stack([layer.divergence() for layer in self.layers]).sum()
+
+    def mean_logits(self, inputs: Tensor) -> Tensor:
+        """The outputs with every weight at its mean: the network that flies."""
+        *hidden, last = self.layers
+        for layer in hidden:
+            inputs = linear(inputs, layer.mean_weight(), layer.bias).relu()
+        return linear(inputs, last.mean_weight(), last.bias)
+
+    def mean_layers(self) -> tuple[Layer, ...]:
+        return tuple(Layer(_array(layer.mean_weight()), _array(layer.bias)) for layer in self.layers)
+
+    def arrays(self) -> dict[str, NDArray[np.float32]]:
+        """Everything learnt, by name; `designs.restore` is the way back."""
+        return {name: _array(tensor) for name, tensor in self.state_dict().items()}
+
+
+def _array(tensor: Tensor) -> NDArray[np.float32]:
+    return tensor.detach().cpu().numpy().copy()

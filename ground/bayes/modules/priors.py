@@ -1,0 +1,134 @@
+"""Priors that regularise. Each gives the divergence KL(q ‖ p) of a layer's posterior from itself."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from orbayes.ground.bayes.modules.posterior import Posterior
+
+
+class Prior(nn.Module):
+    """A distribution over one layer's weights."""
+
+    def forward(self, posterior: Posterior) -> tuple[Tensor, Tensor]:
+        """The mean and variance of the weights that a forward pass uses."""
+        return posterior.mean, posterior.variance
+
+    def divergence(self, posterior: Posterior) -> Tensor:
+        raise NotImplementedError
+
+
+class GaussianPrior(Prior):
+    """N(0, variance) on every weight. McGregor (2020), eq. 5.37, with its signs mended."""
+
+    def __init__(self, variance: float = 1.0) -> None:
+        super().__init__()
+        self.variance = variance
+
+    def divergence(self, posterior: Posterior) -> Tensor:
+        return _from_zero_mean(posterior, self.variance)
+
+
+class RememberedPrior(Prior):
+    """A Gaussian of its own for each weight: an earlier posterior, for learning to go on from."""
+
+    mean: Tensor
+    variance: Tensor
+
+    def __init__(self, mean: Tensor, variance: Tensor) -> None:
+        super().__init__()
+        self.register_buffer("mean", mean.detach().clone(), persistent=False)
+        self.register_buffer("variance", variance.detach().clone(), persistent=False)
+
+    def divergence(self, posterior: Posterior) -> Tensor:
+        spread = (posterior.variance + (posterior.mean - self.mean).square()) / self.variance
+        return posterior.total(spread - 1 + self.variance.log() - posterior.log_variance) / 2
+
+
+class EmpiricalBayesPrior(Prior):
+    """The zero-mean Gaussian whose variance, one a layer, is best for the bound. McGregor (2020), eq. 6.3.
+
+    With `in_forward_pass`, weights come from the product of posterior and prior (eq. 6.32).
+    """
+
+    def __init__(self, *, in_forward_pass: bool = False) -> None:
+        super().__init__()
+        self.in_forward_pass = in_forward_pass
+
+    def forward(self, posterior: Posterior) -> tuple[Tensor, Tensor]:
+        if not self.in_forward_pass:
+            return super().forward(posterior)
+        variance = self.best_variance(posterior)
+        shrink = variance / (variance + posterior.variance)
+        return shrink * posterior.mean, shrink * posterior.variance
+
+    def best_variance(self, posterior: Posterior) -> float:
+        return float(posterior.second_moment.detach()) / posterior.count
+
+    def divergence(self, posterior: Posterior) -> Tensor:
+        # At the optimum the gradient through the prior's variance is zero, so it may be held fixed.
+        return _from_zero_mean(posterior, self.best_variance(posterior))
+
+
+class InverseGammaPrior(EmpiricalBayesPrior):
+    """N(0, s), with s at the mode that an inverse-gamma hyperprior gives it. Wu et al. (2019), section 5."""
+
+    def __init__(self, shape: float = 1.0, scale: float = 10.0) -> None:
+        super().__init__()
+        self.shape, self.scale = shape, scale
+
+    def best_variance(self, posterior: Posterior) -> float:
+        return (float(posterior.second_moment.detach()) + 2 * self.scale) / (
+            posterior.count + 2 * self.shape + 2
+        )
+
+
+class ScaleMixturePrior(Prior):
+    """A wide and a narrow zero-mean Gaussian. Blundell et al. (2015), eq. 7.
+
+    The divergence has no closed form: it is estimated from one draw, with the exact entropy.
+    """
+
+    def __init__(self, wide: float = 1.0, narrow: float = math.exp(-12), wide_share: float = 0.5) -> None:
+        super().__init__()
+        self.wide, self.narrow, self.wide_share = wide, narrow, wide_share
+
+    def divergence(self, posterior: Posterior) -> Tensor:
+        deviation = (posterior.log_variance / 2).exp()
+        squares = torch.addcmul(posterior.mean, deviation, torch.randn_like(deviation)).square()
+        wide_peak = math.log(self.wide_share) - math.log(self.wide) / 2
+        narrow_peak = math.log(1 - self.wide_share) - math.log(self.narrow) / 2
+        # Far from zero the narrow part counts for nothing, and its exponential is slow to underflow.
+        narrow_lead = (narrow_peak - wide_peak + squares * ((1 / self.wide - 1 / self.narrow) / 2)).clamp(-30)
+        return (
+            posterior.total(squares) / (2 * self.wide)
+            - posterior.total(softplus(narrow_lead))
+            - posterior.total(posterior.log_variance) / 2
+            - posterior.count * (wide_peak + 0.5)
+        )
+
+
+class LogUniformPrior(Prior):
+    """The prior of variational dropout, which drives weights to zero.
+
+    Its divergence is the fit of Molchanov et al. (2017): minus McGregor (2020), eq. B.1.
+    """
+
+    def divergence(self, posterior: Posterior) -> Tensor:
+        k1, k2, k3 = 0.63576, 1.87320, 1.48695
+        log_signal = -log_alpha(posterior)
+        return k1 * posterior.total(torch.sigmoid(k3 * log_signal - k2)) + (
+            posterior.total(torch.log(1 + log_signal.exp())) / 2
+        )
+
+
+def log_alpha(posterior: Posterior) -> Tensor:
+    """The log of each weight's dropout rate α = σ² / μ². McGregor (2020), eq. 6.6."""
+    return posterior.log_variance - torch.log(posterior.mean.square() + 1e-16)
+
+
+def _from_zero_mean(posterior: Posterior, variance: float) -> Tensor:
+    constant = posterior.count * (math.log(variance) - 1)
+    return (posterior.second_moment / variance - posterior.total(posterior.log_variance) + constant) / 2

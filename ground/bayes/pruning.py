@@ -1,0 +1,138 @@
+"""Removing the weights that the posterior can best spare. McGregor (2020), section 6.1."""
+
+import copy
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from orbayes.ground.assessment.measures import accuracy
+from orbayes.ground.bayes.choices import check_choice
+from orbayes.ground.bayes.fitting import Examples
+from orbayes.ground.bayes.modules.layers import GaussianLinear
+from orbayes.ground.bayes.modules.network import Network
+from orbayes.ground.bayes.prediction import predict
+from orbayes.shared.errors import OrbayesError
+
+# A weight's worth, from its squared mean and its variance.
+CRITERIA: Mapping[str, Callable[[Tensor, Tensor], Tensor]] = {
+    # The log of the squared signal-to-noise ratio (eq. 6.1), which is minus log α.
+    "snr": lambda square, variance: (square / variance).log(),
+    # Minus the log of the posterior's density at zero, less a constant.
+    "zero-probability": lambda square, variance: (square / variance + variance.log()) / 2,
+}
+
+
+def prune(network: Network, keep: int, criterion: str = "snr") -> Network:
+    """A copy with the `keep` weights of most worth, over all layers."""
+    return _masked(network, _best(_ranks(network, criterion), keep))
+
+
+def prune_by_threshold(network: Network, log_alpha: float = 3.0) -> Network:
+    """A copy without the weights whose log dropout rate reaches `log_alpha`."""
+    return _masked(network, [worth > -log_alpha for worth in _worths(network, "snr")])
+
+
+def prune_to_tolerance(
+    network: Network, validation: Examples, tolerance: float, criterion: str = "snr", samples: int = 4
+) -> Network:
+    """The smallest copy, found by bisection, that loses at most `tolerance` of validation accuracy."""
+    ranks = _ranks(network, criterion)
+
+    def score(candidate: Network) -> float:
+        probabilities = predict(candidate, validation.inputs, samples).probabilities
+        return accuracy(probabilities, validation.targets.astype(int))
+
+    least = score(network) - tolerance
+    too_few, enough = 0, network.weights
+    while enough - too_few > max(1, enough // 50):
+        middle = (too_few + enough) // 2
+        if score(_masked(network, _best(ranks, middle))) >= least:
+            enough = middle
+        else:
+            too_few = middle
+    return _masked(network, _best(ranks, enough))
+
+
+def prune_and_compact(network: Network, keep: int) -> Network:
+    """A narrower copy with at most `keep` weights, each on a path from an input to an output.
+
+    Units that are cut off go, and their weights do not count, so the whole allowance does work.
+    """
+    ranks = _ranks(network, "snr")
+    candidates = range(network.weights + 1)
+    first_over = bisect_left(
+        candidates, True, key=lambda n: sum(int(mask.sum()) for mask in _connected(_best(ranks, n))) > keep
+    )
+    masks = _connected(_best(ranks, first_over - 1))
+    if not masks[0].any():
+        raise OrbayesError(f"{keep} weights leave no path through the network. Raise the density.")
+    pruned = _masked(network, masks)
+    _drop_idle_units(_gaussian_layers(pruned), _gaussian_layers(network))
+    return pruned
+
+
+def _gaussian_layers(network: Network) -> list[GaussianLinear]:
+    layers = [layer for layer in network.layers if isinstance(layer, GaussianLinear)]
+    if len(layers) < len(network.layers):
+        raise OrbayesError("Pruning needs a variance for each weight. Use sparsify, which learns them.")
+    return layers
+
+
+@torch.no_grad()
+def _worths(network: Network, criterion: str) -> list[Tensor]:
+    check_choice("pruning criterion", criterion, CRITERIA)
+    moments = [layer.prior(layer.posterior()) for layer in _gaussian_layers(network)]
+    return [
+        CRITERIA[criterion](mean.square(), variance).masked_fill(mean == 0, -torch.inf)
+        for mean, variance in moments
+    ]
+
+
+def _ranks(network: Network, criterion: str) -> list[Tensor]:
+    """Each weight's place among all the network's weights, the worthiest being 0."""
+    worths = _worths(network, criterion)
+    order = torch.cat([worth.flatten() for worth in worths]).argsort(descending=True, stable=True)
+    places = torch.empty_like(order).scatter_(0, order, torch.arange(len(order)))
+    parts = places.split([worth.numel() for worth in worths])
+    return [part.view_as(worth) for part, worth in zip(parts, worths, strict=True)]
+
+
+def _best(ranks: list[Tensor], keep: int) -> list[Tensor]:
+    return [rank < keep for rank in ranks]
+
+
+def _connected(masks: list[Tensor]) -> list[Tensor]:
+    masks = list(masks)
+    for index in range(1, len(masks)):
+        masks[index] = masks[index] & masks[index - 1].any(dim=1)
+    for index in reversed(range(len(masks) - 1)):
+        masks[index] = masks[index] & masks[index + 1].any(dim=0)[:, None]
+    return masks
+
+
+def _masked(network: Network, masks: list[Tensor]) -> Network:
+    pruned = copy.deepcopy(network)
+    for layer, mask in zip(pruned.layers, masks, strict=True):
+        layer.mask = mask.float() if layer.mask is None else layer.mask * mask
+    return pruned
+
+
+@torch.no_grad()
+def _drop_idle_units(layers: list[GaussianLinear], unpruned: list[GaussianLinear]) -> None:
+    for (layer, following), original in zip(pairwise(layers), unpruned[1:], strict=True):
+        busy = layer.masked_mean().any(dim=1)
+        # Without inputs a unit is a constant, which the next bias can hold.
+        following.bias += original.masked_mean()[:, ~busy] @ layer.bias[~busy].relu()
+        layer.bias = nn.Parameter(layer.bias[busy])
+        _select(layer, busy, dim=0)
+        _select(following, busy, dim=1)
+
+
+def _select(layer: GaussianLinear, units: Tensor, dim: int) -> None:
+    index = units.nonzero()[:, 0]
+    layer.mask = None if layer.mask is None else layer.mask.index_select(dim, index)
+    layer.mean = nn.Parameter(layer.mean.index_select(dim, index))
+    layer.log_variance = nn.Parameter(layer.log_variance.index_select(dim, index))

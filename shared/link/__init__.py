@@ -1,0 +1,1 @@
+"""What crosses the link: frames, telecommands, telemetry and events."""

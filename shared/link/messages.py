@@ -1,0 +1,131 @@
+"""Telecommands and telemetry.
+
+A command is signed together with a ticket: a random number that the satellite draws at each boot, and the
+count of commands that it has taken since. A ticket is good once, on one satellite, until its next boot.
+"""
+
+import hashlib
+import struct
+from dataclasses import dataclass
+
+from nacl.exceptions import BadSignatureError
+from nacl.signing import SigningKey, VerifyKey
+
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.keys import SIGNATURE_BYTES, key_id
+from orbayes.shared.link.encoding import Message, decode, encode
+
+SESSION_BYTES = 12
+MOST_WANTED_EVENTS = 16
+_TICKET = struct.Struct(f"<{SESSION_BYTES}sI")
+_COMMAND_DOMAIN = b"ORBC"  # signed but not sent, so that no command can pass for a manifest
+
+
+@dataclass(frozen=True)
+class Link(Message, code=1):
+    """The radio: each direction's rate in bytes a second, and the one-way latency in seconds."""
+
+    uplink: float
+    downlink: float
+    latency: float = 0.05
+
+    def __post_init__(self) -> None:
+        if not all(10 <= rate <= 1e10 for rate in (self.uplink, self.downlink)):
+            raise OrbayesError(
+                f"The link's rates are {self.uplink:g} B/s up and {self.downlink:g} B/s down. "
+                "Choose rates from 10 B/s to 10 GB/s."
+            )
+        if not 0 <= self.latency <= 60:
+            raise OrbayesError(f"The link's latency is {self.latency:g} s. Choose one from 0 to 60 s.")
+
+
+@dataclass(frozen=True)
+class Hail(Message, code=2):
+    """Asks for a `Status` and, while a pass is open, for events by number. It changes nothing on board."""
+
+    events: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Status(Message, code=3):
+    """The answer to every hail and command. `model` and `slot` are empty when nothing can boot."""
+
+    session: bytes
+    commands_taken: int
+    commands_refused: int
+    model: str
+    slot: str
+    on_trial: bool
+    counter: int
+    captures: int
+    held: int
+    products: int
+    stored_bytes: int
+    quota: int
+    false_alarm_rate: float
+    oldest_event: int
+    newest_event: int
+
+
+class Command(Message):
+    """A message that the satellite obeys only when it is signed."""
+
+
+@dataclass(frozen=True)
+class OpenPass(Command, code=8):
+    """Lets the satellite transmit for `seconds` from now; 0 silences it."""
+
+    seconds: float
+    link: Link
+
+
+@dataclass(frozen=True)
+class Acknowledge(Command, code=9):
+    """The ground has stored the products with these receipts, so the satellite may delete them."""
+
+    receipts: tuple[bytes, ...]
+
+
+@dataclass(frozen=True)
+class SetFalseAlarmRate(Command, code=10):
+    """Marks as unknown the pixels that are more novel than this share of known ones; 0 marks none."""
+
+    rate: float
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.rate < 1:
+            raise OrbayesError(f"The false-alarm rate is {self.rate:g}. Give a fraction such as 0.01, or 0.")
+
+
+@dataclass(frozen=True)
+class DiscardHeld(Command, code=11):
+    """Deletes the captures that could not be classified."""
+
+
+def receipt(name: str, content: bytes) -> bytes:
+    """Proof of having a product whole: the eight digits of its number, and the start of its hash."""
+    return name[:8].encode() + hashlib.sha256(content).digest()[:8]
+
+
+def sign_command(command: Command, key: SigningKey, session: bytes, count: int) -> bytes:
+    text = _TICKET.pack(session, count) + encode(command)
+    return text + key.sign(_COMMAND_DOMAIN + text).signature
+
+
+def verify_command(data: bytes, trust: VerifyKey, session: bytes, count: int) -> Message:
+    """The message in `data`, if the trusted key signed it for exactly this ticket."""
+    text, signature = data[:-SIGNATURE_BYTES], data[-SIGNATURE_BYTES:]
+    if len(text) <= _TICKET.size:
+        raise OrbayesError(f"It is unsigned or truncated: {len(data)} bytes cannot hold a signed command.")
+    try:
+        trust.verify(_COMMAND_DOMAIN + text, signature)
+    except BadSignatureError as error:
+        raise OrbayesError(
+            f"Its signature is not that of the trusted key, {key_id(trust)}. Use the other half of that pair."
+        ) from error
+    found_session, found_count = _TICKET.unpack_from(text)
+    if found_session != session:
+        raise OrbayesError("It is outdated or replayed: it was signed for another boot or satellite.")
+    if found_count != count:
+        raise OrbayesError(f"It is replayed or out of turn: its count is {found_count}, not {count}.")
+    return decode(text[_TICKET.size :], "The command")

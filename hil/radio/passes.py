@@ -8,6 +8,7 @@ from orbayes.shared.errors import OrbayesError
 
 _RISE, _SET = 0, 2
 _TLE_LINE_LENGTH = 69
+_MOST_DAYS_FROM_EPOCH = 366
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def predict_passes(tle: str, site: Site, start: datetime | None, duration: float
     station = wgs84.latlon(site.latitude, site.longitude)
     start = start or orbit.epoch.utc_datetime()
     first, last = (timescale.from_datetime(start + timedelta(seconds=offset)) for offset in (0, duration))
-    if failure := orbit.at(first).message or orbit.at(last).message:
+    # Long after an orbit has decayed SGP4 stops reporting that, and gives nonsense instead.
+    stale = abs(first - orbit.epoch) > _MOST_DAYS_FROM_EPOCH and f"its epoch is {orbit.epoch.utc_iso()}"
+    if failure := stale or orbit.at(first).message or orbit.at(last).message:
         raise OrbayesError(
             f"The TLE gives no orbit at {start:%Y-%m-%d %H:%M} ({failure}). Use a start nearer to its epoch."
         )
@@ -66,7 +69,7 @@ def predict_passes(tle: str, site: Site, start: datetime | None, duration: float
 
 
 def _element_lines(tle: str) -> list[str]:
-    """The two lines of elements, without a title. SGP4 itself would read a mistyped digit as another orbit."""
+    """The two lines of elements, without a title. SGP4 would read a mistyped digit as another orbit."""
     from sgp4.io import compute_checksum
 
     lines = [line.strip() for line in tle.splitlines() if line.strip()][-2:]

@@ -14,30 +14,24 @@ _SLICE = 0.01
 
 @dataclass(frozen=True)
 class Limits:
-    """`cpu_share` is of each of `cores`; `memory` is in bytes. None leaves a resource alone."""
+    """`cpu_share` is of each of `cores`; `memory` is in bytes, or None for no cap."""
 
-    cpu_share: float | None = None
-    cores: int | None = None
+    cpu_share: float = 1.0
+    cores: int = 1
     memory: int | None = None
 
-    def wrap(self, command: list[str]) -> list[str]:
-        """`command` behind util-linux programs that each set one thing and become the next.
-
-        The kernel kills the result when the harness dies, even if it is stopped at that moment.
-        """
-        prefix = ["setpriv", "--pdeathsig", "KILL"]
-        if self.memory is not None:
-            prefix += ["prlimit", f"--data={self.memory}"]
-        if self.cores is not None and self.cores < len(available := sorted(os.sched_getaffinity(0))):
-            # Harnesses that run side by side should not all choose the same core.
-            chosen = [available[(os.getpid() + step) % len(available)] for step in range(self.cores)]
-            prefix += ["taskset", "--cpu-list", ",".join(map(str, chosen))]
-        return prefix + command
-
     @property
-    def cpu_rate(self) -> float | None:
-        """CPU seconds a second over all cores, or None if the process need never be held back."""
-        return None if self.cpu_share in (None, 1) else (self.cpu_share or 1) * (self.cores or 1)
+    def cpu_rate(self) -> float:
+        """CPU seconds a second, over all cores."""
+        return self.cpu_share * self.cores
+
+    def wrap(self, command: list[str]) -> list[str]:
+        """`command` behind util-linux programs that each set one limit and then become the next."""
+        available = sorted(os.sched_getaffinity(0))
+        # Harnesses that run side by side should not all choose the same core.
+        chosen = {available[(os.getpid() + step) % len(available)] for step in range(self.cores)}
+        cap = [] if self.memory is None else ["prlimit", f"--data={self.memory}"]
+        return ["taskset", "--cpu-list", ",".join(map(str, chosen)), *cap, *command]
 
 
 class CpuClock:

@@ -1,0 +1,23 @@
+"""``orbayes-hil demo``"""
+
+from pathlib import Path
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, finish, json_option, overwrite_option
+
+
+@click.command()
+@click.option("--out", type=PATH, default="orbayes-demo", show_default=True, help="Folder for all it makes.")
+@overwrite_option
+@json_option
+def demo(out: Path, overwrite: bool, as_json: bool) -> None:
+    """Run a whole mission on Indian Pines, and write a report. It takes a few minutes.
+
+    Trains a model, sends it up a lossy link to flight software that runs under a CPU share and a memory
+    cap, then downlinks, decodes and scores the map.
+    """
+    from orbayes.hil.demo.mission import run_demo
+
+    outcome = run_demo(out, overwrite=overwrite)
+    finish(outcome.as_json(), str(outcome), as_json=as_json)

@@ -1,0 +1,1 @@
+"""A whole mission on Indian Pines."""

@@ -1,0 +1,67 @@
+"""Train, flash, uplink, capture, downlink, decode, score."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+
+from orbayes.flight import Model, Smoothing, classify
+from orbayes.ground.assessment.scores import score
+from orbayes.ground.data.indian_pines import load_indian_pines
+from orbayes.ground.mapping.decoding import decode_product
+from orbayes.ground.training.pipeline import train
+from orbayes.hil.demo.outcome import Outcome
+from orbayes.hil.demo.page import write_demo_page
+from orbayes.hil.failure import MissionFailure
+from orbayes.hil.results.truth import true_classes
+from orbayes.hil.runner import PAGE, run_scenario
+from orbayes.hil.scenario.reading import read_scenario
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import check_writable, write_whole
+
+_CAPTURE = "indian-pines"
+
+
+def run_demo(out: Path, *, overwrite: bool = False) -> Outcome:
+    """Write everything into the folder `out`, with ``report.html`` last."""
+    if out.exists() and not out.is_dir():
+        raise OrbayesError(f"{out} is a file. Name a folder for the demo.")
+    report, scenario = out / "report.html", out / "scenario.toml"
+    for path in (report, scenario, out / "map.tif", out / "confidence.tif", out / "data" / "scene.img"):
+        check_writable(path, overwrite=overwrite)
+
+    pines = load_indian_pines()
+    split = pines.split("thesis")
+    run = train(pines.training_set(split), out / "run", overwrite=overwrite)
+
+    pines.write(out / "data", split, overwrite=overwrite)
+    write_whole(scenario, files(__package__).joinpath(scenario.name).read_bytes(), overwrite=overwrite)
+    result = run_scenario(read_scenario(scenario), out / "mission", overwrite=overwrite, progress=True)
+    if not result.passed:
+        raise MissionFailure(f"The demo's mission failed.\n{result}\nSee {out / 'mission' / PAGE}.")
+
+    downlinked = result.record.deliveries[_CAPTURE].file
+    product = decode_product(
+        downlinked, out / "map.tif", confidence=out / "confidence.tif", overwrite=overwrite
+    )
+    if product.labels is None or product.confidence is None:
+        raise MissionFailure(f"{downlinked} has no room for the map and its confidence. Raise product_size.")
+
+    # Probabilities are too large to downlink, but the ground's core gives the satellite's bit for bit.
+    model = Model.load(run.sparse)
+    before = classify(model, pines.cube, smoothing=Smoothing("none"), probabilities=True)
+    after = classify(model, pines.cube, probabilities=True)
+    classes = model.description.classes
+    test, _ = true_classes(out / "data" / "scene.img", out / "data" / "test.tif", classes)
+    training, _ = true_classes(out / "data" / "scene.img", out / "data" / "training.tif", classes)
+    outcome = Outcome(
+        report=report,
+        model=model,
+        density=run.metrics["models"]["sparse"]["density"],
+        result=result,
+        product=product,
+        before=score(test, before.labels, classes, before.probabilities),
+        after=score(test, product.labels, classes, after.probabilities),
+    )
+    write_demo_page(outcome, pines, np.maximum(test, training), before.labels, overwrite=overwrite)
+    return outcome

@@ -1,0 +1,137 @@
+"""The demo's report."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.ground.assessment.figures import layer_picture, map_picture, reliability_picture, scene_picture
+from orbayes.ground.assessment.page import Legend, Meters, Note, Section, Table, Tile, Tiles, write_page
+from orbayes.ground.data.indian_pines import IndianPines
+from orbayes.hil.demo.outcome import Outcome
+from orbayes.hil.results.page import (
+    budget_meters,
+    checks_table,
+    frames_lost,
+    log_table,
+    settings_table,
+    size_meter,
+)
+from orbayes.hil.results.timeline_chart import timeline_picture
+from orbayes.shared.units import format_size
+
+_MODEL_BUDGET = 64 * 2**10
+
+
+def write_demo_page(
+    outcome: Outcome,
+    pines: IndianPines,
+    truth: NDArray[np.int16],
+    unsmoothed: NDArray[np.uint8],
+    *,
+    overwrite: bool,
+) -> None:
+    lede = (
+        "A Bayesian network was trained on the ground, made sparse, signed and sent up a lossy link. "
+        "Real flight software, held to a small satellite's CPU share and memory, then classified a capture "
+        "and sent down its map."
+    )
+    sections = [
+        Section("At a glance", [_headlines(outcome)]),
+        _maps(outcome, pines, truth, unsmoothed),
+        _confidence(outcome),
+        *_mission(outcome),
+        Section("Data", [Note(pines.credit)]),
+    ]
+    write_page(outcome.report, "Indian Pines, mapped on board", lede, sections, overwrite=overwrite)
+
+
+def _headlines(outcome: Outcome) -> Tiles:
+    model, after, capture, product = outcome.model, outcome.after, outcome.captured.size, outcome.made.size
+    return Tiles(
+        [
+            Tile(
+                f"{after.accuracy:.1%}",
+                "accuracy",
+                f"{after.pixels:,} test pixels, {len(outcome.product.classes)} classes",
+            ),
+            Tile(f"{after.ece:.1%}", "calibration error", "between confidence and accuracy"),
+            Tile(
+                format_size(len(model.image)),
+                "model",
+                f"{model.weights:,} weights, {outcome.density:.1%} dense",
+            ),
+            Tile(
+                f"{capture / product:,.0f} times",
+                "fewer bytes down",
+                f"{format_size(product)} for {format_size(capture)}",
+            ),
+        ]
+    )
+
+
+def _maps(
+    outcome: Outcome, pines: IndianPines, truth: NDArray[np.int16], unsmoothed: NDArray[np.uint8]
+) -> Section:
+    product, classes = outcome.product, outcome.product.classes
+    assert product.labels is not None
+    rows, columns, bands = pines.cube.shape
+    map_bytes = format_size(product.section_bytes["map"])
+    parts = [
+        scene_picture(
+            pines.cube, "Scene", outcome.model.description.bands, f"{rows} x {columns} pixels, {bands} bands."
+        ),
+        map_picture(truth, classes, "Truth", "Background counts as a class."),
+        map_picture(unsmoothed, classes, "Before smoothing", f"{outcome.before.accuracy:.1%} right."),
+        map_picture(
+            product.labels,
+            classes,
+            "After smoothing, as downlinked",
+            f"{outcome.after.accuracy:.1%} right, in {map_bytes}.",
+        ),
+    ]
+    text = (
+        "A random 75% of the pixels trained the model and the rest score it, as in McGregor (2020), "
+        "with seed 0. Test pixels therefore have neighbours in training, and a new scene would score lower."
+    )
+    return Section("Maps", [*parts, Legend(classes)], text)
+
+
+def _confidence(outcome: Outcome) -> Section:
+    assert outcome.product.confidence is not None
+    stages = {"before smoothing": outcome.before, "after smoothing": outcome.after}
+    rows = [
+        (
+            name.capitalize(),
+            f"{got.accuracy:.1%}",
+            f"{got.mean_recall:.1%}",
+            f"{100 * (got.brier or 0):.1f}",
+            f"{got.ece:.1%}",
+        )
+        for name, got in stages.items()
+    ]
+    parts = [
+        layer_picture(
+            1 - outcome.product.confidence,
+            "Uncertainty",
+            high=0.6,
+            caption="One minus the downlinked confidence.",
+        ),
+        reliability_picture(stages),
+    ]
+    header = ("Test pixels", "Accuracy", "Mean class recall", "Brier x 100", "Calibration error")
+    return Section("How sure it is", [*parts, Table(header, rows)])
+
+
+def _mission(outcome: Outcome) -> list[Section]:
+    result = outcome.result
+    story = (
+        "The satellite launched with the dense student and took the sparse model on its first pass, when "
+        f"{frames_lost(result.record.uplink)} on the uplink were lost. It classified the capture, "
+        "lost power, and delivered the product on the next pass. "
+        "Link time is simulated; CPU time and memory are real."
+    )
+    meters = [size_meter("Model image", len(outcome.model.image), _MODEL_BUDGET), *budget_meters(result)]
+    return [
+        Section("Budgets", [Meters(meters)]),
+        Section("Mission", [timeline_picture(result.scenario, result.record), checks_table(result)], story),
+        Section("Satellite", [settings_table(result), log_table(result)]),
+    ]

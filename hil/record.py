@@ -1,0 +1,109 @@
+"""What happened in a mission. Times are simulated seconds since it began."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from orbayes.flight import Model
+from orbayes.hil.radio.channel import Transmission
+from orbayes.hil.radio.passes import Pass
+from orbayes.hil.target.connection import Effort
+from orbayes.shared.link.events import Booted, Event, FellBack, NoModel, UploadAccepted
+
+E = TypeVar("E", bound=Event)
+
+
+@dataclass(frozen=True)
+class Observed:
+    """An on-board event, seen on the test connection as it happened."""
+
+    time: float
+    event: Event
+
+
+@dataclass(frozen=True)
+class Action:
+    """Something that the harness did to the satellite."""
+
+    time: float
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Taken:
+    """A capture that the camera handed over."""
+
+    time: float
+    name: str
+    file: Path
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """A product that reached the ground."""
+
+    time: float
+    name: str
+    file: Path
+    size: int
+
+
+@dataclass(frozen=True)
+class Work:
+    """A boot or a classification."""
+
+    start: float
+    effort: Effort
+
+
+@dataclass(frozen=True)
+class Storage:
+    """From `time` on, the satellite stored so many captures and products in so many bytes."""
+
+    time: float
+    items: int
+    size: int
+
+
+@dataclass
+class Record:
+    passes: tuple[Pass, ...]
+    uplink: list[Transmission]
+    downlink: list[Transmission]
+    lost_passes: list[Pass] = field(default_factory=list)
+    actions: list[Action] = field(default_factory=list)
+    events: list[Observed] = field(default_factory=list)
+    captures: dict[str, Taken] = field(default_factory=dict)
+    deliveries: dict[str, Delivery] = field(default_factory=dict)
+    models: dict[str, Model] = field(default_factory=dict)  # by id: all that were flashed or sent up
+    work: list[Work] = field(default_factory=list)
+    storage: list[Storage] = field(default_factory=list)
+    cpu_seconds: float | None = None
+    peak_resident: int | None = None
+    peak_data: int | None = None
+    end: float = 0.0
+
+    def model_at(self, time: float) -> str | None:
+        """The id of the model that was flying."""
+        for observed in reversed(self.events):
+            if observed.time <= time and isinstance(
+                observed.event, Booted | FellBack | UploadAccepted | NoModel
+            ):
+                return getattr(observed.event, "model", None)
+        return None
+
+    def events_of(self, kind: type[E]) -> list[E]:
+        return [observed.event for observed in self.events if isinstance(observed.event, kind)]
+
+    @property
+    def peak_stored(self) -> int:
+        return max((stored.size for stored in self.storage), default=0)
+
+    @property
+    def cpu_rate(self) -> float | None:
+        """CPU seconds for each real second of booting and classifying, where that is measured."""
+        if self.cpu_seconds is None or not self.work:
+            return None
+        efforts = [work.effort for work in self.work]
+        return sum(effort.cpu_seconds or 0 for effort in efforts) / sum(e.wall_seconds for e in efforts)

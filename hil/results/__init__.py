@@ -1,0 +1,1 @@
+"""Judging a mission, and writing the verdict for people and for CI."""

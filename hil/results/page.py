@@ -1,0 +1,129 @@
+"""The page that shows a scenario's result."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from orbayes.ground.assessment.page import Meter, Meters, Note, Section, Table, Tile, Tiles, write_page
+from orbayes.hil.radio.channel import Fate, Transmission
+from orbayes.hil.results.result import Result
+from orbayes.hil.results.timeline_chart import timeline_picture
+from orbayes.hil.scenario.values import clock_time
+from orbayes.hil.target.choice import enforced_limits
+from orbayes.shared.link import events
+from orbayes.shared.units import format_size
+
+_MOST_LOG_ROWS = 1000
+
+
+def write_timeline_page(result: Result, path: Path) -> None:
+    record = result.record
+    failures = [
+        Note(f"{check.claim}. {check.detail}", warning=True) for check in result.checks if not check.passed
+    ]
+    tiles = [
+        Tile("Passed" if result.passed else "Failed", "scenario", f"{len(result.checks)} checks"),
+        Tile(f"{len(record.deliveries)} of {len(record.captures)}", "products on the ground"),
+        Tile(str(len(record.passes)), "passes", f"{len(record.lost_passes)} lost"),
+        Tile(clock_time(record.end)[2:], "simulated", f"in {result.wall_seconds:.0f} s"),
+    ]
+    sections = [
+        Section("Verdict", [Tiles(tiles), *failures, checks_table(result)]),
+        Section("Mission", [timeline_picture(result.scenario, record)]),
+        Section("Budgets", [Meters(budget_meters(result)), settings_table(result)]),
+        Section("Log", [log_table(result)]),
+    ]
+    write_page(path, result.scenario.name, result.verdict, sections)
+
+
+def checks_table(result: Result) -> Table:
+    rows = [(check.claim, "pass" if check.passed else "FAIL", check.detail) for check in result.checks]
+    return Table(("Check", "Result", "Detail"), rows)
+
+
+def budget_meters(result: Result) -> list[Meter]:
+    """Each limit that this target was held to, against the most that it used."""
+    scenario, record = result.scenario, result.record
+    computer, enforced = scenario.computer, enforced_limits(scenario.target)
+    ready = record.events_of(events.ProductReady)
+    meters = []
+    if (share := record.cpu_rate) is not None:
+        share /= computer.cores
+        text = f"{share:.1%} of {computer.cpu_share:.0%}"
+        meters.append(
+            Meter("CPU share while working", min(share, computer.cpu_share), computer.cpu_share, text)
+        )
+    sizes = (
+        ("Memory (data segment)", record.peak_data, computer.memory),
+        ("Memory (resident)", record.peak_resident, computer.memory),
+        (
+            "Arena of the C core",
+            max((made.arena_bytes for made in ready), default=None),
+            scenario.flight.arena,
+        ),
+        ("Storage", record.peak_stored, computer.storage if "storage" in enforced else None),
+        ("Largest product", max((made.size for made in ready), default=None), scenario.flight.product_size),
+    )
+    meters += [size_meter(label, used, limit) for label, used, limit in sizes if used is not None and limit]
+    contact = sum(window.end - window.start for window in record.passes)
+    for label, sent, rate in (
+        ("Uplink, all passes", record.uplink, scenario.link.uplink),
+        ("Downlink, all passes", record.downlink, scenario.link.downlink),
+    ):
+        if contact:
+            meters.append(size_meter(label, sum(frame.size for frame in sent), contact * rate))
+    return meters
+
+
+def size_meter(label: str, used: float, limit: float) -> Meter:
+    return Meter(label, used, limit, f"{format_size(used)} of {format_size(limit)}")
+
+
+def frames_lost(transmissions: Sequence[Transmission]) -> str:
+    return f"{sum(sent.fate != Fate.INTACT for sent in transmissions):,} of {len(transmissions):,} frames"
+
+
+def settings_table(result: Result) -> Table:
+    scenario, record = result.scenario, result.record
+    computer, link = scenario.computer, scenario.link
+    lost = frames_lost([*record.uplink, *record.downlink])
+    values = {
+        "computer.cpu_share": f"{computer.cpu_share:.0%} of each core",
+        "computer.cores": str(computer.cores),
+        "computer.memory": format_size(computer.memory) if computer.memory else "no cap",
+        "computer.storage": format_size(computer.storage),
+        "link.uplink": f"{link.uplink / 125:g} kbit/s",
+        "link.downlink": f"{link.downlink / 125:g} kbit/s",
+        "link.latency": f"{1000 * link.latency:g} ms",
+        "link.loss": f"{100 * link.loss:g}% ({lost} did not arrive intact)",
+        "link.bit_error_rate": f"{link.bit_error_rate:g}",
+        "passes": f"{len(record.passes)}, {sum(p.end - p.start for p in record.passes) / 60:.1f} min in all",
+    }
+    enforced = set(enforced_limits(scenario.target))
+    rows = [
+        (
+            key,
+            value,
+            "yes" if enforced & set(key.split(".")) else "not on this target",
+            "assumed" if key in scenario.assumed else "",
+        )
+        for key, value in values.items()
+    ]
+    preset = f", preset {scenario.preset}" if scenario.preset else ""
+    caption = f"Target {scenario.target}{preset}, seed {scenario.seed}. The link is modelled."
+    return Table(("Setting", "Value", "Enforced", "Note"), rows, caption)
+
+
+def log_table(result: Result) -> Table:
+    record = result.record
+    entries = [
+        *((action.time, "harness", action.text) for action in record.actions),
+        *((seen.time, "satellite", str(seen.event)) for seen in record.events),
+        *(
+            (got.time, "ground", f"Received the product of {name}.")
+            for name, got in record.deliveries.items()
+        ),
+    ]
+    entries.sort(key=lambda entry: entry[0])
+    rows = [(clock_time(time), who, text) for time, who, text in entries[:_MOST_LOG_ROWS]]
+    more = len(entries) - len(rows)
+    return Table(("Time", "Who", "What"), rows, f"{more:,} more are in results.json." if more else "")

@@ -1,0 +1,81 @@
+"""The outcome of a scenario."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from orbayes.hil.radio.channel import Fate, Transmission
+from orbayes.hil.record import Record
+from orbayes.hil.results.checks import Check
+from orbayes.hil.scenario.timeline import Scenario
+from orbayes.hil.target.choice import enforced_limits
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    """`checks` each have a `claim`, whether it `passed`, and the `detail` that shows why."""
+
+    scenario: Scenario
+    checks: tuple[Check, ...]
+    record: Record
+    wall_seconds: float
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+    def as_json(self) -> dict[str, Any]:
+        """What ``results.json`` holds. Times are simulated seconds and sizes are bytes."""
+        scenario, record = self.scenario, self.record
+        return {
+            "kind": "scenario-result",
+            "version": FORMAT_VERSION,
+            "name": scenario.name,
+            "passed": self.passed,
+            "checks": [asdict(check) for check in self.checks],
+            "target": scenario.target,
+            "seed": scenario.seed,
+            "enforced": enforced_limits(scenario.target),
+            "assumed": scenario.assumed,
+            "simulated_seconds": record.end,
+            "wall_seconds": self.wall_seconds,
+            "cpu_seconds": record.cpu_seconds,
+            "peak_data_bytes": record.peak_data,
+            "peak_resident_bytes": record.peak_resident,
+            "peak_stored_bytes": record.peak_stored,
+            "uplink": _traffic(record.uplink),
+            "downlink": _traffic(record.downlink),
+            "passes": [asdict(contact) for contact in record.passes],
+            "products": [
+                {"name": name, "time": got.time, "bytes": got.size, "file": f"products/{got.file.name}"}
+                for name, got in record.deliveries.items()
+            ],
+            "actions": [asdict(action) for action in record.actions],
+            "events": [
+                {**vars(seen.event), "time": seen.time, "kind": seen.event.kind, "text": str(seen.event)}
+                for seen in record.events
+            ],
+        }
+
+    def __str__(self) -> str:
+        lines = [
+            f"{'pass' if check.passed else 'FAIL'}  {check.claim}. {check.detail}" for check in self.checks
+        ]
+        return "\n".join([*lines, self.verdict])
+
+    @property
+    def verdict(self) -> str:
+        failed, count = sum(not check.passed for check in self.checks), len(self.checks)
+        outcome = f"failed {failed} of {count}" if failed else f"passed all {count}"
+        return f"{self.scenario.name} {outcome} checks."
+
+
+def _traffic(transmissions: Sequence[Transmission]) -> dict[str, Any]:
+    fates = Counter(sent.fate for sent in transmissions)
+    return {
+        "bytes": sum(sent.size for sent in transmissions),
+        "frames": {fate.value: fates[fate] for fate in Fate},
+    }

@@ -1,0 +1,106 @@
+"""One chart of a mission: passes, events, CPU, memory, storage and bytes on a shared time axis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from orbayes.ground.assessment.figures import SERIES_COLOURS, style_axes
+from orbayes.ground.assessment.page import Picture, picture
+from orbayes.hil.radio.channel import Transmission
+from orbayes.hil.record import Record
+from orbayes.hil.scenario.setup import Setup
+
+_BLUE, _ORANGE, _TEAL, _PURPLE, _GREY = SERIES_COLOURS
+_RED = "#dc2626"
+_FAULTS = ("power-cut", "bit-flip", "lost-pass")
+_MOST_POINTS = 2000
+
+
+def timeline_picture(setup: Setup, record: Record) -> Picture:
+    end = max(record.end, 1.0)
+    unit, unit_name = (3600, "Hours") if end > 4 * 3600 else (60, "Minutes") if end > 300 else (1, "Seconds")
+    panels = [_draw_events, _draw_link, _draw_storage]
+    if record.peak_resident:
+        panels += [_draw_cpu, _draw_memory]
+
+    figure = Figure((11, 1.0 + 1.25 * len(panels)), layout="constrained")
+    for axes, draw in zip(figure.subplots(len(panels), sharex=True), panels, strict=True):
+        style_axes(axes)
+        axes.grid(False, axis="x")
+        for passes, colour in ((record.passes, "#dbeafe"), (record.lost_passes, "#fee2e2")):
+            spans = [(contact.start / unit, (contact.end - contact.start) / unit) for contact in passes]
+            axes.broken_barh(
+                spans, (0, 1), color=colour, lw=0, zorder=0, transform=axes.get_xaxis_transform()
+            )
+        draw(axes, setup, record, unit)
+        axes.yaxis.label.set(fontsize=9, color=_GREY)
+        if axes.get_legend_handles_labels()[0]:
+            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
+    axes.set_xlim(-0.005 * end / unit, end / unit)
+    axes.set_xlabel(f"{unit_name} of simulated time", fontsize=9, color=_GREY)
+    figure.align_ylabels()
+    caption = "Blue bands are passes." + " Red bands are contact that was lost." * bool(record.lost_passes)
+    return picture(figure, "Timeline", caption, wide=True)
+
+
+def _draw_events(axes: Axes, setup: Setup, record: Record, unit: float) -> None:
+    rows = {
+        "fault": ([action.time for action in record.actions if action.kind in _FAULTS], _RED, "x"),
+        "product down": ([delivery.time for delivery in record.deliveries.values()], _BLUE, "v"),
+        "capture": ([taken.time for taken in record.captures.values()], _TEAL, "o"),
+        "model up": (
+            [seen.time for seen in record.events if seen.event.kind == "upload-accepted"],
+            _ORANGE,
+            "^",
+        ),
+    }
+    for row, (times, colour, marker) in enumerate(rows.values()):
+        axes.plot(np.divide(times, unit), [row] * len(times), marker, color=colour, markersize=5)
+    axes.set_yticks(range(len(rows)), rows)
+    axes.set_ylim(-0.6, len(rows) - 0.4)
+
+
+def _draw_link(axes: Axes, setup: Setup, record: Record, unit: float) -> None:
+    for label, sent, colour in (("up", record.uplink, _ORANGE), ("down", record.downlink, _BLUE)):
+        times, totals = _running_total(sent, record.end)
+        axes.step(times / unit, totals / 1000, where="post", color=colour, label=label)
+    axes.set_ylabel("Radiated, kB")
+    axes.set_ylim(bottom=0)
+
+
+def _draw_storage(axes: Axes, setup: Setup, record: Record, unit: float) -> None:
+    times = np.array([0, *(stored.time for stored in record.storage), record.end])
+    sizes = np.array([0, *(stored.size for stored in record.storage)])
+    scale, name = (2**20, "MiB") if sizes.max() > 2**21 else (2**10, "KiB")
+    axes.step(times / unit, np.append(sizes, sizes[-1]) / scale, where="post", color=_TEAL)
+    axes.set_ylabel(f"Stored, {name}")
+    axes.set_ylim(bottom=0)
+
+
+def _draw_cpu(axes: Axes, setup: Setup, record: Record, unit: float) -> None:
+    times = [work.start / unit for work in record.work]
+    seconds = [work.effort.cpu_seconds or 0 for work in record.work]
+    axes.vlines(times, 0, seconds, color=_PURPLE, linewidth=2, label="boot or map")
+    axes.set_ylabel("CPU, s")
+    axes.set_ylim(bottom=0)
+
+
+def _draw_memory(axes: Axes, setup: Setup, record: Record, unit: float) -> None:
+    samples = [(work.start, work.effort.memory) for work in record.work if work.effort.memory]
+    times = np.array([*(time for time, _ in samples), record.end]) / unit
+    for field, label, colour in (("data", "data", _PURPLE), ("peak_resident", "resident", _GREY)):
+        sizes = [getattr(memory, field) / 2**20 for _, memory in (*samples, *samples[-1:])]
+        axes.step(times[: len(sizes)], sizes, where="post", color=colour, label=label)
+    if setup.computer.memory:
+        axes.axhline(setup.computer.memory / 2**20, color=_RED, linewidth=1, linestyle="--", label="cap")
+    axes.set_ylabel("Memory, MiB")
+    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+
+
+def _running_total(transmissions: Sequence[Transmission], end: float) -> tuple[np.ndarray, np.ndarray]:
+    ends = np.array([0, *(sent.end for sent in transmissions)])
+    totals = np.cumsum([0, *(sent.size for sent in transmissions)])
+    times = np.linspace(0, end, _MOST_POINTS)
+    return times, totals[np.searchsorted(ends, times, side="right") - 1]

@@ -1,0 +1,147 @@
+"""Plays a scenario's timeline and writes the results."""
+
+import json
+import random
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from orbayes.flight import Model
+from orbayes.ground.training.progress import Advance, Reporter
+from orbayes.hil.failure import MissionFailure
+from orbayes.hil.results.checks import judge
+from orbayes.hil.results.junit import junit_xml
+from orbayes.hil.results.page import write_timeline_page
+from orbayes.hil.results.result import Result
+from orbayes.hil.results.truth import true_classes
+from orbayes.hil.satellite import Satellite, capture_files
+from orbayes.hil.scenario.timeline import (
+    CaptureEntry,
+    CommandEntry,
+    Entry,
+    FaultEntry,
+    Scenario,
+    UpdateEntry,
+    UploadEntry,
+)
+from orbayes.shared.errors import OrbayesError
+
+PAGE = "timeline.html"
+# The verdict comes last, so that a folder that has one is whole.
+_OUTPUTS = ("satellite", "products", "updates", PAGE, "junit.xml", "results.json")
+_PROGRESS_STEPS = 100
+
+
+def run_scenario(
+    scenario: Scenario,
+    out: str | PathLike[str],
+    *,
+    overwrite: bool = False,
+    progress: bool = False,
+) -> Result:
+    """Fly a scenario, and write its results and products into the folder `out`.
+
+    A mission that fails is a result, not an error. `progress` shows a bar on standard error.
+    """
+    out = Path(out).absolute()
+    _check_output(out, overwrite)
+    _check_inputs(scenario)
+    out.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".draft-", dir=out) as draft_name:
+        draft = Path(draft_name)
+        with Reporter(shown=progress).stage("Flying the mission") as advance:
+            result = _fly(scenario, draft, advance)
+        (draft / "results.json").write_text(json.dumps(result.as_json(), indent=1) + "\n")
+        (draft / "junit.xml").write_bytes(junit_xml(result))
+        write_timeline_page(result, draft / PAGE)
+        _publish(draft, out)
+    for name, delivery in result.record.deliveries.items():
+        result.record.deliveries[name] = replace(delivery, file=out / delivery.file.relative_to(draft))
+    return result
+
+
+def _fly(scenario: Scenario, folder: Path, advance: Advance) -> Result:
+    began, failure = time.monotonic(), None
+    with Satellite(scenario, folder) as satellite:
+        chance = random.Random(scenario.seed)
+        agenda = [step for entry in scenario.entries for step in _steps(entry, chance, satellite, folder)]
+        for step in range(1, _PROGRESS_STEPS + 1):
+            agenda.append(
+                (step / _PROGRESS_STEPS * scenario.duration, partial(advance, step, _PROGRESS_STEPS))
+            )
+        try:
+            for moment, act in sorted(agenda, key=lambda step: step[0]):
+                if moment > satellite.now:
+                    satellite.wait(moment - satellite.now)
+                act()
+        except MissionFailure as error:
+            failure = error
+    seconds = time.monotonic() - began
+    return Result(scenario, judge(scenario, satellite.record, failure), satellite.record, seconds)
+
+
+def _steps(
+    entry: Entry, chance: random.Random, satellite: Satellite, folder: Path
+) -> Iterator[tuple[float, Callable[[], object]]]:
+    names = entry.names if isinstance(entry, CaptureEntry) else []
+    for number, moment in enumerate(entry.times(chance)):
+        match entry:
+            case CaptureEntry():
+                yield moment, partial(satellite.capture, entry.file, names[number])
+            case UploadEntry(file=Path() as file):
+                yield moment, partial(satellite.send, file)
+            case UploadEntry(model=Path() as model):
+                signing = {"base": entry.base, "counter": entry.counter, "rollback": entry.rollback}
+                yield moment, partial(satellite.upload, model, **signing)
+            case CommandEntry():
+                yield moment, partial(satellite.set_false_alarm_rate, entry.false_alarm_rate)
+            case FaultEntry(kind="power-cut"):
+                yield moment, partial(satellite.cut_power, entry.after_writes)
+            case FaultEntry(kind="bit-flip"):
+                yield moment, partial(satellite.flip_bit, entry.place, entry.bit)
+            case FaultEntry(kind="lost-pass"):
+                yield moment, satellite.lose_pass
+            case UpdateEntry():
+                from orbayes.hil.learning import send_update  # brings torch
+
+                yield moment, partial(send_update, satellite, entry, folder / "updates")
+
+
+def _check_inputs(scenario: Scenario) -> None:
+    """Open every file now, so that a bad one is not found hours into a mission."""
+    classes = Model.load(scenario.model).description.classes
+    models = [path for entry in scenario.upload for path in (entry.model, entry.base)]
+    for path in {*models, *(expectation.model for expectation in scenario.expect)}:
+        if path:
+            Model.load(path)
+    files = {name: entry.file for entry in scenario.capture for name in entry.names}
+    for file in set(files.values()):
+        capture_files(file)
+    for user in (*scenario.expect, *scenario.update):
+        if user.labels and user.product:
+            true_classes(files[scenario.captures_called(user.product)[0]], user.labels, classes)
+
+
+def _check_output(out: Path, overwrite: bool) -> None:
+    if out.exists() and not out.is_dir():
+        raise OrbayesError(f"{out} is a file. Name a folder for the results.")
+    taken = [name for name in _OUTPUTS if (out / name).exists()]
+    if taken and not overwrite:
+        raise OrbayesError(
+            f"{out} already holds {taken[-1]}. Choose another folder, or pass --overwrite to replace it."
+        )
+    if taken and "results.json" not in taken:
+        raise OrbayesError(f"{out} holds {taken[0]}, but is not a folder of results. Choose another folder.")
+
+
+def _publish(draft: Path, out: Path) -> None:
+    for name in _OUTPUTS:
+        if (out / name).is_dir():
+            shutil.rmtree(out / name)
+        if (draft / name).exists():
+            (draft / name).replace(out / name)

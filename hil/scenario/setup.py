@@ -1,0 +1,112 @@
+"""The satellite under test: its computer, its flight settings, its radio and its passes."""
+
+import math
+from datetime import UTC, datetime
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from orbayes.hil.radio.passes import Pass, Site, joined, predict_passes
+from orbayes.hil.scenario.values import (
+    MAX_ENTRIES,
+    Existing,
+    Fraction,
+    Period,
+    Rate,
+    Seconds,
+    Size,
+    Table,
+)
+from orbayes.shared.errors import OrbayesError
+
+
+class Computer(Table):
+    cpu_share: Annotated[Fraction, Field(ge=0.01)] = 1.0
+    cores: Annotated[int, Field(ge=1, le=64, strict=True)] = 1
+    memory: Size | None = None
+    storage: Size = 2**30
+
+
+class Flight(Table):
+    """Options of ``orbayes-flight serve``. One that is left out keeps that command's default."""
+
+    arena: Size | None = None
+    product_size: Size | None = None
+    drift: Fraction | None = None
+
+
+class Radio(Table):
+    uplink: Rate = 125_000.0
+    downlink: Rate = 125_000.0
+    latency: Seconds = 0.01
+    loss: Fraction = 0.0
+    bit_error_rate: Fraction = 0.0
+
+
+class Window(Table):
+    start: Seconds
+    length: Period
+
+
+class Passes(Table):
+    """Listed `windows`, a pass of some `length` at `every` interval, or an orbit over a ground station."""
+
+    windows: tuple[Window, ...] | None = None
+
+    every: Period | None = None
+    length: Period | None = None
+    first: Seconds = 0.0
+
+    tle: str | None = None
+    latitude: Annotated[float, Field(ge=-90, le=90)] | None = None
+    longitude: Annotated[float, Field(ge=-180, le=360)] | None = None
+    min_elevation: Annotated[float, Field(ge=0, lt=90)] = 10.0
+    start: datetime | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        ways = (
+            ({"windows"}, set()),
+            ({"every", "length"}, {"first"}),
+            ({"tle", "latitude", "longitude"}, {"min_elevation", "start"}),
+        )
+        if not any(needed <= self.model_fields_set <= needed | optional for needed, optional in ways):
+            raise ValueError(
+                f"It has {', '.join(sorted(self.model_fields_set)) or 'no keys'}. Give either windows; "
+                "or every and length; or tle, latitude and longitude."
+            )
+        return self
+
+    def within(self, duration: float) -> tuple[Pass, ...]:
+        if self.tle is not None and self.latitude is not None and self.longitude is not None:
+            start = self.start and self.start.replace(tzinfo=self.start.tzinfo or UTC)
+            site = Site(self.latitude, self.longitude, self.min_elevation)
+            return predict_passes(self.tle, site, start, duration)
+        spans = [(window.start, window.length) for window in self.windows or ()]
+        if self.every and self.length:
+            count = math.ceil((duration - self.first) / self.every)
+            if count > MAX_ENTRIES:
+                raise OrbayesError(
+                    f"passes.every gives {count:,} passes; the limit is {MAX_ENTRIES:,}. Space them out."
+                )
+            spans = [(self.first + number * self.every, self.length) for number in range(count)]
+        return joined(
+            Pass(start, min(start + length, duration)) for start, length in spans if start < duration
+        )
+
+
+class Setup(Table):
+    """All that is needed to switch a satellite on. `assumed` names the figures that are only guesses."""
+
+    preset: str | None = None
+    assumed: tuple[str, ...] = ()
+    model: Existing | None = None
+    target: str = "local"
+    key: Existing | None = None
+    patience: Period = 600.0
+    duration: Period = 86400.0
+    seed: Annotated[int, Field(ge=0, strict=True)] = 0
+    computer: Computer = Computer()
+    flight: Flight = Flight()
+    link: Radio = Radio()
+    passes: Passes = Passes.model_validate({"every": "95min", "length": "7min", "first": "10min"})

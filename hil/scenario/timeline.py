@@ -1,0 +1,184 @@
+"""What happens during a scenario, and what should come of it."""
+
+import random
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from orbayes.hil.scenario.setup import Setup
+from orbayes.hil.scenario.values import (
+    CAPTURE_NAME,
+    MAX_ENTRIES,
+    Count,
+    EventKind,
+    Existing,
+    Fraction,
+    Period,
+    Seconds,
+    Table,
+    choices_near,
+    clock_time,
+)
+
+FORMAT_VERSION = 1
+_Whole = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
+
+
+class Entry(Table):
+    """Happens `at` a time, `count` times `every` interval, each later by a random part of `jitter`."""
+
+    at: Seconds = 0.0
+    count: Count = 1
+    every: Seconds = 0.0
+    jitter: Seconds = 0.0
+
+    @property
+    def latest(self) -> float:
+        return self.at + (self.count - 1) * self.every + self.jitter
+
+    def times(self, chance: random.Random) -> list[float]:
+        return sorted(self.at + n * self.every + chance.random() * self.jitter for n in range(self.count))
+
+
+class CaptureEntry(Entry):
+    file: Existing
+    name: str | None = None
+
+    @model_validator(mode="after")
+    def _can_be_named(self) -> Self:
+        if not re.fullmatch(CAPTURE_NAME, self.names[-1]):
+            raise ValueError(
+                f"{self.label!r} cannot name a capture. Use at most 40 letters, digits, - and _."
+            )
+        return self
+
+    @property
+    def label(self) -> str:
+        return self.name or re.sub(r"[^A-Za-z0-9_-]+", "-", self.file.stem).strip("-_")[:40] or "capture"
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.label}-{n + 1}" for n in range(self.count)] if self.count > 1 else [self.label]
+
+
+class UploadEntry(Entry):
+    """A `model` that the harness signs, or a `file` that ``orbayes sign`` wrote."""
+
+    model: Existing | None = None
+    base: Existing | None = None
+    counter: _Whole | None = None
+    rollback: bool = False
+    file: Existing | None = None
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        signing = self.model_fields_set & {"model", "base", "counter", "rollback"}
+        if not (self.model or self.file) or (self.file and signing):
+            raise ValueError("Give either a model to sign, or only a file that is already signed.")
+        return self
+
+
+class CommandEntry(Entry):
+    false_alarm_rate: Fraction
+
+
+class UpdateEntry(Entry):
+    """Labels `pixels` of a downlinked product's spectra from `labels`, updates `run`, and sends it up."""
+
+    run: Existing
+    product: str
+    labels: Existing
+    pixels: Count = 64
+    count: Literal[1] = 1
+
+
+class FaultEntry(Entry):
+    kind: Literal["power-cut", "bit-flip", "lost-pass"]
+    after_writes: _Whole = 0
+    place: Literal["memory", "image"] = "memory"
+    bit: _Whole | None = None
+
+    @model_validator(mode="after")
+    def _keys_fit_kind(self) -> Self:
+        for key, kind in (("after_writes", "power-cut"), ("place", "bit-flip"), ("bit", "bit-flip")):
+            if key in self.model_fields_set and self.kind != kind:
+                raise ValueError(f"{key} belongs to a {kind}, not to a {self.kind}. Leave it out.")
+        return self
+
+
+class Expectation(Table):
+    """A `product` on the ground, a `model` flying, an `event` on board, or `no_event` of a kind.
+
+    The deadline is `by` a time, or for a product `within` a time of its capture, or else the end.
+    """
+
+    product: str | None = None
+    model: Existing | None = None
+    event: EventKind | None = None
+    no_event: EventKind | None = None
+    by: Seconds | None = None
+    within: Period | None = None
+    labels: Existing | None = None
+    min_accuracy: Fraction | None = None
+
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        given = self.model_fields_set
+        if len(given & {"product", "model", "event", "no_event"}) != 1:
+            raise ValueError("Give exactly one of product, model, event and no_event.")
+        if self.product is None and (stray := given & {"within", "labels", "min_accuracy"}):
+            raise ValueError(f"{min(stray)} belongs to the expectation of a product. Leave it out.")
+        if self.min_accuracy is not None and self.labels is None:
+            raise ValueError("min_accuracy needs labels to score against.")
+        return self
+
+
+class Scenario(Setup):
+    """A satellite, a timeline and expectations. Get one from `read_scenario`."""
+
+    version: Literal[1] = 1
+    name: str = "scenario"
+    model: Existing
+    duration: Period
+    capture: tuple[CaptureEntry, ...] = ()
+    upload: tuple[UploadEntry, ...] = ()
+    command: tuple[CommandEntry, ...] = ()
+    update: tuple[UpdateEntry, ...] = ()
+    fault: tuple[FaultEntry, ...] = ()
+    expect: tuple[Expectation, ...] = ()
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if (total := sum(entry.count for entry in self.entries)) > MAX_ENTRIES:
+            raise ValueError(f"The timeline has {total:,} entries; the limit is {MAX_ENTRIES:,}.")
+        for table in ("capture", "upload", "command", "update", "fault", "expect"):
+            for number, entry in enumerate(getattr(self, table), 1):
+                if (time := entry.by or 0 if table == "expect" else entry.latest) > self.duration:
+                    raise ValueError(
+                        f"{table}[{number}] reaches {clock_time(time)}, but the scenario ends at "
+                        f"{clock_time(self.duration)}. Move it, or give a longer duration."
+                    )
+        self._check_names()
+        return self
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        """In the order in which those at the same time happen."""
+        return (*self.fault, *self.command, *self.upload, *self.update, *self.capture)
+
+    def captures_called(self, label: str) -> list[str]:
+        """All the repeats of an entry, or one of them."""
+        return [name for entry in self.capture for name in entry.names if label in (entry.label, name)]
+
+    def _check_names(self) -> None:
+        seen: set[str] = set()
+        for entry in self.capture:
+            if again := seen & (names := {entry.label, *entry.names}):
+                raise ValueError(f"Two captures are named {min(again)}. Give each a name of its own.")
+            seen |= names
+        labels = [entry.label for entry in self.capture]
+        for wanted in (entry.product for entry in (*self.expect, *self.update)):
+            if wanted is not None and wanted not in seen:
+                cure = choices_near(wanted, labels) if labels else "Add a [[capture]]."
+                raise ValueError(f"No capture is named {wanted!r}. {cure}")

@@ -1,0 +1,119 @@
+"""Targets that the harness starts itself: any command, the emulator, and the local process."""
+
+import os
+import re
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from orbayes.hil.failure import MemoryExceeded, MissionFailure
+from orbayes.hil.target.connection import Effort, Target
+from orbayes.hil.target.limits import CpuClock, Governor, Limits, memory_of
+from orbayes.shared.link.frames import FrameReader
+from orbayes.shared.units import format_size
+
+# How Python, the C library, the dynamic loader and OpenBLAS each say that memory ran out.
+_OUT_OF_MEMORY = re.compile(r"MemoryError|allocat|failed to map|cannot map|out of memory", re.IGNORECASE)
+
+
+class CommandTarget(Target):
+    """A command whose standard input and output lead to the flight software, wherever that runs."""
+
+    def __init__(self, name: str, command: list[str], log: Path, patience: float) -> None:
+        super().__init__(name, patience)
+        self._command = command
+        self._log = log
+        self._start()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def close(self) -> None:
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+        with self._process:
+            pass
+
+    def _start(self) -> None:
+        with self._log.open("ab") as log:
+            self._log_start = log.tell()
+            self._process = subprocess.Popen(
+                # The kernel then kills it when the harness dies, even if it is stopped at that moment.
+                ["setpriv", "--pdeathsig", "KILL", *self._command],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+                # numpy would reserve a stack and buffers for each of the workstation's cores.
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+            )
+        assert self._process.stdin
+        assert self._process.stdout
+        self._sink, self._source = self._process.stdin.fileno(), self._process.stdout.fileno()
+        os.set_blocking(self._sink, False)
+        self._reader = FrameReader()
+
+    def _ended(self) -> MissionFailure:
+        self.close()
+        status = self._process.returncode
+        how = f"status {status}" if status >= 0 else f"signal {-status}"
+        # Our own errors may run over several lines. Of anything else the last line says most.
+        words = "\n" + self._last_words().strip()
+        said = " ".join(words.rpartition("\nError: " if "\nError: " in words else "\n")[2].split())
+        return MissionFailure(f"{self.name} ended with {how}. {said}".strip())
+
+    def _last_words(self) -> str:
+        with self._log.open("rb") as log:
+            log.seek(max(self._log_start, self._log.stat().st_size - 4000))
+            return log.read().decode(errors="replace")
+
+
+class EmulatedTarget(CommandTarget):
+    """ARMv7 under qemu, where time means nothing, so work takes none of the mission's."""
+
+    def _effort(self, wall_seconds: float) -> Effort:
+        return Effort(0.0, wall_seconds)
+
+
+class LocalTarget(CommandTarget):
+    """A process on this machine, held to `limits`."""
+
+    def __init__(self, name: str, command: list[str], log: Path, patience: float, limits: Limits) -> None:
+        self._limits = limits
+        super().__init__(name, limits.wrap(command), log, patience)
+
+    def cut_power(self) -> list[bytes]:
+        self.close()
+        self._start()
+        return []
+
+    def _start(self) -> None:
+        super()._start()
+        self._clock = CpuClock(self.pid)
+        self._cpu_seconds = 0.0
+        self._governor = Governor(self.pid, self._limits.cpu_rate) if self._limits.cpu_share < 1 else None
+
+    def _steer(self) -> float:
+        return self._governor.steer() if self._governor else super()._steer()
+
+    def _effort(self, wall_seconds: float) -> Effort:
+        before, self._cpu_seconds = self._cpu_seconds, self._clock()
+        memory = memory_of(self.pid)
+        # The kernel's cap leaves out code and mapped files, which need memory too.
+        if memory and self._limits.memory and memory.peak_resident > self._limits.memory:
+            raise MemoryExceeded(
+                f"{self.name} held {format_size(memory.peak_resident)} in memory, "
+                f"but the satellite has {format_size(self._limits.memory)}."
+            )
+        # From CPU time, not the wall clock, so that a busy workstation does not miss the mission's deadlines.
+        used = self._cpu_seconds - before
+        return Effort(used / self._limits.cpu_rate, wall_seconds, used, memory)
+
+    def _ended(self) -> MissionFailure:
+        failure = super()._ended()
+        if self._limits.memory and _OUT_OF_MEMORY.search(self._last_words()):
+            return MemoryExceeded(f"Its {format_size(self._limits.memory)} of memory ran out. {failure}")
+        return failure

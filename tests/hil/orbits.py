@@ -1,0 +1,8 @@
+"""Made-up circular orbits at 500 km."""
+
+from datetime import UTC, datetime
+
+EPOCH = datetime(2025, 1, 1, tzinfo=UTC)
+_FIRST_LINE = "1 99999U 25001A   25001.00000000  .00000000  00000-0  20000-3 0    10\n"
+POLAR_TLE = _FIRST_LINE + "2 99999  97.4000  10.0000 0001000   0.0000   0.0000 15.22000000    10"
+EQUATORIAL_TLE = _FIRST_LINE + "2 99999   0.0000   0.0000 0000001   0.0000   0.0000 15.22000000    19"

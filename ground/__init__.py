@@ -1,1 +1,63 @@
-"""Training, export and assessment at the ground station."""
+"""Training, mapping and assessment at the ground station.
+
+Each name is imported when it is first used, so that importing the package needs neither torch nor GDAL.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orbayes.ground.assessment.evaluation import Evaluation, evaluate_maps
+    from orbayes.ground.data.choices import LabelOptions, SceneOptions
+    from orbayes.ground.data.loading import load_training_set
+    from orbayes.ground.data.scenes import open_scene
+    from orbayes.ground.estimator import PixelClassifier
+    from orbayes.ground.mapping.decoding import decode_product
+    from orbayes.ground.mapping.scenes import MapSettings, MapSummary, classify_scene
+    from orbayes.ground.training.pipeline import train
+    from orbayes.ground.training.recipe import Recipe
+    from orbayes.ground.training.run import Run
+
+_HOMES = {
+    "Evaluation": "assessment.evaluation",
+    "LabelOptions": "data.choices",
+    "MapSettings": "mapping.scenes",
+    "MapSummary": "mapping.scenes",
+    "PixelClassifier": "estimator",
+    "Recipe": "training.recipe",
+    "Run": "training.run",
+    "SceneOptions": "data.choices",
+    "classify_scene": "mapping.scenes",
+    "decode_product": "mapping.decoding",
+    "evaluate_maps": "assessment.evaluation",
+    "load_training_set": "data.loading",
+    "open_scene": "data.scenes",
+    "train": "training.pipeline",
+}
+
+__all__ = [
+    "Evaluation",
+    "LabelOptions",
+    "MapSettings",
+    "MapSummary",
+    "PixelClassifier",
+    "Recipe",
+    "Run",
+    "SceneOptions",
+    "classify_scene",
+    "decode_product",
+    "evaluate_maps",
+    "load_training_set",
+    "open_scene",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,192 @@
+"""``orbayes classify``"""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, SIZE, finish, json_option, overwrite_option
+from orbayes.flight.core.settings import FACTORS, MAX_SWEEPS
+from orbayes.ground.commands.options import scene_options
+from orbayes.ground.data.choices import SceneOptions
+from orbayes.ground.tasks import Outcome, scheduler_option
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.units import format_size
+
+if TYPE_CHECKING:
+    from orbayes.flight import Model
+    from orbayes.ground.data.sources import SceneSource
+    from orbayes.ground.mapping.scenes import MapSettings, MapSummary
+    from orbayes.ground.mapping.writing import MapFiles
+
+
+@click.command()
+@click.argument("model_path", metavar="MODEL.orb", type=PATH)
+@click.argument("scenes", metavar="SCENE...", type=PATH, nargs=-1, required=True)
+@click.option(
+    "--out", type=PATH, required=True, help="The map (.tif or .npy), or a folder for several scenes."
+)
+@click.option("--confidence", type=PATH, help="Also write the probability of each pixel's class.")
+@click.option("--novelty", type=PATH, help="Also write how unlike the training data each pixel is.")
+@click.option("--probabilities", type=PATH, help="Also write every class's probability, in ascending id.")
+@click.option(
+    "--false-alarm-rate",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="RATE",
+    help="Mark novel pixels unknown, at the cost of this share (such as 0.01) of familiar ones.",
+)
+@click.option(
+    "--smooth", type=click.Choice(FACTORS, False), help="The spatial factor. [default: the model's]"
+)
+@click.option(
+    "--sweeps", type=click.IntRange(0, MAX_SWEEPS), metavar="N", help="Sweeps of the belief update."
+)
+@click.option(
+    "--strength", type=float, metavar="POWER", help="How strongly neighbours agree; 0 is not at all."
+)
+@click.option("--spatial", type=PATH, metavar="FILE.toml", help="Your own table, error rate or class priors.")
+@click.option("--memory", type=SIZE, help="The core's arena, such as 4MiB. [default: what the width needs]")
+@click.option(
+    "--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Threads for each scene."
+)
+@scheduler_option
+@scene_options
+@overwrite_option
+@json_option
+def classify(
+    model_path: Path,
+    scenes: tuple[Path, ...],
+    out: Path,
+    confidence: Path | None,
+    novelty: Path | None,
+    probabilities: Path | None,
+    false_alarm_rate: float | None,
+    smooth: str | None,
+    sweeps: int | None,
+    strength: float | None,
+    spatial: Path | None,
+    memory: int | None,
+    threads: int,
+    scheduler: str | None,
+    scene_options: SceneOptions,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Map scenes with the same core that flies, and so to the same bits.
+
+    With several scenes, --out and each layer's option name folders. A rerun skips the scenes that are
+    done, and a scene that fails does not stop the rest.
+    """
+    from orbayes.flight import Model
+    from orbayes.ground.data.sources import find_scenes
+    from orbayes.ground.mapping.archive import classify_archive
+    from orbayes.ground.mapping.scenes import MapSettings
+    from orbayes.ground.mapping.spatial import changed_smoothing, read_spatial
+    from orbayes.ground.mapping.writing import MapFiles
+
+    model = Model.load(model_path)
+    changes, priors = read_spatial(spatial, model.description.classes) if spatial else ({}, ())
+    flags = {"factor": smooth, "sweeps": sweeps, "strength": strength}
+    changes |= {name: value for name, value in flags.items() if value is not None}
+    settings = MapSettings(
+        changed_smoothing(model.smoothing, changes), priors, false_alarm_rate, memory, threads
+    )
+    sources = find_scenes(scenes, options=scene_options)
+    files = MapFiles(out, confidence, novelty, probabilities)
+    if len(sources) > 1 or out.is_dir() or not out.suffix:
+        outcomes = classify_archive(model, sources, files, settings, scheduler=scheduler, overwrite=overwrite)
+        _follow_archive(outcomes, len(sources), model, out, as_json)
+    elif scheduler:
+        raise click.UsageError(
+            "--scheduler shares out whole scenes. Name a folder with --out, or leave it out."
+        )
+    else:
+        files.check([model_path], overwrite=overwrite)
+        _map_one(model, sources[0], files, settings, overwrite, as_json)
+
+
+def _map_one(
+    model: "Model",
+    source: "SceneSource",
+    files: "MapFiles",
+    settings: "MapSettings",
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from orbayes.ground.assessment.tables import as_text, share_table
+    from orbayes.ground.mapping.scenes import write_map
+
+    console = Console(stderr=True)
+    with (
+        source.open() as scene,
+        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
+    ):
+        task = bar.add_task("Classifying", total=1)
+        summary = write_map(
+            model,
+            scene,
+            files,
+            settings,
+            overwrite=overwrite,
+            progress=lambda done: bar.update(task, completed=done),
+        )
+    for warning in summary.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    counts = list(summary.counts.values())
+    lines = [
+        as_text(
+            share_table(model.description.classes, counts, summary.unknown_pixels, summary.no_data_pixels)
+        ),
+        f"\nThe core took {summary.inference_seconds:.3f} s for {summary.pixels:,} pixels "
+        f"({summary.isa}, {format_size(summary.arena_bytes)} of arena).",
+        f"Wrote {', '.join(map(str, files.paths.values()))}.",
+    ]
+    finish({"model": model.id, **asdict(summary), **asdict(files)}, "\n".join(lines), as_json=as_json)
+
+
+def _follow_archive(
+    outcomes: Iterable[Outcome["MapSummary | None"]], total: int, model: "Model", out: Path, as_json: bool
+) -> None:
+    scenes: dict[str, dict[str, Any]] = {}
+    for number, outcome in enumerate(outcomes, 1):
+        if outcome.error:
+            scenes[outcome.name], news = (
+                {"status": "failed", "error": outcome.error},
+                f"failed. {outcome.error}",
+            )
+        elif outcome.value is None:
+            scenes[outcome.name], news = {"status": "skipped"}, "already done"
+        else:
+            scenes[outcome.name] = {"status": "mapped", **asdict(outcome.value)}
+            news = "\n  Warning: ".join(["mapped", *outcome.value.warnings])
+        click.echo(f"[{number}/{total}] {outcome.name}: {news}", err=True)
+    mapped, skipped, failed = (
+        sorted(name for name in scenes if scenes[name]["status"] == status)
+        for status in ("mapped", "skipped", "failed")
+    )
+    result = {
+        "model": model.id,
+        "pixels": sum(scenes[name]["pixels"] for name in mapped),
+        "inference_seconds": sum(scenes[name]["inference_seconds"] for name in mapped),
+        "arena_bytes": max((scenes[name]["arena_bytes"] for name in mapped), default=0),
+        "isa": ",".join(sorted({scenes[name]["isa"] for name in mapped})) or None,
+        "mapped": len(mapped),
+        "skipped": len(skipped),
+        "failed": len(failed),
+        "scenes": dict(sorted(scenes.items())),
+    }
+    finish(
+        result,
+        f"{out}: {len(mapped)} mapped, {len(skipped)} already done, {len(failed)} failed.",
+        as_json=as_json,
+    )
+    if failed:
+        raise OrbayesError(
+            f"{len(failed)} of {total} scenes failed, first {failed[0]}: {scenes[failed[0]]['error']}\n"
+            "A rerun does only the scenes that are left."
+        )

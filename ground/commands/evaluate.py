@@ -1,0 +1,57 @@
+"""``orbayes evaluate``"""
+
+from pathlib import Path
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, finish, json_option, overwrite_option
+from orbayes.ground.commands.options import label_options
+from orbayes.ground.data.choices import LabelOptions
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import check_writable
+
+
+@click.command()
+@click.argument("maps", metavar="MAP...", type=PATH, nargs=-1, required=True)
+@click.option("--labels", type=PATH, multiple=True, required=True, help="For all maps, or repeated for each.")
+@click.option(
+    "--probabilities", type=PATH, multiple=True, help="For each map; adds Brier score and calibration."
+)
+@click.option(
+    "--against", type=PATH, multiple=True, help="For each map, another model's; shows what changes."
+)
+@click.option("--report", type=PATH, metavar="FILE.html", help="Also write the results as a page.")
+@label_options
+@overwrite_option
+@json_option
+def evaluate(
+    maps: tuple[Path, ...],
+    labels: tuple[Path, ...],
+    probabilities: tuple[Path, ...],
+    against: tuple[Path, ...],
+    report: Path | None,
+    label_options: LabelOptions,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Score maps against labels: accuracy, kappa, F1, confusion, calibration and area by class.
+
+    Several maps are scored as one. A map may come from any program.
+    """
+    from orbayes.ground.assessment.evaluation import evaluate_maps
+    from orbayes.ground.assessment.findings import findings_text, write_findings
+
+    if report:
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise OrbayesError(
+                f"The report is a web page, but {report} is not named as one. End it in .html."
+            )
+        check_writable(report, overwrite=overwrite)
+    evaluation = evaluate_maps(
+        maps, labels, probabilities=probabilities, against=against, label_options=label_options
+    )
+    for warning in evaluation.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    if report:
+        write_findings(report, evaluation, maps, overwrite=overwrite)
+    finish(evaluation.as_json(), findings_text(evaluation), as_json=as_json)

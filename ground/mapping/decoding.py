@@ -1,0 +1,67 @@
+"""A downlink product as map files."""
+
+import warnings
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import rasterio
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from orbayes.flight import Product, read_product
+from orbayes.ground.data.scenes import Grid
+from orbayes.ground.mapping.writing import MapFiles, map_writer
+from orbayes.shared.errors import OrbayesError
+
+_ONE_PIXEL_HEADER = (
+    b"ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave = bsq\nbyte order = 0\n"
+)
+
+
+def decode_product(
+    product: str | PathLike,
+    out: str | PathLike,
+    *,
+    confidence: str | PathLike | None = None,
+    novelty: str | PathLike | None = None,
+    overwrite: bool = False,
+) -> Product:
+    """Write the map in a downlink product, and the layers asked for, as ``.tif`` or ``.npy``."""
+    files = MapFiles.of(out, confidence, novelty)
+    files.check([Path(product)], overwrite=overwrite)
+    content = read_product(Path(product))
+    if content.labels is None:
+        raise OrbayesError(
+            f"{product} holds only class shares, which `orbayes inspect` shows. "
+            "Its --downlink budget had no room for a map: raise it on board."
+        )
+    for kind in files.paths.keys() - {"map"}:
+        if getattr(content, kind) is None:
+            raise OrbayesError(
+                f"{product} holds no {kind}: its --downlink budget had no room for it, "
+                f"or its model gives none. Leave out --{kind}."
+            )
+    grid = product_grid(content)
+    with map_writer(files, grid, content.classes, content.model_id, overwrite=overwrite) as writer:
+        writer.write(grid.whole, content.labels, confidence=content.confidence, novelty=content.novelty)
+    return content
+
+
+def product_grid(product: Product) -> Grid:
+    """Where a product lies. It has no transform if its capture's header gave none that GDAL can read."""
+    rows, columns = product.shape
+    if not product.georeferencing:
+        return Grid(rows, columns)
+    # GDAL knows every projection that ENVI can name, so it reads the lines as the header of one pixel.
+    with (
+        TemporaryDirectory() as folder,
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+    ):
+        Path(folder, "capture.hdr").write_bytes(_ONE_PIXEL_HEADER + product.georeferencing + b"\n")
+        Path(folder, "capture.img").write_bytes(bytes(16))
+        try:
+            with rasterio.open(Path(folder, "capture.img"), driver="ENVI") as dataset:
+                placed = Grid.of(dataset)
+        except RasterioError:
+            return Grid(rows, columns)
+    return Grid(rows, columns, placed.transform, placed.crs)

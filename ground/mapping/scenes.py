@@ -1,0 +1,193 @@
+"""One scene through the flight core into map files, however large the scene is."""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.flight import (
+    NO_DATA,
+    UNKNOWN,
+    Capture,
+    Classification,
+    Model,
+    Prior,
+    RowStream,
+    Smoothing,
+    classify,
+)
+from orbayes.ground.data.scenes import ModelInput, Piece, Scene, Window, match_bands, open_scene
+from orbayes.ground.mapping.writing import MapFiles, map_writer
+from orbayes.shared.errors import OrbayesError
+
+_LARGEST_DEFAULT_ARENA = 128 * 2**20
+_EVERYTHING = (slice(None), slice(None))
+# A result of the core, the part of it that is exact, and where that part lies in the scene.
+_Results = Generator[tuple[Classification, Window, Window], None, None]
+
+
+@dataclass(frozen=True)
+class MapSettings:
+    """How a model is applied.
+
+    Parameters
+    ----------
+    smoothing
+        None is the model's own.
+    priors
+        Class weights for the scene or for regions of it.
+    false_alarm_rate
+        If given, novel pixels are marked unknown, by the threshold that this share of familiar ones pass.
+    memory
+        Bytes of arena for the core. None is what the scene's full width needs, up to 128 MiB.
+    threads
+        Neither this nor `memory` changes a bit of the result.
+    """
+
+    smoothing: Smoothing | None = None
+    priors: Sequence[Prior] = ()
+    false_alarm_rate: float | None = None
+    memory: int | None = None
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class MapSummary:
+    """What was mapped. `inference_seconds` is time in the core alone; `counts` is pixels by class id."""
+
+    pixels: int
+    no_data_pixels: int
+    unknown_pixels: int
+    counts: dict[int, int]
+    inference_seconds: float
+    arena_bytes: int
+    isa: str
+    warnings: tuple[str, ...]
+
+
+def classify_scene(
+    model: Model | str | PathLike,
+    scene: Scene | NDArray | str | PathLike,
+    out: str | PathLike,
+    *,
+    confidence: str | PathLike | None = None,
+    novelty: str | PathLike | None = None,
+    probabilities: str | PathLike | None = None,
+    settings: MapSettings | None = None,
+    overwrite: bool = False,
+) -> MapSummary:
+    """Write a scene's map, and the layers asked for, as ``.tif`` or ``.npy``."""
+    files = MapFiles.of(out, confidence, novelty, probabilities)
+    model = model if isinstance(model, Model) else Model.load(Path(model))
+    with ExitStack() as stack:
+        if not isinstance(scene, Scene):
+            scene = stack.enter_context(open_scene(scene if isinstance(scene, np.ndarray) else Path(scene)))
+        return write_map(model, scene, files, settings or MapSettings(), overwrite=overwrite)
+
+
+def write_map(
+    model: Model,
+    scene: Scene,
+    files: MapFiles,
+    settings: MapSettings,
+    *,
+    job: str | None = None,
+    overwrite: bool = False,
+    progress: Callable[[float], None] = lambda share: None,
+) -> MapSummary:
+    files.check(scene.files, overwrite=overwrite)
+    source = match_bands(scene, model.description, model.name)
+    classes = model.description.classes
+    pixels = source.grid.rows * source.grid.columns
+    seconds, arena_bytes, isa = 0.0, 0, ""
+    with (
+        map_writer(files, source.grid, classes, model.id, job=job, overwrite=overwrite) as writer,
+        closing(_results(model, source, files, settings)) as results,
+    ):
+        for result, exact, window in results:
+            layers = {kind: getattr(result, kind)[exact] for kind in files.paths if kind != "map"}
+            writer.write(window, result.labels[exact], **layers)
+            seconds += result.seconds
+            arena_bytes, isa = max(arena_bytes, result.arena_bytes), result.isa
+            progress(writer.counts.sum() / pixels)
+    counts = writer.counts.tolist()
+    warnings = list(source.warnings)
+    if counts[NO_DATA] == pixels:
+        warnings.append(
+            f"Every pixel of {scene.name} lacks data in a band that the model uses: the map is empty."
+        )
+    return MapSummary(
+        pixels=pixels,
+        no_data_pixels=counts[NO_DATA],
+        unknown_pixels=counts[UNKNOWN],
+        counts={entry.id: count for entry, count in zip(classes, counts, strict=False)},
+        inference_seconds=seconds,
+        arena_bytes=arena_bytes,
+        isa=isa,
+        warnings=tuple(warnings),
+    )
+
+
+def unknown_threshold(model: Model, settings: MapSettings, *, novelty: bool) -> float | None:
+    """The novelty above which a pixel is unknown, if any. Refuses a model that cannot score novelty."""
+    if (novelty or settings.false_alarm_rate is not None) and not model.has_novelty:
+        raise OrbayesError(
+            f"{model.name} gives no novelty score. Leave out --novelty and --false-alarm-rate, "
+            "or use a model from `orbayes train`."
+        )
+    return None if settings.false_alarm_rate is None else model.novelty_threshold(settings.false_alarm_rate)
+
+
+def _results(model: Model, source: ModelInput, files: MapFiles, settings: MapSettings) -> _Results:
+    """Push rows where that is possible, since pieces pay for computing their margins twice."""
+    least, full_width = model.memory_needed(source.grid.columns, settings.smoothing)
+    memory = settings.memory
+    if memory is None:
+        memory = max(least * settings.threads, min(full_width * settings.threads, _LARGEST_DEFAULT_ARENA))
+    options = {
+        "smoothing": settings.smoothing,
+        "memory": memory,
+        "probabilities": files.probabilities is not None,
+        "novelty": files.novelty is not None,
+        "unknown_above": unknown_threshold(model, settings, novelty=files.novelty is not None),
+    }
+    if source.by_rows and settings.threads == 1 and not settings.priors and memory >= full_width:
+        return _pushed_rows(model, source, options)
+    return _pieces(model, source, options | {"priors": settings.priors, "threads": settings.threads})
+
+
+def _pushed_rows(model: Model, source: ModelInput, options: dict[str, Any]) -> _Results:
+    stream = RowStream(model, source.grid.columns, source.dtype, nodata=source.nodata, **options)
+    done = 0
+
+    def placed(result: Classification) -> tuple[Classification, Window, Window]:
+        nonlocal done
+        done += len(result.labels)
+        return result, _EVERYTHING, (slice(done - len(result.labels), done), slice(0, source.grid.columns))
+
+    with closing(_read_ahead(source.pieces(0))) as pieces:
+        for piece in pieces:
+            yield placed(stream.push(piece.cube))
+    yield placed(stream.finish())
+
+
+def _pieces(model: Model, source: ModelInput, options: dict[str, Any]) -> _Results:
+    with closing(_read_ahead(source.pieces(model.halo(options["smoothing"])))) as pieces:
+        for piece in pieces:
+            capture = Capture.from_array(piece.cube, source.nodata)
+            yield classify(model, capture, origin=piece.origin, **options), piece.inner, piece.window
+
+
+def _read_ahead(pieces: Iterator[Piece]) -> Generator[Piece, None, None]:
+    """Read the next piece while the core works on this one. Both release the interpreter's lock."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, pieces, None)
+        while (piece := coming.result()) is not None:
+            coming = reader.submit(next, pieces, None)
+            yield piece

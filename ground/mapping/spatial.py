@@ -1,0 +1,95 @@
+"""A user's own spatial model: smoothing and class priors, from a TOML file and from flags."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from orbayes.flight import Prior, Smoothing
+from orbayes.shared.description import LandClass
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import read_at_most
+
+_Span = tuple[Annotated[int, Field(ge=0, lt=2**31)], Annotated[int, Field(ge=0, lt=2**31)]]
+
+
+class _Prior(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    weights: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
+    rows: _Span | None = None
+    columns: _Span | None = None
+
+
+class _SpatialFile(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    factor: str | None = None
+    sweeps: int | None = None
+    strength: float | None = None
+    table: tuple[float, ...] | None = None
+    error_rate: float | None = None
+    temperature: float | None = None
+    prior: list[_Prior] = []
+
+
+def read_spatial(path: Path, classes: Sequence[LandClass]) -> tuple[dict[str, Any], tuple[Prior, ...]]:
+    """The fields of `Smoothing` that a file sets, and its priors."""
+    try:
+        text = read_at_most(path, 2**20, "spatial model").decode("utf-8-sig")
+        content = _SpatialFile.model_validate(tomllib.loads(text))
+    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+        raise OrbayesError(f"{path} is not TOML in UTF-8: {error}. Correct it there.") from error
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(str(part) for part in fault["loc"] if isinstance(part, str))
+        if fault["type"] == "extra_forbidden":
+            known = ", ".join((_Prior if key.startswith("prior.") else _SpatialFile).model_fields)
+            raise OrbayesError(f"{path} has an unknown key {key!r}. The keys there are {known}.") from error
+        cure = " Begin each prior with [[prior]]." if key == "prior" else ""
+        raise OrbayesError(f"{path}: {key} is wrong. {fault['msg']}.{cure}") from error
+    priors = tuple(_prior(entry, classes, path) for entry in content.prior)
+    return content.model_dump(exclude={"prior"}, exclude_none=True), priors
+
+
+def changed_smoothing(own: Smoothing, changes: Mapping[str, Any]) -> Smoothing:
+    """A model's smoothing with a user's changes. Asking for any smoothing turns it on."""
+    changes = dict(changes)
+    if not changes:
+        return own
+    if "factor" in changes:
+        changes["factor"] = changes["factor"].lower()
+    if own.factor == "none" or own.sweeps == 0 or own.strength == 0:
+        return replace(Smoothing(), **changes)
+    if changes.get("factor", own.factor) != own.factor:
+        changes = {"table": None} | changes
+    return replace(own, **changes)
+
+
+def _prior(entry: _Prior, classes: Sequence[LandClass], path: Path) -> Prior:
+    weights = [1.0] * len(classes)
+    for key, weight in entry.weights.items():
+        weights[_class_index(key, classes, path)] = weight
+    if not any(weights):
+        raise OrbayesError(f"{path}: a prior gives every class the weight 0. Leave at least one possible.")
+    for axis, span in (("rows", entry.rows), ("columns", entry.columns)):
+        if span and span[0] >= span[1]:
+            raise OrbayesError(
+                f"{path}: {axis} = {list(span)} holds no pixel. Give [first, one past the last]."
+            )
+    return Prior(tuple(weights), entry.rows, entry.columns)
+
+
+def _class_index(key: str, classes: Sequence[LandClass], path: Path) -> int:
+    for names, wanted in (
+        ([entry.name for entry in classes], key),
+        ([str(entry.id) for entry in classes], key.strip()),
+        ([entry.name.casefold() for entry in classes], key.strip().casefold()),
+    ):
+        if wanted in names:
+            return names.index(wanted)
+    known = ", ".join(f"{entry.name!r} ({entry.id})" for entry in classes)
+    raise OrbayesError(f"{path} weights a class {key!r}, which the model lacks. Use a name or id of {known}.")

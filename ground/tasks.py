@@ -1,0 +1,72 @@
+"""Independent tasks, run one after another here or side by side on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import click
+
+from orbayes.shared.errors import OrbayesError
+
+Task = TypeVar("Task")
+Value = TypeVar("Value")
+
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, whose workers see the same files."
+)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[Value]):
+    """What one task returned, or why it failed."""
+
+    name: str
+    value: Value | None = None
+    error: str | None = None
+
+
+def run_tasks(
+    function: Callable[[Task], Value], tasks: Mapping[str, Task], *, scheduler: str | None = None
+) -> Iterator[Outcome[Value]]:
+    """Yield the outcome of `function` for each named task as it ends. No failure stops the others.
+
+    Dask runs a task again if its worker dies, so `function` must be safe to repeat.
+    """
+    if scheduler is None:
+        return (_attempt(function, name, task) for name, task in tasks.items())
+    return _run_on_cluster(function, tasks, scheduler)
+
+
+def _attempt(function: Callable[[Task], Value], name: str, task: Task) -> Outcome[Value]:
+    try:
+        return Outcome(name, function(task))
+    except OrbayesError as error:
+        return Outcome(name, error=str(error))
+    except Exception as error:
+        return Outcome(name, error=f"{type(error).__name__}: {error}")
+
+
+def _run_on_cluster(
+    function: Callable[[Task], Value], tasks: Mapping[str, Task], scheduler: str
+) -> Iterator[Outcome[Value]]:
+    from distributed import Client, KilledWorker, as_completed
+
+    try:
+        client = Client(scheduler, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise OrbayesError(
+            f"Cannot reach a Dask scheduler at {scheduler}: {error}\n"
+            "Check the address (tcp://HOST:8786), or leave out --scheduler to run here."
+        ) from error
+    with client:
+        names: dict[Any, str] = {
+            client.submit(_attempt, function, name, task, pure=False): name for name, task in tasks.items()
+        }
+        for future in as_completed(names):
+            name = names.pop(future)
+            try:
+                yield future.result()
+            except KilledWorker:
+                yield Outcome(name, error="Every worker that took it died. Give the workers more memory.")
+            except Exception as error:
+                yield Outcome(name, error=f"The cluster could not run it: {type(error).__name__}: {error}")

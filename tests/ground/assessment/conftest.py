@@ -1,0 +1,3 @@
+from tests.ground.mapping.conftest import desk
+
+__all__ = ["desk"]

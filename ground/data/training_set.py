@@ -1,6 +1,6 @@
 """What training starts from, whichever files it came from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -39,3 +39,15 @@ class TrainingSet:
     lost_labels: Mapping[str, int] = field(default_factory=dict)  # reason: count
     warnings: tuple[str, ...] = ()
     input_hashes: Mapping[str, str] = field(default_factory=dict)  # file name: SHA-256
+    validation_is_spatial: bool = False  # whole polygons, scenes or blocks, and not scattered pixels
+    lost_by_class: Mapping[str, int] = field(default_factory=dict)  # name: count, classes left out included
+    labelled_pixels: int = 0  # that the labels cover in the scenes, usable or not
+
+
+def count_labels(tiles: Sequence[Tile], classes: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The training pixels of each class, and the validation pixels."""
+    training, validation = np.zeros((2, classes), np.int64)
+    for tile in tiles:
+        training += np.bincount(tile.training[tile.training != UNLABELLED], minlength=classes)
+        validation += np.bincount(tile.validation[tile.validation != UNLABELLED], minlength=classes)
+    return training, validation

@@ -1,0 +1,1 @@
+"""The steps from scenes and labels to a training set."""

@@ -1,0 +1,98 @@
+"""Which classes can be trained, how they are weighted, and what to say of the small ones."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from orbayes.ground.data.assembly.ledger import Ledger
+from orbayes.ground.data.assembly.patches import Patch
+from orbayes.ground.data.labels.classes import find_class
+from orbayes.ground.data.training_set import Tile, count_labels
+from orbayes.shared.description import MAX_CLASSES, Description, LandClass
+from orbayes.shared.errors import OrbayesError
+
+_FEW_PIXELS = 10
+_UNBALANCED_RATIO = 50
+
+
+def trainable_classes(
+    classes: Sequence[LandClass],
+    patches: Sequence[Patch],
+    ledger: Ledger,
+    known: Description | None,
+    warnings: list[str],
+) -> list[int]:
+    """The indices of the classes that have training pixels or are `known`. Others lose their labels."""
+    counts = np.sum([ledger.count(patch.training) for patch in patches], axis=0)
+    stays = (counts > 0) | [known is not None and land in known.classes for land in classes]
+    for patch in patches:
+        orphans = ~np.append(stays, True)[patch.validation]
+        ledger.erase("validation pixels of a class without training pixels", patch.validation, orphans)
+    if not counts.any() or stays.sum() < 2:
+        found = f"Only {classes[counts.argmax()].name!r} has" if counts.any() else "No class has"
+        lost = f" Lost: {ledger.explain()}." if ledger.by_reason else ""
+        raise OrbayesError(
+            f"{found} usable training pixels, and a model needs two classes.{lost} Add labels."
+        )
+    if stays.sum() > MAX_CLASSES:
+        raise OrbayesError(
+            f"The labels have {stays.sum():,} classes, and the limit is {MAX_CLASSES}. "
+            "Check --field, or join some with --merge."
+        )
+    for index in np.flatnonzero(~stays):
+        reason = ledger.explain(int(index)) or "its labels are too small for the scene's pixels"
+        warnings.append(f"The class {classes[index].name!r} has no usable pixels and is left out: {reason}.")
+    return np.flatnonzero(stays).tolist()
+
+
+def class_warnings(classes: Sequence[LandClass], tiles: Sequence[Tile], *, updating: bool) -> list[str]:
+    if updating:  # a few new labels, of a few classes, are the rule
+        return []
+    training, validation = count_labels(tiles, len(classes))
+
+    def named(which: np.ndarray) -> str:
+        return ", ".join(repr(classes[index].name) for index in np.flatnonzero(which))
+
+    warnings = []
+    if (training < _FEW_PIXELS).any():
+        warnings.append(
+            f"Fewer than {_FEW_PIXELS} training pixels, so expect to miss: {named(training < _FEW_PIXELS)}."
+        )
+    if training.max() > _UNBALANCED_RATIO * training.min():
+        warnings.append(
+            f"The classes are unbalanced: {classes[training.argmax()].name!r} has {training.max():,} training "
+            f"pixels and {classes[training.argmin()].name!r} {training.min():,}. If rare classes matter "
+            'as much, set weights = "balanced" in the recipe.'
+        )
+    if not validation.any():
+        warnings.append("No label is left for validation, so accuracy and calibration go unchecked.")
+    elif not validation.all():
+        warnings.append(f"No validation pixels, so accuracy is unknown, for: {named(validation == 0)}.")
+    return warnings
+
+
+def class_weights(
+    weights: Mapping[str, float] | str | None,
+    found: Sequence[LandClass],
+    trained: Sequence[LandClass],
+    tiles: Sequence[Tile],
+) -> tuple[float, ...] | None:
+    """A weight for each of the `trained` classes. Any of those `found` in the labels may be named."""
+    if not weights:
+        return None
+    if weights == "balanced":
+        counts = count_labels(tiles, len(trained))[0]
+        return tuple(float(counts[counts > 0].mean() / count) if count else 1.0 for count in counts)
+    if isinstance(weights, str):
+        raise OrbayesError(
+            f'The class weights are {weights!r}. Write "balanced", or a weight for each class.'
+        )
+    by_id = {}
+    for name, weight in weights.items():
+        if not (math.isfinite(weight) and weight > 0):
+            raise OrbayesError(
+                f"The weight of {name!r} is {weight}. Give more than 0, or merge it into 'none'."
+            )
+        by_id[found[find_class(name, found, "weight")].id] = float(weight)
+    return tuple(by_id.get(land.id, 1.0) for land in trained)

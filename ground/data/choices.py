@@ -1,0 +1,69 @@
+"""What a user can say about how scene and label files are to be read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+
+from numpy.typing import NDArray
+
+FileOrArray = str | PathLike[str] | NDArray
+Merges = Mapping[str, Sequence[str | int]]
+
+
+@dataclass(frozen=True)
+class SceneOptions:
+    """How to read scenes.
+
+    Parameters
+    ----------
+    bands
+        Band numbers from 1, or wavelengths, and ranges of either: ``"1-50,60"``, ``"450-900nm,1.6um"``.
+    variable
+        The array to take from a file that holds several.
+    indices
+        The dates to take from a series, counted from 0. Each becomes a scene.
+    band_axis
+        Which of an array's three axes holds the bands, if not the last.
+    stack
+        Join the files as the bands of one scene.
+    masks
+        Rasters or polygons, one for all scenes or one for each, whose non-zero pixels are left out.
+    nodata, scale
+        The stored value of no-data, and the factor from stored to physical values, in place of the file's.
+    sensor
+        A table of a camera's bands. Scenes are resampled to them and turned into its raw counts.
+    """
+
+    bands: str | None = None
+    variable: str | None = None
+    indices: Sequence[int] = ()
+    band_axis: int | None = None
+    stack: bool = False
+    masks: Sequence[FileOrArray] = ()
+    nodata: float | None = None
+    scale: float | None = None
+    sensor: str | PathLike[str] | None = None
+
+
+@dataclass(frozen=True)
+class LabelOptions:
+    """How to read labels.
+
+    Parameters
+    ----------
+    field, layer, variable
+        The attribute or column that holds the class, the layer of a vector file, the array in a container.
+    all_touched
+        A polygon labels every pixel that it touches, not only those whose centres it holds.
+    unlabelled
+        The value that means "no label". By default a raster's declared no-data value, or else 0.
+    merge
+        New classes, each with the names or ids that it replaces. Merging into ``"none"`` drops a class.
+    """
+
+    field: str | None = None
+    layer: str | None = None
+    variable: str | None = None
+    all_touched: bool = False
+    unlabelled: int | None = None
+    merge: Merges | None = None

@@ -1,0 +1,94 @@
+"""Which attribute of a table of features holds the class, and which its id, name and colour."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.ground.data.labels.classes import MAX_CLASSES_IN_FILE, Tag, class_value, parse_colour
+from orbayes.ground.data.labels.features import NO_TAG
+from orbayes.ground.data.labels.legends import Legend
+from orbayes.ground.data.tables import heading
+from orbayes.shared.errors import OrbayesError
+
+Columns = Mapping[str, Sequence[object]]
+
+# In order of preference.
+_CLASS_FIELDS = (
+    "class",
+    "label",
+    "class_name",
+    "classname",
+    "class_id",
+    "classid",
+    "land_cover",
+    "landcover",
+)
+_COMPANION_FIELDS = (*_CLASS_FIELDS, "id", "code", "value", "name")
+_COLOUR_FIELDS = ("colour", "color")
+
+
+def class_field(source: str, columns: Columns, wanted: str | None, reserved: Collection[str] = ()) -> str:
+    """The field that is asked for, or has a usual name for a class, or is the only one not `reserved`."""
+    if wanted in columns:
+        return wanted
+    by_heading = {heading(name): name for name in columns}
+    for name in _CLASS_FIELDS if wanted is None else [heading(wanted)]:
+        if name in by_heading:
+            return by_heading[name]
+    others = [name for name in columns if heading(name) not in (*reserved, *_COLOUR_FIELDS)]
+    if wanted is None and len(others) == 1:
+        return others[0]
+    if not others:
+        raise OrbayesError(f"{source} has no field that could hold classes. Add one called 'class'.")
+    examples = [f"{name} ({', '.join(_examples(columns[name]))})" for name in others[:20]]
+    found = "several fields" if wanted is None else f"no field {wanted!r}"
+    raise OrbayesError(f"{source} has {found}. Choose the class with --field: {'; '.join(examples)}.")
+
+
+def tag_features(
+    source: str, columns: Columns, field: str, none: int, legend: Legend
+) -> tuple[list[Tag], NDArray[np.intp]]:
+    """The classes in a field, and each feature's index among them, or NO_TAG."""
+    values = [class_value(cell) for cell in columns[field]]
+    keys = [
+        value.casefold() if isinstance(value, str) else None if value == none else value for value in values
+    ]
+    spellings: dict[int | str, int | str] = {}
+    for (key, value), _ in Counter(zip(keys, values, strict=True)).most_common():
+        if key is not None and value is not None:
+            spellings.setdefault(key, value)
+    fractions = [cell for cell in columns[field] if isinstance(cell, float) and cell % 1 > 0]
+    if fractions or len(spellings) > MAX_CLASSES_IN_FILE:
+        found = f"the fraction {fractions[0]:g}" if fractions else f"{len(spellings):,} different values"
+        raise OrbayesError(
+            f"The field {field!r} of {source} holds {found}. Choose one of classes with --field."
+        )
+
+    ids, names, colours = ({}, {}, {})  # type: tuple[dict, dict, dict]
+    for name in sorted(columns, key=lambda name: heading(name) not in _COMPANION_FIELDS):
+        if heading(name) in _COLOUR_FIELDS:
+            colours = dict(zip(keys, map(parse_colour, columns[name]), strict=True))
+        elif heading(name) in _COMPANION_FIELDS and name != field:
+            paired = _one_to_one(keys, [class_value(cell) for cell in columns[name]])
+            if all(isinstance(value, int) and value != none for value in paired.values()):
+                ids = ids or paired
+            elif all(isinstance(value, str) for value in paired.values()):
+                names = names or paired
+    tags = []
+    for key, value in spellings.items():
+        styled = legend.get(value, Tag(value))
+        tags.append(Tag(value, ids.get(key), names.get(key, styled.name), colours.get(key) or styled.colour))
+    position = {key: index for index, key in enumerate(spellings)}
+    return tags, np.array([NO_TAG if key is None else position[key] for key in keys], dtype=np.intp)
+
+
+def _one_to_one(keys: Sequence[object], others: Sequence[object]) -> dict:
+    pairs = {(key, other) for key, other in zip(keys, others, strict=True) if key is not None}
+    return dict(pairs) if len(pairs) == len(dict(pairs)) == len({other for _, other in pairs}) else {}
+
+
+def _examples(cells: Sequence[object]) -> list[str]:
+    distinct = list(dict.fromkeys(str(cell)[:30] for cell in cells))
+    return distinct if len(distinct) <= 3 else [*distinct[:3], f"{len(distinct):,} in all"]

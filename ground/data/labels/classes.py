@@ -1,0 +1,140 @@
+"""From what label files call their classes to one table of ids, names and colours."""
+
+import colorsys
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, count
+
+from orbayes.ground.data.choices import Merges
+from orbayes.shared.description import LandClass
+from orbayes.shared.errors import OrbayesError
+
+# A file may name more classes than a model takes, since most may be merged or lie outside the scenes.
+MAX_CLASSES_IN_FILE = 10_000
+DROPPED = "none"
+_PALETTE = (
+    *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#bcbd22", "#17becf"),
+    *("#aec7e8", "#ffbb78", "#98df8a", "#ff9896", "#c5b0d5", "#c49c94", "#393b79", "#dbdb8d", "#00441b"),
+)
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A class as one file knows it: by `value`, a number or a name, with whatever else the file tells."""
+
+    value: int | str
+    id: int | None = None
+    name: str | None = None
+    colour: str | None = None
+
+
+def class_value(cell: object) -> int | str | None:
+    """A cell as a class: a whole number however it is written, tidied text, or None if it is empty."""
+    if cell is None or cell != cell:
+        return None
+    text = " ".join(str(cell).split())
+    if re.fullmatch(r"[-+]?\d{1,18}([.,]0)?|\d+\.0*", text):
+        return int(re.split("[.,]", text)[0])
+    # Spreadsheets keep text that looks like a formula behind an apostrophe.
+    return re.sub(r"^'(?=[-=+@])", "", text) or None
+
+
+def default_name(class_id: int) -> str:
+    return f"Class {class_id}"
+
+
+def find_class(wanted: str | int, classes: Sequence[LandClass], purpose: str) -> int:
+    """The position of the class that a user names by id or by name."""
+    value = class_value(wanted)
+    for position, land in enumerate(classes):
+        if value == land.id or str(value).casefold() == land.name.casefold():
+            return position
+    listing = ", ".join(f"{land.id} {land.name!r}" for land in classes[:30])
+    raise OrbayesError(f"There is no class {wanted!r} to {purpose}. The labels have {listing}.")
+
+
+def settle_classes(
+    tags: Sequence[Tag], known: Sequence[LandClass], merges: Merges
+) -> tuple[tuple[LandClass, ...], list[int | None]]:
+    """The classes in ascending id, and each tag's class id, or None if it is dropped.
+
+    Numbers are ids. Names are matched whatever their letter case, and new ones get ids in alphabetical
+    order. `known` classes stay as they are.
+    """
+    by_id = {land.id: land for land in known}
+    for tag in tags:
+        if isinstance(tag.value, int):
+            _note(by_id, tag.value, tag)
+    names = {land.name.casefold(): land.id for land in reversed(by_id.values())}
+    texts = [tag for tag in tags if isinstance(tag.value, str)]
+    for tag in sorted(texts, key=lambda tag: (tag.id is None, str(tag.value).casefold())):
+        name = str(tag.value)
+        if name.casefold() not in names:
+            free = tag.id is not None and (tag.id not in by_id or by_id[tag.id].name == default_name(tag.id))
+            names[name.casefold()] = tag.id if tag.id is not None and free else max([0, *by_id]) + 1
+        _note(by_id, names[name.casefold()], replace(tag, name=name))
+    ids = [tag.value if isinstance(tag.value, int) else names[tag.value.casefold()] for tag in tags]
+
+    by_id |= {land.id: land for land in known}
+    moves = _merge(by_id, merges, {land.id for land in known})
+    for land in by_id.values():
+        if not -(2**31) < land.id < 2**31:
+            raise OrbayesError(f"The class id {land.id} does not fit in 32 bits. Renumber it, or use names.")
+    spare = _spare_colours({land.colour for land in by_id.values()})
+    classes = [by_id[class_id] for class_id in sorted(by_id)]
+    coloured = tuple(land if land.colour else replace(land, colour=next(spare)) for land in classes)
+    return coloured, [moves.get(class_id, class_id) for class_id in ids]
+
+
+def _note(by_id: dict[int, LandClass], class_id: int, tag: Tag) -> None:
+    """Add a class, or fill in the name or colour that an earlier file did not give."""
+    land = by_id.get(class_id, LandClass(class_id, default_name(class_id), ""))
+    name = tag.name if tag.name and land.name == default_name(class_id) else land.name
+    by_id[class_id] = LandClass(class_id, name, land.colour or tag.colour or "")
+
+
+def _merge(by_id: dict[int, LandClass], merges: Merges, known: Collection[int]) -> dict[int, int | None]:
+    """Merge classes in place, and return where each old id went.
+
+    A merge goes into the class of its name or id if there is one, else into its first member, renamed.
+    """
+    before = list(by_id.values())
+    moves: dict[int, int | None] = {}
+    for name, members in merges.items():
+        value = class_value(name)
+        old = [before[find_class(member, before, f"merge into {name!r}")] for member in members]
+        if value is None or not old:
+            raise OrbayesError(f"The merge {name!r} is empty. Give it a name and the classes that it takes.")
+        same = [c for c in before if value == c.id or str(value).casefold() == c.name.casefold()]
+        target: LandClass | None = same[0] if same else replace(old[0], name=str(value))
+        if isinstance(value, int) and not same:
+            target = LandClass(value, default_name(value), old[0].colour)
+        elif str(value).casefold() == DROPPED:
+            target = None
+        for land in [*old, *(same[:1] if target else ())]:
+            if moves.setdefault(land.id, target and target.id) != (target and target.id):
+                raise OrbayesError(f"The class {land.name!r} is in two merges. Keep it in one.")
+            if land.id not in known:
+                by_id.pop(land.id, None)
+        if target:
+            by_id.setdefault(target.id, target)
+    return moves
+
+
+def _spare_colours(taken: Collection[str]) -> Iterator[str]:
+    golden_steps = (colorsys.hls_to_rgb(step * 0.618034 % 1, 0.3 + 0.2 * (step % 3), 0.7) for step in count())
+    generated = (hex_colour([round(255 * part) for part in colour]) for colour in golden_steps)
+    return (colour for colour in chain(_PALETTE, generated) if colour not in taken)
+
+
+def hex_colour(parts: Sequence[int]) -> str:
+    return "#" + "".join(f"{part:02x}" for part in parts[:3])
+
+
+def parse_colour(text: object) -> str | None:
+    """``#rrggbb`` from that form, with or without ``#``, or from ``red,green,blue`` as QGIS writes it."""
+    if found := re.fullmatch(r"#?([0-9a-f]{6})", str(text).strip().lower()):
+        return f"#{found[1]}"
+    found = re.match(r"\s*(\d{1,3}), *(\d{1,3}), *(\d{1,3})\b", str(text))
+    return hex_colour([min(int(part), 255) for part in found.groups()]) if found else None

@@ -1,0 +1,130 @@
+"""The arrays in NumPy, MATLAB and HDF5 files."""
+
+import math
+import zipfile
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+from typing import IO, Any
+
+import h5py
+import numpy as np
+import scipy.io
+from numpy.lib import format as npy_format
+from numpy.typing import NDArray
+
+from orbayes.ground.data.scenes.formats.arrays import StoredArray
+from orbayes.shared.errors import OrbayesError
+
+_MOST_MAPPED_BYTES = 32 * 2**20
+_MATLAB_NUMBERS = (b"double", b"single", b"logical", b"int", b"uint")
+
+
+def npy_array(path: Path) -> StoredArray:
+    with path.open("rb") as file:
+        shape, column_major, dtype = _npy_header(file)
+        start = file.tell()
+    if dtype.hasobject:
+        raise OrbayesError(f"{path} holds pickled objects, which are unsafe to load. Save a plain array.")
+    expected = start + math.prod(shape) * dtype.itemsize
+    if path.stat().st_size < expected:
+        raise OrbayesError(f"{path} is cut short: it has {path.stat().st_size:,} of {expected:,} bytes.")
+    stored_shape = shape[::-1] if column_major else shape
+
+    def fetch(key: tuple[slice, ...]) -> NDArray:
+        values = _read_mapped(path, dtype, start, stored_shape, key[::-1] if column_major else key)
+        return values.T if column_major else values
+
+    return StoredArray(shape, dtype, fetch, column_major=column_major)
+
+
+def npz_arrays(path: Path) -> dict[str, StoredArray]:
+    def load(key: str) -> NDArray:
+        try:
+            with np.load(path, allow_pickle=False) as archive:
+                return archive[key]
+        except zipfile.BadZipFile as error:
+            raise OSError(error) from error
+
+    def fetch(whole: Callable[[], NDArray], key: tuple[slice, ...]) -> NDArray:
+        return whole()[key].copy()
+
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.namelist():
+            with archive.open(member) as file:
+                shape, _, dtype = _npy_header(file)
+            if dtype.kind in "biuf":
+                key = member.removesuffix(".npy")
+                arrays[key] = StoredArray(shape, dtype, partial(fetch, cache(partial(load, key))))
+    return arrays
+
+
+def matlab_arrays(path: Path) -> dict[str, StoredArray]:
+    """The numeric arrays of a file up to version 7, with the fields of a struct as ``struct/field``."""
+    arrays = {}
+
+    def collect(name: str, value: object) -> None:
+        if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
+            for field in value.dtype.names:
+                collect(f"{name}/{field}", value[field].flat[0])
+        elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+            arrays[name] = StoredArray.of(value)
+
+    for name, value in scipy.io.loadmat(path).items():
+        if not name.startswith("__"):
+            collect(name, value)
+    return arrays
+
+
+def hdf5_arrays(file: h5py.File) -> dict[str, StoredArray]:
+    """The numeric datasets, those of MATLAB 7.3 with their axes turned back to MATLAB's order."""
+    arrays = {}
+
+    def collect(name: str, item: h5py.HLObject) -> None:
+        if not isinstance(item, h5py.Dataset) or item.dtype.kind not in "biuf" or name.startswith("#"):
+            return
+        if "MATLAB_class" not in item.attrs:
+            arrays[name] = StoredArray(
+                item.shape or (),
+                item.dtype,
+                item.__getitem__,
+                item.chunks,
+                axis_names=tuple(_axis_name(axis) for axis in item.dims),
+                attributes={key.lower(): item.attrs[key] for key in item.attrs if "_LIST" not in key},
+            )
+        elif np.bytes_(item.attrs["MATLAB_class"]).startswith(_MATLAB_NUMBERS):
+            chunks = item.chunks and item.chunks[::-1]
+            arrays[name] = StoredArray(
+                item.shape[::-1], item.dtype, lambda key: item[key[::-1]].T, chunks, column_major=True
+            )
+
+    file.visititems(collect)
+    return arrays
+
+
+def _axis_name(axis: Any) -> str:
+    return axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "")
+
+
+def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
+    first = npy_format.read_magic(file) == (1, 0)
+    return (npy_format.read_array_header_1_0 if first else npy_format.read_array_header_2_0)(file)
+
+
+def _read_mapped(
+    path: Path, dtype: np.dtype, start: int, shape: tuple[int, ...], key: tuple[slice, ...]
+) -> NDArray:
+    """Copy part of a C-ordered file through short-lived maps, since mapped pages count as our memory."""
+    spans = [range(*part.indices(length)) for part, length in zip(key, shape, strict=True)]
+    values = np.empty([len(span) for span in spans], dtype)
+    slab_bytes = math.prod(shape[1:]) * dtype.itemsize
+    step = max(_MOST_MAPPED_BYTES // slab_bytes, 1)
+    for place in range(0, len(spans[0]), step):
+        offset, count = start + spans[0][place] * slab_bytes, len(spans[0][place : place + step])
+        if slab_bytes > _MOST_MAPPED_BYTES and len(shape) > 2:
+            values[place] = _read_mapped(path, dtype, offset, shape[1:], key[1:])
+        else:
+            mapped = np.memmap(path, dtype, "r", offset, (count, *shape[1:]))
+            values[place : place + count] = mapped[:, *key[1:]]
+    return values

@@ -1,0 +1,121 @@
+"""Which reader a file needs, told by its content."""
+
+import glob
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from scipy.io.matlab import MatReadError
+
+from orbayes.ground.data.choices import FileOrArray
+from orbayes.ground.data.scenes.formats import containers
+from orbayes.ground.data.scenes.formats.arrays import ArrayReader, StoredArray, Wanted, choose_array
+from orbayes.ground.data.scenes.formats.rasters import RasterReader, open_dataset
+from orbayes.ground.data.scenes.formats.reader import Reader, find_variable
+from orbayes.shared.errors import OrbayesError
+
+SIDECAR_SUFFIXES = (
+    *(".hdr", ".sta", ".xml", ".ovr", ".msk", ".aux", ".enp", ".tfw", ".wld", ".prj", ".qml", ".qmd"),
+    *(".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx"),
+)
+_GDAL_NAME = re.compile(r"/vsi\w+/|[A-Z][A-Z0-9_]{2,}:")
+_DAMAGE = (OSError, ValueError, EOFError, TypeError, IndexError, MatReadError, zipfile.BadZipFile, zlib.error)
+
+
+def open_reader(source: FileOrArray, wanted: Wanted) -> Reader:
+    if isinstance(source, np.ndarray):
+        return _array_in_memory(source, wanted)
+    path = Path(source)
+    if not path.exists() and not _GDAL_NAME.match(str(path)):
+        raise OrbayesError(f"{path} does not exist. Check the path.")
+    if path.suffix.lower() == ".hdr":
+        path = _data_beside(path)
+    if not path.is_file():
+        return _raster(path, wanted)
+    with path.open("rb") as file:
+        magic = file.read(8)
+    if not magic:
+        raise OrbayesError(f"{path} is empty. Check that it was copied whole.")
+    try:
+        if magic.startswith(b"\x93NUMPY"):
+            return _array(path, {path.stem: containers.npy_array(path)}, wanted)
+        if path.suffix.lower() == ".npz":
+            return _array(path, containers.npz_arrays(path), wanted)
+        if h5py.is_hdf5(path):
+            return _hdf5(path, wanted)
+        if path.suffix.lower() == ".mat":
+            return _array(path, containers.matlab_arrays(path), wanted)
+    except _DAMAGE as error:
+        raise OrbayesError(f"Cannot read {path}: {error}. The file is damaged or cut short.") from error
+    return _raster(path, wanted)
+
+
+def _array_in_memory(array: np.ndarray, wanted: Wanted) -> Reader:
+    if isinstance(array, np.ma.MaskedArray):
+        array = array.astype(np.float64 if wanted.flat else np.float32).filled(np.nan)
+    return ArrayReader("the array", StoredArray.of(array), wanted, {})
+
+
+def _array(
+    path: Path, arrays: Mapping[str, StoredArray], wanted: Wanted, close: Callable[[], None] | None = None
+) -> Reader:
+    reader = ArrayReader(str(path), arrays[choose_array(str(path), arrays, wanted)], wanted, arrays, close)
+    reader.files = [path]
+    return reader
+
+
+def _hdf5(path: Path, wanted: Wanted) -> Reader:
+    """GDAL places a netCDF variable that has coordinates, but turns one that has none upside down."""
+    file = h5py.File(path)
+    arrays = containers.hdf5_arrays(file)
+    key = choose_array(str(path), arrays, wanted)
+    axes = [name.lower() for name in arrays[key].axis_names]
+    if axes[-2:] in (["y", "x"], ["lat", "lon"], ["latitude", "longitude"]) and len(axes) <= 3:
+        placed = RasterReader(open_dataset(f'NETCDF:"{path}":/{key}'), str(path))
+        if placed.grid.transform:
+            file.close()
+            return placed
+    return _array(path, arrays, wanted, file.close)
+
+
+def _raster(path: Path, wanted: Wanted) -> Reader:
+    if wanted.index and not wanted.flat:
+        raise OrbayesError(f"--index is {wanted.index}, but {path} is one date. Choose bands with --bands.")
+    dataset = open_dataset(path)
+    if dataset.subdatasets and (not dataset.count or wanted.variable):
+        with dataset:
+            dataset = open_dataset(_subdataset(dataset, path, wanted))
+    elif wanted.variable and dataset.driver != "netCDF":
+        raise OrbayesError(f"{path} is one raster, with no array {wanted.variable!r}. Leave that option out.")
+    if not dataset.count:
+        raise OrbayesError(f"{path} holds no bands. Give an image.")
+    return RasterReader(dataset, str(path))
+
+
+def _subdataset(dataset: Any, path: Path, wanted: Wanted) -> str:
+    names = [name for key, name in dataset.tags(ns="SUBDATASETS").items() if key.endswith("_NAME")]
+    parts = {name.rpartition(str(path))[2].strip('":/'): name for name in names}
+    found = find_variable(wanted.variable, parts) if wanted.variable else None
+    if found is None:
+        flag = "--label-variable" if wanted.flat else "--variable"
+        raise OrbayesError(f"{path} holds the rasters {', '.join(parts)}. Choose one with {flag}.")
+    return parts[found]
+
+
+def _data_beside(header: Path) -> Path:
+    """The data file of an ENVI header: its own name less ``.hdr``, with or without another suffix."""
+    if header.with_suffix("").is_file():
+        return header.with_suffix("")
+    others = (*SIDECAR_SUFFIXES, ".csv", ".txt", ".json", ".png", ".jpg", ".npy", ".mat", ".shp", ".gpkg")
+    named = sorted(header.parent.glob(f"{glob.escape(header.stem)}.*"))
+    found = [path for path in named if path.stem == header.stem and path.suffix.lower() not in others]
+    raw = [path for path in found if path.suffix.lower() not in (".tif", ".tiff")] or found
+    if len(raw) != 1:
+        beside = f"several data files ({', '.join(path.name for path in raw)})" if raw else "no data file"
+        raise OrbayesError(f"{header} is an ENVI header with {beside} beside it. Name the data file.")
+    return raw[0]

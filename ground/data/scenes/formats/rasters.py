@@ -1,0 +1,179 @@
+"""Whatever GDAL opens."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
+from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
+from rasterio.vrt import WarpedVRT
+from rasterio.windows import Window as RasterWindow
+
+from orbayes.ground.data.scenes.formats.reader import Reader, check_real
+from orbayes.ground.data.scenes.grid import Grid, Window, window_shape
+from orbayes.ground.data.scenes.wavelengths import bands_at
+from orbayes.shared.description import Band
+from orbayes.shared.errors import OrbayesError
+
+# GDAL's own default, a twentieth of the machine's memory, would fill with blocks that are never read again.
+_CACHE_BYTES = 48 * 2**20
+
+
+@contextmanager
+def gdal(name: object) -> Iterator[None]:
+    """Call GDAL with a bounded cache, and turn its failures into ours."""
+    try:
+        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_NETCDF_BOTTOMUP="NO"), warnings.catch_warnings():
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+            warnings.simplefilter("ignore", NodataShadowWarning)
+            yield
+    except RasterioError as error:
+        raise OrbayesError(f"Cannot read {name}. {_explain(str(error.__cause__ or error))}") from error
+
+
+def open_dataset(name: str | Path) -> Any:
+    with gdal(name):
+        return rasterio.open(name)
+
+
+class RasterReader(Reader):
+    """The bands of a rasterio dataset, less an alpha band, which is a mask."""
+
+    def __init__(self, dataset: Any, name: str) -> None:
+        self.dataset = dataset
+        self.name = name
+        with gdal(name):
+            for dtype in set(dataset.dtypes):
+                check_real(name, dtype)
+            self.grid = Grid.of(dataset)
+            self.files = [Path(file) for file in dataset.files]
+            _check_complete(dataset, name)
+            self._alpha = _alpha_band(dataset)
+            count = dataset.count - (self._alpha is not None)
+            self.bands = _bands(dataset)[:count]
+            self.dtype = np.result_type(*set(dataset.dtypes[:count]))
+            self.nodata = [math.nan if value is None else value for value in dataset.nodatavals[:count]]
+            self.block = dataset.block_shapes[0]
+            self.has_mask = self._alpha is not None or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+            self._by_pixel = dataset.interleaving == Interleaving.pixel
+            self._one_type = len(set(dataset.dtypes)) == 1
+
+    def read(self, window: Window, bands: Sequence[int]) -> NDArray:
+        area = RasterWindow.from_slices(*window)
+        if self._by_pixel:
+            planes = np.empty((*window_shape(window), len(bands)), self.dtype).transpose(2, 0, 1)
+        else:
+            planes = np.empty((len(bands), *window_shape(window)), self.dtype)
+        with gdal(self.name):
+            if self._one_type:
+                self.dataset.read([band + 1 for band in bands], out=planes, window=area)
+            else:
+                for plane, band in zip(planes, bands, strict=True):
+                    plane[...] = self.dataset.read(band + 1, window=area)
+        return planes.transpose(1, 2, 0)
+
+    def masked(self, window: Window) -> NDArray[np.bool_]:
+        area = RasterWindow.from_slices(*window)
+        with gdal(self.name):
+            if self._alpha is not None:
+                return self.dataset.read(self._alpha, window=area) == 0
+            return self.dataset.read_masks(1, window=area) == 0
+
+    def warped(self, grid: Grid) -> "RasterReader":
+        """The same bands on another grid, each pixel taking the nearest value."""
+        needs_alpha = self._alpha is None and (self.dataset.nodata is None or self.has_mask)
+        with gdal(self.name):
+            view = WarpedVRT(self.dataset, **grid.profile, add_alpha=needs_alpha, tolerance=0.01)
+        reader = RasterReader(view, self.name)
+        reader.bands, reader.files = self.bands, self.files
+        return reader
+
+    def close(self) -> None:
+        self.dataset.close()
+        if isinstance(self.dataset, WarpedVRT):
+            self.dataset.src_dataset.close()
+
+
+def envi_list(text: str) -> list[str]:
+    """The items of a header value such as ``{a, b}``."""
+    return [item.strip() for item in text.strip().strip("{}").split(",")] if text.strip("{} ") else []
+
+
+def _bands(dataset: Any) -> list[Band]:
+    """Wavelengths, scales and bad-band flags, from an ENVI header, band tags or GDAL's imagery domain."""
+    header = {key.lower(): value for key, value in dataset.tags(ns="ENVI").items()}
+    tags = [
+        {key.lower(): value for key, value in (dataset.tags(band) | dataset.tags(band, "IMAGERY")).items()}
+        for band in dataset.indexes
+    ]
+
+    def numbers(key: str) -> list[float]:
+        try:
+            texts = envi_list(header[key]) if key in header else [band[key] for band in tags]
+            return [float(text) for text in texts if text]
+        except (KeyError, ValueError):
+            return []
+
+    if numbers("wavelength"):
+        unit = header.get("wavelength_units") or tags[0].get("wavelength_units", "")
+        bands = bands_at(numbers("wavelength"), numbers("fwhm"), unit, dataset.count)
+    else:
+        bands = bands_at(numbers("central_wavelength_um"), numbers("fwhm_um"), "um", dataset.count)
+    good = numbers("bbl") if len(numbers("bbl")) == dataset.count else [1.0] * dataset.count
+    divisor = next(iter(numbers("reflectance_scale_factor")), 1.0) or 1.0
+    return [
+        replace(band, gain=scale if scale not in (0, 1) else 1 / divisor, offset=offset, used=flag != 0)
+        for band, scale, offset, flag in zip(bands, dataset.scales, dataset.offsets, good, strict=True)
+    ]
+
+
+def _alpha_band(dataset: Any) -> int | None:
+    """The last band's number, if it is transparency.
+
+    GDAL calls the fourth of four byte bands alpha unless told otherwise, and it is often near infrared.
+    Real transparency is nearly all on or off.
+    """
+    if dataset.count < 2 or dataset.colorinterp[-1] != ColorInterp.alpha:
+        return None
+    middle = RasterWindow(0, dataset.height // 2, dataset.width, min(16, (dataset.height + 1) // 2))
+    values = dataset.read(dataset.count, window=middle)
+    visible = values[values > 0]
+    return dataset.count if not visible.size or np.mean(visible == visible.max()) > 0.5 else None
+
+
+def _check_complete(dataset: Any, name: str) -> None:
+    """GDAL reads the missing end of an ENVI file as zeros."""
+    header = dataset.tags(ns="ENVI")
+    if dataset.driver != "ENVI" or header.get("file_compression", "0") != "0":
+        return
+    pixels = dataset.height * dataset.width
+    expected = (
+        int(header.get("header_offset", 0)) + pixels * dataset.count * np.dtype(dataset.dtypes[0]).itemsize
+    )
+    file = Path(dataset.name)
+    if file.is_file() and file.stat().st_size < expected:
+        raise OrbayesError(
+            f"{name} has {file.stat().st_size:,} bytes, but its header describes {expected:,}. "
+            "The file is cut short, or the header belongs to another."
+        )
+
+
+def _explain(message: str) -> str:
+    if "Spectral Library" in message:
+        return "It is an ENVI spectral library: a list of spectra, not a scene. Give an image."
+    if re.search(r"not recognized as|Invalid dataset dimensions", message):
+        return (
+            "It is in no raster format that GDAL knows, nor a MATLAB, HDF5 or NumPy file. "
+            "Raw data needs its ENVI header (.hdr) beside it."
+        )
+    if "statistics file" in message:
+        return "It is an ENVI statistics file, not a scene. Give the data file or its header."
+    return f"GDAL says: {message.strip().rstrip('.')}. Check that the file is whole."

@@ -1,0 +1,72 @@
+"""Several files as the bands of one scene."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.ground.data.scenes.formats.rasters import RasterReader
+from orbayes.ground.data.scenes.formats.reader import Reader
+from orbayes.ground.data.scenes.grid import Grid, Window, window_shape
+from orbayes.shared.errors import OrbayesError
+
+
+class StackReader(Reader):
+    """Files in the order given, on the grid of the one with the smallest pixels."""
+
+    def __init__(self, readers: Sequence[Reader]) -> None:
+        finest = _finest(readers)
+        self.name = f"the stack of {readers[0].name} and {len(readers) - 1} more"
+        self.grid = finest.grid
+        self._readers = [_aligned(reader, finest) for reader in readers]
+        self.warnings = [
+            f"{before.name} lies on another grid, and was resampled to that of {finest.name}."
+            for before, after in zip(readers, self._readers, strict=True)
+            if after is not before
+        ]
+        self.bands = [band for reader in readers for band in reader.bands]
+        self.nodata = [value for reader in readers for value in reader.nodata]
+        self.files = [file for reader in readers for file in reader.files]
+        self.dtype = np.result_type(*{reader.dtype for reader in readers})
+        self.block = finest.block
+        self.has_mask = any(reader.has_mask for reader in self._readers)
+
+    def read(self, window: Window, bands: Sequence[int]) -> NDArray:
+        planes = np.empty((len(bands), *window_shape(window)), self.dtype)
+        first = 0
+        for reader in self._readers:
+            own = np.subtract(bands, first)
+            places = np.flatnonzero((own >= 0) & (own < len(reader.bands)))
+            if places.size:
+                planes[places] = reader.read(window, own[places].tolist()).transpose(2, 0, 1)
+            first += len(reader.bands)
+        return planes.transpose(1, 2, 0)
+
+    def masked(self, window: Window) -> NDArray[np.bool_]:
+        return np.any([reader.masked(window) for reader in self._readers if reader.has_mask], axis=0)
+
+    def close(self) -> None:
+        for reader in self._readers:
+            reader.close()
+
+
+def _finest(readers: Sequence[Reader]) -> Reader:
+    placed = [reader for reader in readers if reader.grid.transform]
+    comparable = [reader for reader in placed if reader.grid.crs == placed[0].grid.crs]
+    return min(comparable, key=lambda reader: _pixel_area(reader.grid), default=readers[0])
+
+
+def _pixel_area(grid: Grid) -> float:
+    assert grid.transform is not None
+    return float(f"{abs(grid.transform.determinant):.4g}")
+
+
+def _aligned(reader: Reader, finest: Reader) -> Reader:
+    if reader.grid.coincides(finest.grid):
+        return reader
+    if isinstance(reader, RasterReader) and all(r.grid.transform and r.grid.crs for r in (reader, finest)):
+        return reader.warped(finest.grid)
+    raise OrbayesError(
+        f"Cannot stack {reader.name} ({reader.grid}) with {finest.name} ({finest.grid}). "
+        "Bands need the same size or a projection. Leave out --stack if these are separate scenes."
+    )

@@ -1,0 +1,46 @@
+"""From a path to a scene."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from orbayes.ground.data.choices import FileOrArray
+from orbayes.ground.data.scenes.formats.arrays import Wanted
+from orbayes.ground.data.scenes.formats.detection import open_reader
+from orbayes.ground.data.scenes.formats.stack import StackReader
+from orbayes.ground.data.scenes.scene import Scene
+from orbayes.ground.data.scenes.sensor import CameraReader
+from orbayes.ground.data.scenes.wavelengths import select_bands
+from orbayes.shared.description import MAX_BANDS
+from orbayes.shared.errors import OrbayesError
+
+
+def open_scene(
+    source: FileOrArray | Sequence[FileOrArray],
+    *,
+    bands: str | None = None,
+    variable: str | None = None,
+    index: int | None = None,
+    band_axis: int | None = None,
+    nodata: float | None = None,
+    scale: float | None = None,
+    sensor: str | PathLike[str] | None = None,
+) -> Scene:
+    """Open a file, an array, or a list of either to be stacked as bands.
+
+    The keywords are those of `SceneOptions`, with `index` for one date.
+    """
+    sources = source if isinstance(source, list | tuple) else [source]
+    readers = [open_reader(each, Wanted(variable, index, band_axis)) for each in sources]
+    reader = readers[0] if len(readers) == 1 else StackReader(readers)
+    chosen = range(len(reader.bands)) if bands is None else select_bands(bands, reader.bands, reader.name)
+    if len(chosen) > MAX_BANDS:
+        raise OrbayesError(
+            f"{reader.name} has {len(chosen):,} bands, and the limit is {MAX_BANDS:,}. Choose some with "
+            "--bands, or name an array's axis of bands with --band-axis."
+        )
+    scene = Scene(reader, chosen, nodata, scale)
+    if sensor is None:
+        return scene
+    camera = CameraReader(scene, Path(sensor))
+    return Scene(camera, range(len(camera.bands)))

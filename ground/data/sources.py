@@ -1,0 +1,177 @@
+"""Which files make up each scene, and which labels and mask belong to it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from orbayes.ground.data.choices import FileOrArray, SceneOptions
+from orbayes.ground.data.labels import open_mask
+from orbayes.ground.data.scenes import Scene, open_scene
+from orbayes.ground.data.scenes.formats.detection import SIDECAR_SUFFIXES
+from orbayes.ground.data.tables import TABLE_SUFFIXES, find_table
+from orbayes.ground.data.training_set import UNLABELLED
+from orbayes.shared.errors import OrbayesError
+
+_SCENE_COLUMNS = ("scene", "image", "scenes", "images", "raster")
+# Segmentation tools call the labels a mask. Beside a column of labels, a mask leaves pixels out.
+_LABEL_COLUMNS = ("labels", "label", "target", "mask")
+
+
+@dataclass(frozen=True, eq=False)
+class SceneSource:
+    """All that is needed to open one scene, in this process or another. `name` is unique in its list."""
+
+    name: str
+    paths: tuple[FileOrArray, ...]
+    options: SceneOptions
+    index: int | None = None
+    labels: FileOrArray | None = None
+    mask: FileOrArray | None = None
+
+    def open(self) -> Scene:
+        options = self.options
+        scene = open_scene(
+            self.paths,
+            bands=options.bands,
+            variable=options.variable,
+            index=self.index,
+            band_axis=options.band_axis,
+            nodata=options.nodata,
+            scale=options.scale,
+            sensor=options.sensor,
+        )
+        if self.mask is not None:
+            mask = open_mask(self.mask, self.index)
+            scene.warnings += tuple(mask.file.check(scene.grid))
+            scene.files += tuple(mask.file.files)
+            scene.mask = lambda grid, window: mask.on(grid, window) != UNLABELLED
+        return scene
+
+
+def find_scenes(
+    scenes: FileOrArray | Sequence[FileOrArray],
+    labels: FileOrArray | Sequence[FileOrArray] = (),
+    options: SceneOptions | None = None,
+) -> list[SceneSource]:
+    """One source for each scene and date, paired with its labels and mask. No scene is opened.
+
+    A scene may be a CSV that lists scenes, with or without their labels. Labels and masks are one for all
+    scenes, one for each, or a folder or such a CSV in which each scene's name is looked up.
+    """
+    options = options or SceneOptions()
+    sources = [source for given in as_list(scenes) for source in _listed(given, options)]
+    if not sources:
+        raise OrbayesError("No scene was given. Name at least one file.")
+    if options.stack:
+        sources = [replace(sources[0], paths=tuple(path for each in sources for path in each.paths))]
+    dates = list(dict.fromkeys(options.indices)) or [None]
+    sources = [replace(source, index=date) for source in sources for date in dates]
+    for role, given in (("labels", as_list(labels)), ("mask", as_list(options.masks))):
+        if given:
+            paired = pair_with(sources, given, f"--{role}")
+            sources = [replace(source, **{role: file}) for source, file in zip(sources, paired, strict=True)]  # type: ignore[arg-type]
+    return _named_apart(sources, several_dates=len(dates) > 1)
+
+
+def pair_with(sources: Sequence[SceneSource], files: Sequence[FileOrArray], flag: str) -> list[FileOrArray]:
+    """The one of `files` that belongs to each source."""
+    if len(files) == 1 and (index := _by_scene_name(files[0])) is not None:
+        stems = [_stem(source.paths[0]) for source in sources]
+        for stem in stems:
+            if len(index.get(stem, ())) != 1:
+                found = "several files" if stem in index else "no file"
+                raise OrbayesError(
+                    f"{files[0]} has {found} for the scene {stem!r}. Name its {flag} file alike."
+                )
+        return [index[stem][0] for stem in stems]
+    dates = len({source.index for source in sources})
+    if len(files) not in (1, len(sources), len(sources) // dates):
+        raise OrbayesError(
+            f"There are {len(sources)} scenes but {len(files)} {flag} files. Give one for all, or repeat {flag} "
+            "for each scene in the same order. If the scenes are bands of one, add --stack."
+        )
+    return [files[position * len(files) // len(sources)] for position in range(len(sources))]
+
+
+def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] | None:
+    """The scenes in a CSV that lists them, or None for any other file. Paths start from the CSV's folder."""
+    if isinstance(file, np.ndarray) or Path(file).suffix.lower() not in TABLE_SUFFIXES:
+        return None
+    path = Path(file)
+    table = find_table(path, lambda names: bool(names & set(_SCENE_COLUMNS)))
+    if table is None or table.find(("x", "row", "latitude", "lat")):
+        return None
+    if not table.lines:
+        raise OrbayesError(f"{path} lists no scenes. Add a row for each below the header.")
+
+    def file_at(row: int, column: str | None) -> Path | None:
+        if column is None or not table.columns[column][row]:
+            return None
+        return path.parent / table.columns[column][row].replace("\\", "/")
+
+    scene_column, label_column = table.find(_SCENE_COLUMNS), table.find(_LABEL_COLUMNS)
+    mask_column = None if label_column == "mask" else table.find(["mask"])
+    sources = []
+    for row in range(len(table.lines)):
+        scene = file_at(row, scene_column)
+        if scene is None:
+            raise table.error(row, str(scene_column), "which names no file", "Fill it in or remove the row")
+        labels, mask = file_at(row, label_column), file_at(row, mask_column)
+        sources.append(SceneSource(scene.stem, (scene,), options, labels=labels, mask=mask))
+    return sources
+
+
+def as_list(given: FileOrArray | Sequence[FileOrArray]) -> list[FileOrArray]:
+    return [given] if isinstance(given, str | PathLike | np.ndarray) else list(given)
+
+
+def _listed(given: FileOrArray, options: SceneOptions) -> list[SceneSource]:
+    if isinstance(given, np.ndarray):
+        return [SceneSource(_stem(given), (given,), options)]
+    listing = read_listing(given, options)
+    if listing is None and Path(given).suffix.lower() in TABLE_SUFFIXES:
+        raise OrbayesError(
+            f"{given} is not a list of scenes. It needs the header scene,labels or just scene."
+        )
+    return listing or [SceneSource(_stem(given), (Path(given),), options)]
+
+
+def _by_scene_name(file: FileOrArray) -> dict[str, list[FileOrArray]] | None:
+    pairs: list[tuple[str, FileOrArray]]
+    if listing := read_listing(file, SceneOptions()):
+        pairs = [(source.name, source.labels) for source in listing if source.labels is not None]
+    elif not isinstance(file, np.ndarray) and Path(file).is_dir() and not Path(file).suffix:
+        paths = sorted(Path(file).iterdir())
+        pairs = [(path.stem, path) for path in paths if path.suffix.lower() not in SIDECAR_SUFFIXES]
+    else:
+        return None
+    index: dict[str, list[FileOrArray]] = {}
+    for stem, paired in pairs:
+        index.setdefault(stem, []).append(paired)
+    return index
+
+
+def _stem(file: FileOrArray) -> str:
+    return "scene" if isinstance(file, np.ndarray) else Path(file).stem
+
+
+def _named_apart(sources: Sequence[SceneSource], *, several_dates: bool) -> list[SceneSource]:
+    """Tell namesakes apart by their folder, so that a name does not depend on the order; else by number."""
+    names = [f"{source.name}_{source.index}" if several_dates else source.name for source in sources]
+    uses = Counter(name.casefold() for name in names)
+    taken: set[str] = set()
+    named = []
+    for source, name in zip(sources, names, strict=True):
+        if uses[name.casefold()] > 1 and isinstance(source.paths[0], Path):
+            name = f"{source.paths[0].absolute().parent.name}_{name}"
+        unique, number = name, 1
+        while unique.casefold() in taken:
+            number += 1
+            unique = f"{name}_{number}"
+        taken.add(unique.casefold())
+        named.append(replace(source, name=unique))
+    return named

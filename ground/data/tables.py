@@ -1,0 +1,96 @@
+"""CSV files as people and spreadsheets write them."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import read_at_most
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+MAX_TABLE_BYTES = 256 * 2**20
+_SEPARATORS = ",;\t|"
+_MOST_LINES_ABOVE_HEADER = 50
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns of text under their `heading`s, and the line of the file on which each row stands."""
+
+    path: Path
+    columns: dict[str, list[str]]
+    lines: list[int]
+    separator: str
+
+    def find(self, headings: Sequence[str]) -> str | None:
+        return next((name for name in headings if name in self.columns), None)
+
+    def numbers(self, column: str, *, blank: float | None = None) -> NDArray[np.float64]:
+        """A column's finite numbers, with a decimal point or comma. Empty cells take `blank`, if given."""
+        cells = self.columns[column]
+        with_comma = [row for row, cell in enumerate(cells) if "," in cell]
+        if with_comma and self.separator != ";" and all(_THOUSANDS.fullmatch(cells[r]) for r in with_comma):
+            raise self.error(with_comma[0], column, "whose comma could mark decimals or thousands")
+        values = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                values[row] = float(cell.replace(",", ".")) if cell or blank is None else blank
+            except ValueError:
+                values[row] = math.nan
+            if not math.isfinite(values[row]):
+                raise self.error(row, column, "which is not a number")
+        return values
+
+    def error(self, row: int, column: str, fault: str, cure: str = "Write a plain number") -> OrbayesError:
+        cell = self.columns[column][row][:60]
+        return OrbayesError(f"{self.path}, line {self.lines[row]}: {column} is {cell!r}, {fault}. {cure}.")
+
+
+def heading(text: str) -> str:
+    """A column's name without its letter case, spacing or unit: ``Wavelength (nm)`` is ``wavelength``."""
+    return re.sub(r"[\s_-]+", "_", re.sub(r"[(\[].*", "", text).strip().lstrip("#").strip().casefold())
+
+
+def find_table(path: Path, is_header: Callable[[set[str]], bool]) -> Table | None:
+    """The rows below the first line whose headings `is_header` accepts, under any usual separator."""
+    try:
+        text = read_at_most(path, MAX_TABLE_BYTES, "table").decode("utf-8-sig")
+        for separator in _SEPARATORS:
+            reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+            for cells in islice(reader, _MOST_LINES_ABOVE_HEADER):
+                if is_header({heading(cell) for cell in cells}):
+                    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+                    return _assemble(path, [heading(cell) for cell in cells], rows, separator)
+    except UnicodeDecodeError as error:
+        raise OrbayesError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    except csv.Error as error:
+        raise OrbayesError(
+            f"{path} is not a table ({error}). Look for a quote that is not closed."
+        ) from error
+    return None
+
+
+def _assemble(path: Path, header: list[str], rows: list[tuple[int, list[str]]], separator: str) -> Table:
+    repeated = {name for name in header if name and header.count(name) > 1}
+    if repeated:
+        raise OrbayesError(f"{path} has more than one column called {min(repeated)!r}. Rename or remove one.")
+    width = max(position for position, name in enumerate(header) if name) + 1
+    rows = [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith("# ")]
+    for line, cells in rows:
+        if any(cells[width:]):
+            raise OrbayesError(
+                f"{path}, line {line} has {len(cells)} cells under {width} headings. "
+                f"Put quotes around a value that holds {separator!r}."
+            )
+        cells += [""] * (width - len(cells))
+    columns = {name: [cells[place] for _, cells in rows] for place, name in enumerate(header) if name}
+    return Table(path, columns, [line for line, _ in rows], separator)

@@ -1,1 +1,28 @@
 """The on-board software: inference, slots and the service."""
+
+from orbayes.flight.core.calls import NO_DATA, UNKNOWN
+from orbayes.flight.core.capture import Capture
+from orbayes.flight.core.downlink import ProductSummary, write_product
+from orbayes.flight.core.inference import Classification, classify
+from orbayes.flight.core.model import Model
+from orbayes.flight.core.product import Product, read_product
+from orbayes.flight.core.settings import Prior, Smoothing
+from orbayes.flight.core.smoothing import smooth
+from orbayes.flight.core.stream import RowStream
+
+__all__ = [
+    "NO_DATA",
+    "UNKNOWN",
+    "Capture",
+    "Classification",
+    "Model",
+    "Prior",
+    "Product",
+    "ProductSummary",
+    "RowStream",
+    "Smoothing",
+    "classify",
+    "read_product",
+    "smooth",
+    "write_product",
+]

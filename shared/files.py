@@ -27,9 +27,9 @@ def whole_file(path: Path, *, overwrite: bool) -> Iterator[Path]:
     draft = path.with_name(f".{path.stem[:100]}.{secrets.token_hex(4)}.draft{path.suffix}")
     try:
         yield draft
-        _sync(draft)
+        sync(draft)
         draft.replace(path)
-        _sync(path.parent)
+        sync(path.parent)
     finally:
         draft.unlink(missing_ok=True)
 
@@ -51,7 +51,7 @@ def read_at_most(path: Path, limit: int, kind: str) -> bytes:
     return content
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,0 +1,330 @@
+/* The Orbayes flight core: model image and capture in, map and downlink product out.
+ *
+ * The caller owns every buffer. The core has no heap, no libm, no recursion and no mutable globals, so
+ * calls that share neither an arena nor an output may run in parallel. Its results are the same bits on
+ * every little-endian processor, kernel set and arena size. Arenas need no alignment.
+ *
+ * Corrupt data and values out of range return a status. A null pointer where none is allowed is a bug
+ * in the caller and is not checked.
+ */
+#ifndef ORBAYES_H
+#define ORBAYES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum {
+    ORB_MODEL_VERSION = 1,
+    ORB_PRODUCT_VERSION = 1,
+
+    ORB_MAX_BANDS = 4096,
+    ORB_MAX_CLASSES = 250,
+    ORB_MAX_LAYERS = 16,
+    ORB_MAX_UNITS = 4096, /* in or out of one layer */
+    ORB_MAX_RADII = 3,
+    ORB_MAX_RADIUS = 15,
+    ORB_MAX_SWEEPS = 64,
+    ORB_MAX_WIDTH = 1048576,
+    ORB_MAX_HEIGHT = 1073741824,
+    ORB_MAX_SPECTRA = 1024,
+
+    /* Labels are class indices, or one of these. */
+    ORB_UNKNOWN = 254,
+    ORB_NO_DATA = 255
+};
+
+typedef enum {
+    ORB_OK = 0,
+    ORB_WRONG_MAGIC,
+    ORB_NEWER_VERSION,
+    ORB_TRUNCATED,
+    ORB_BAD_CHECKSUM,
+    ORB_MALFORMED,
+    ORB_COULD_OVERFLOW,
+    ORB_SELF_TEST_FAILED,
+    ORB_MISALIGNED,
+    ORB_BAD_OPTIONS,
+    ORB_NO_SUCH_KERNELS,
+    ORB_BAD_CAPTURE,
+    ORB_WRONG_BANDS,
+    ORB_ARENA_TOO_SMALL,
+    ORB_BUDGET_TOO_SMALL,
+    ORB_STORAGE_FAILED
+} orb_status;
+
+/* A constant phrase, such as "its checksum does not match". */
+const char *orb_status_text(orb_status status);
+
+typedef struct {
+    const uint8_t *data;
+    size_t size;
+} orb_bytes;
+
+/* ---- Kernel sets ---- */
+
+typedef enum { ORB_ISA_BEST = 0, ORB_ISA_SCALAR, ORB_ISA_AVX2, ORB_ISA_AVX512, ORB_ISA_NEON } orb_isa;
+
+/* The name of the kernel set that `isa` selects, or null if this build or processor lacks it. */
+const char *orb_isa_name(orb_isa isa);
+
+/* ---- The spatial model ---- */
+
+typedef enum { ORB_FACTOR_NONE = 0, ORB_FACTOR_TRIPLET, ORB_FACTOR_ALTERNATIVE } orb_factor;
+
+typedef struct {
+    orb_factor factor;
+    uint32_t sweeps;
+    /* For two, one and no agreeing sides. The alternative factor uses all six: first with the corner
+     * agreeing, then without. Raised to `strength`, entries may differ by at most 10,000 times. */
+    float table[6];
+    float strength;
+    float error_rate;  /* 0: trust the probabilities. Otherwise trust the top class, wrong this often. */
+    float temperature; /* calibrates the smoothed beliefs; 0.05 to 20 */
+} orb_smoothing;
+
+/* Class weights for a rectangle of the scene. Ranges are half-open; overlapping priors multiply. */
+typedef struct {
+    uint32_t first_row, end_row, first_column, end_column;
+    const float *weights; /* one a class, each 0 or 1e-9 to 1e9 */
+} orb_prior;
+
+/* ---- Models ---- */
+
+/* Private to the core; here so that the caller can own the memory. */
+typedef struct {
+    uint32_t inputs, outputs;
+    bool relu;
+    const int32_t *bias;
+    const uint8_t *shift;
+    const int16_t *weights;
+    const uint16_t *pairs; /* null in a dense layer */
+    const uint8_t *steps;
+} orb_layer;
+
+typedef struct {
+    orb_layer whitening; /* no outputs: the model scores no novelty */
+    uint32_t centre_count;
+    const int16_t *centres;
+    float step, distance_weight, doubt_weight, doubt_floor, bias, threshold;
+} orb_novelty_head;
+
+/* A checked view of a model image, which must outlive it. Read its fields; do not change them. */
+typedef struct {
+    orb_bytes image;
+    uint8_t id[8];
+    uint32_t bands, classes;
+    uint32_t weight_count; /* those that are not zero */
+    bool has_nodata;
+    float nodata;
+    uint32_t radius_count, radii[ORB_MAX_RADII];
+    orb_smoothing smoothing;
+    orb_bytes legend, notes; /* opaque to the core */
+
+    /* Private from here on. */
+    float input_limit;
+    const float *band_centres, *band_scales, *feature_steps, *logit_scales;
+    uint32_t layer_count;
+    orb_layer layers[ORB_MAX_LAYERS];
+    orb_novelty_head novelty;
+    uint32_t test_seed, test_hash;
+} orb_model;
+
+/* Checks the checksum, every offset and index, and that no input can overflow an accumulator. The image
+ * is read in place and must be 4-byte aligned. Call it again at any time to detect flipped bits. */
+orb_status orb_model_open(orb_model *model, const void *image, size_t image_bytes);
+
+/* Bytes of arena that orb_model_self_test needs. */
+size_t orb_self_test_arena_bytes(const orb_model *model);
+
+/* Classifies a generated scene and compares the hash of the result with the one in the image. The hash
+ * is also stored in `hash`, unless that is null. */
+orb_status orb_model_self_test(const orb_model *model, orb_isa isa, uint32_t *hash, void *arena,
+                               size_t arena_bytes);
+
+typedef struct {
+    orb_isa isa;
+    orb_smoothing smoothing;
+    const orb_prior *priors; /* must outlive the work */
+    uint32_t prior_count;
+    bool probabilities; /* give every class's, not only the top one */
+    bool novelty;       /* needs a model with a novelty head */
+    bool mark_unknown;  /* needs `novelty` */
+    float novel_above;  /* the score above which a pixel counts as novel */
+} orb_options;
+
+/* The best kernels, the model's own smoothing, and its novelty threshold for 1% false alarms. No priors
+ * and no optional outputs. */
+orb_options orb_default_options(const orb_model *model);
+
+/* How far, in pixels, one pixel's value can reach. A window with this margin is exact inside it. */
+uint32_t orb_halo(const orb_model *model, const orb_options *options);
+
+/* ---- Rows, as a pushbroom camera delivers them ---- */
+
+typedef enum { ORB_U8, ORB_I8, ORB_U16, ORB_I16, ORB_U32, ORB_I32, ORB_F32, ORB_F64 } orb_sample;
+
+/* A pixel has no data if any band that the model uses is not finite or equals the no-data value. */
+typedef struct {
+    orb_sample sample;
+    bool big_endian;
+    bool has_nodata; /* false: the model's value, if it has one */
+    float nodata;    /* NaN: none, whatever the model says */
+} orb_encoding;
+
+/* Where rows lie in their scene, which decides their checkerboard colours and their priors. */
+typedef struct {
+    uint32_t first_row, first_column, width;
+} orb_window;
+
+/* One finished row, valid until the next call on its stream. Floats are NaN where there is no data. */
+typedef struct {
+    uint32_t index; /* counted from the first row pushed */
+    const uint8_t *labels;
+    const float *confidence;
+    const float *novelty;       /* null unless asked for */
+    const float *probabilities; /* [pixel][class]; null unless asked for */
+} orb_row;
+
+typedef struct orb_stream orb_stream;
+
+/* Bytes of arena that orb_stream_open needs for rows of `width` pixels. Does not depend on height. */
+size_t orb_stream_arena_bytes(const orb_model *model, const orb_options *options, uint32_t width);
+
+/* The stream lives in the arena and needs no closing. */
+orb_status orb_stream_open(orb_stream **stream, const orb_model *model, const orb_options *options,
+                           const orb_encoding *encoding, const orb_window *window, void *arena,
+                           size_t arena_bytes);
+
+/* Takes one row of `model->bands` bands, with strides in bytes. Returns an earlier row that it finished,
+ * or null while the pipeline fills. */
+const orb_row *orb_stream_push(orb_stream *stream, const void *samples, size_t pixel_stride,
+                               size_t band_stride);
+
+/* After the last push, call this until it returns null. */
+const orb_row *orb_stream_drain(orb_stream *stream);
+
+/* ---- Any classifier's probabilities ---- */
+
+size_t orb_smooth_arena_bytes(const orb_options *options, uint32_t classes, uint32_t width);
+
+/* Smooths [row][column][class] in place. Values need not sum to one. A pixel with a value that is not
+ * finite, or with none above zero, has no data and comes back as NaN. */
+orb_status orb_smooth(float *probabilities, uint32_t height, uint32_t width, uint32_t classes,
+                      const orb_options *options, void *arena, size_t arena_bytes);
+
+/* ---- Stored captures ---- */
+
+/* Bytes in memory or, where `memory` is null, behind callbacks that return true on success. */
+typedef struct {
+    uint8_t *memory;
+    uint64_t size; /* the core never reads or writes past it */
+    void *context;
+    bool (*read)(void *context, uint64_t offset, void *destination, size_t size);
+    bool (*write)(void *context, uint64_t offset, const void *source, size_t size);
+} orb_storage;
+
+typedef struct {
+    orb_storage storage;
+    orb_encoding encoding;
+    uint32_t height, width, bands;
+    uint32_t first_row, first_column;                       /* in the scene; usually 0 */
+    uint64_t offset, row_stride, pixel_stride, band_stride; /* bytes */
+} orb_capture;
+
+/* Fills in all of `capture` but its storage from the text of an ENVI header. On failure `bad_key` names
+ * the key that is missing or has a value that the core cannot take. */
+orb_status orb_envi_parse(orb_capture *capture, orb_bytes header, const char **bad_key);
+
+/* The value of a lower-case `key`, braces included; null data if the header lacks it. */
+orb_bytes orb_envi_value(orb_bytes header, const char *key);
+
+/* Copies the header's georeferencing lines, if they fit in `capacity`. Returns their length. */
+size_t orb_envi_georeferencing(orb_bytes header, uint8_t *destination, size_t capacity);
+
+/* Row-major planes of the capture's size: a byte a label, and floats. Those that the options do not ask
+ * for are not touched. */
+typedef struct {
+    orb_storage labels, confidence, novelty, probabilities;
+} orb_maps;
+
+typedef struct {
+    size_t least; /* the smallest arena that works */
+    size_t ample; /* more than this is not used */
+} orb_arena_range;
+
+orb_arena_range orb_classify_arena_bytes(const orb_model *model, const orb_options *options,
+                                         const orb_capture *capture);
+
+/* Classifies rows `first_row` up to `end_row`, in as many windows as the arena makes necessary. Threads
+ * split a capture by taking a range of rows and an arena each. */
+orb_status orb_classify(const orb_model *model, const orb_options *options, const orb_capture *capture,
+                        uint32_t first_row, uint32_t end_row, const orb_maps *maps, void *arena,
+                        size_t arena_bytes);
+
+/* ---- Downlink products ---- */
+
+typedef struct {
+    const orb_model *model;
+    const orb_options *options; /* those that made `maps` */
+    const orb_capture *capture; /* fewer than 2^32 pixels */
+    const orb_maps *maps;
+    orb_bytes georeferencing; /* opaque; may be empty */
+    uint32_t spectra;         /* how many of the most uncertain pixels to send, at most */
+} orb_product_source;
+
+size_t orb_product_arena_bytes(const orb_product_source *source);
+
+/* The smallest budget that works: class shares and no map. */
+size_t orb_product_least_bytes(const orb_product_source *source);
+
+/* Writes the most valuable product that fits in `out->size` bytes, and sets `product_bytes` to its
+ * length. What lies past that length is scrap. `out` must be readable too. */
+orb_status orb_product_write(const orb_product_source *source, const orb_storage *out,
+                             uint32_t *product_bytes, void *arena, size_t arena_bytes);
+
+/* A coded raster. One cell stands for `scale` by `scale` pixels; scale 0 means that it was not sent. */
+typedef struct {
+    uint32_t scale, rows, columns;
+    uint32_t levels; /* a cell is below this, or is ORB_NO_DATA or, in the map, ORB_UNKNOWN */
+    float low, high; /* what the first and last level stand for; not used by the map */
+    bool is_map;
+    orb_bytes tiles;
+} orb_plane;
+
+/* Records of: row and column (uint32), `bands` samples, `features` int16 network inputs. Input i stands
+ * for its value times steps[i % projected]. All are little-endian and may be unaligned. */
+typedef struct {
+    uint32_t count, bands, features, projected;
+    orb_sample sample;
+    orb_bytes steps, records;
+} orb_spectra;
+
+/* A checked view of a product, which must outlive it. */
+typedef struct {
+    uint8_t model_id[8];
+    uint32_t height, width, classes;
+    uint32_t counts[ORB_MAX_CLASSES], unknown_count, no_data_count;
+    bool has_novel_count;
+    uint32_t novel_count;
+    orb_bytes legend, georeferencing;
+    orb_plane map, confidence, novelty;
+    orb_spectra spectra;
+} orb_product;
+
+orb_status orb_product_open(orb_product *product, const void *bytes, size_t size);
+
+size_t orb_plane_arena_bytes(void);
+
+/* Decodes into `cells`, which holds plane->rows * plane->columns bytes. */
+orb_status orb_plane_decode(const orb_plane *plane, uint8_t *cells, void *arena, size_t arena_bytes);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,42 @@
+/* Carves buffers out of the caller's arena. Without memory it only measures, so one layout function
+ * serves both to ask for a size and to set up. */
+#ifndef ORB_ARENA_H
+#define ORB_ARENA_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { ARENA_ALIGNMENT = 64 };
+
+typedef struct {
+    uint8_t *base;
+    uint64_t used;
+} orb_arena;
+
+static inline uint32_t round_up(uint32_t value, uint32_t multiple) {
+    return (value + multiple - 1) / multiple * multiple;
+}
+
+static inline uint32_t smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
+static inline uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
+
+/* The caller has checked that `memory` holds what the layout measured. */
+static inline orb_arena arena_over(void *memory) {
+    return (orb_arena){(uint8_t *)memory + (0 - (uintptr_t)memory) % ARENA_ALIGNMENT, 0};
+}
+
+/* Zeroed memory, or null while measuring. */
+static inline void *arena_take(orb_arena *arena, uint64_t count, size_t item_bytes) {
+    uint64_t bytes = count * item_bytes;
+    void *memory = arena->base ? memset(arena->base + arena->used, 0, (size_t)bytes) : NULL;
+    arena->used += (bytes + ARENA_ALIGNMENT - 1) & ~(uint64_t)(ARENA_ALIGNMENT - 1);
+    return memory;
+}
+
+/* With room to align. SIZE_MAX, which no arena has, if the address space is too small. */
+static inline size_t arena_measured(const orb_arena *arena) {
+    return arena->used < SIZE_MAX / 2 ? (size_t)arena->used + ARENA_ALIGNMENT : SIZE_MAX;
+}
+
+#endif

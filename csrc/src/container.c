@@ -1,0 +1,82 @@
+#include "container.h"
+
+#include <string.h>
+
+/* A fuzzer cannot guess a checksum, and would never get past one. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+enum { CHECKSUMS = 0 };
+#else
+enum { CHECKSUMS = 1 };
+#endif
+
+uint32_t orb_crc32(uint32_t crc, const void *bytes, size_t size) {
+    static const uint32_t nibbles[16] = {
+        0x00000000, 0x1db71064, 0x3b6e20c8, 0x26d930ac, 0x76dc4190, 0x6b6b51f4, 0x4db26158, 0x5005713c,
+        0xedb88320, 0xf00f9344, 0xd6d6a3e8, 0xcb61b38c, 0x9b64c2b0, 0x86d3d2d4, 0xa00ae278, 0xbdbdf21c,
+    };
+    const uint8_t *byte = bytes;
+    crc = ~crc;
+    for (size_t i = 0; i < size; i++) {
+        crc ^= byte[i];
+        crc = crc >> 4 ^ nibbles[crc & 15];
+        crc = crc >> 4 ^ nibbles[crc & 15];
+    }
+    return ~crc;
+}
+
+orb_status orb_container_open(orb_reader *sections, const void *bytes, size_t size, const char *magic,
+                              uint32_t newest_version) {
+    *sections = (orb_reader){bytes, size, false};
+    const void *found = orb_read_bytes(sections, 4);
+    if (found && memcmp(found, magic, 4) != 0) return ORB_WRONG_MAGIC;
+    uint32_t version = orb_read_unsigned(sections, 4);
+    uint32_t declared_size = orb_read_unsigned(sections, 4);
+    uint32_t checksum = orb_read_unsigned(sections, 4);
+    if (version > newest_version) return ORB_NEWER_VERSION;
+    if (sections->failed || declared_size > size) return ORB_TRUNCATED;
+    if (version == 0 || declared_size != size) return ORB_MALFORMED;
+    if (CHECKSUMS && orb_crc32(0, sections->next, sections->left) != checksum) return ORB_BAD_CHECKSUM;
+    return ORB_OK;
+}
+
+bool orb_next_section_is(const orb_reader *sections, const char *tag) {
+    return !sections->failed && sections->left >= 4 && memcmp(sections->next, tag, 4) == 0;
+}
+
+orb_reader orb_read_section(orb_reader *sections, const char *tag) {
+    sections->failed = !orb_next_section_is(sections, tag);
+    orb_read_bytes(sections, 4);
+    uint32_t size = orb_read_unsigned(sections, 4);
+    const uint8_t *payload = orb_read_bytes(sections, size);
+    return (orb_reader){payload, payload ? size : 0, !payload};
+}
+
+const void *orb_read_bytes(orb_reader *reader, uint64_t size) {
+    if (reader->failed || size > reader->left) {
+        reader->failed = true;
+        return NULL;
+    }
+    const uint8_t *start = reader->next;
+    reader->next += size;
+    reader->left -= (size_t)size;
+    return start;
+}
+
+orb_bytes orb_read_rest(orb_reader *reader) {
+    size_t size = reader->failed ? 0 : reader->left;
+    return (orb_bytes){orb_read_bytes(reader, size), size};
+}
+
+uint32_t orb_read_unsigned(orb_reader *reader, size_t size) {
+    uint32_t value = 0;
+    const void *bytes = orb_read_bytes(reader, size);
+    if (bytes) memcpy(&value, bytes, size);
+    return value;
+}
+
+float orb_read_float(orb_reader *reader) {
+    uint32_t bits = orb_read_unsigned(reader, 4);
+    float value;
+    memcpy(&value, &bits, 4);
+    return value;
+}

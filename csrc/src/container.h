@@ -1,0 +1,47 @@
+/* What model images and products share: a 16-byte header (magic, version, size, CRC-32 of the rest),
+ * then tagged, length-prefixed sections. */
+#ifndef ORB_CONTAINER_H
+#define ORB_CONTAINER_H
+
+#include <float.h>
+
+#include "orbayes.h"
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "The core reads little-endian formats in place."
+#endif
+#if FLT_EVAL_METHOD != 0 && FLT_EVAL_METHOD != 16 || defined(__FAST_MATH__)
+#error "The same bits everywhere need plain single-precision arithmetic."
+#endif
+
+enum { HEADER_BYTES = 16, SECTION_HEADER_BYTES = 8 };
+
+/* Reading past the end gives zeros or null and sets `failed`, so a parser checks once a section. */
+typedef struct {
+    const uint8_t *next;
+    size_t left;
+    bool failed;
+} orb_reader;
+
+/* zlib's CRC-32. Start with 0. */
+uint32_t orb_crc32(uint32_t crc, const void *bytes, size_t size);
+
+orb_status orb_container_open(orb_reader *sections, const void *bytes, size_t size, const char *magic,
+                              uint32_t newest_version);
+
+bool orb_next_section_is(const orb_reader *sections, const char *tag);
+
+/* The next section's payload, as a failed reader if it has another tag. */
+orb_reader orb_read_section(orb_reader *sections, const char *tag);
+
+const void *orb_read_bytes(orb_reader *reader, uint64_t size);
+orb_bytes orb_read_rest(orb_reader *reader);
+uint32_t orb_read_unsigned(orb_reader *reader, size_t size);
+float orb_read_float(orb_reader *reader);
+
+static inline bool read_exactly(const orb_reader *reader) { return !reader->failed && reader->left == 0; }
+
+/* False for NaN. */
+static inline bool within(float value, float low, float high) { return value >= low && value <= high; }
+
+#endif

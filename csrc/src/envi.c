@@ -1,0 +1,183 @@
+/* ENVI headers: lines of `key = value`, where a value in braces may run over several lines. */
+#include <float.h>
+#include <string.h>
+
+#include "pipeline/bands.h"
+
+static bool is_blank(uint8_t c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; }
+static bool is_digit(uint8_t c) { return c >= '0' && c <= '9'; }
+
+/* GDAL too takes `_` for a space in a key. */
+static uint8_t folded(uint8_t c) {
+    return c >= 'A' && c <= 'Z' ? (uint8_t)(c - 'A' + 'a') : c == '_' ? ' ' : c;
+}
+
+static orb_bytes trimmed(const uint8_t *start, const uint8_t *end) {
+    while (start < end && is_blank(*start)) start++;
+    while (start < end && is_blank(end[-1])) end--;
+    return (orb_bytes){start, (size_t)(end - start)};
+}
+
+static bool is_word(orb_bytes text, const char *word) {
+    size_t i = 0;
+    while (i < text.size && word[i] && folded(text.data[i]) == (uint8_t)word[i]) i++;
+    return i == text.size && !word[i];
+}
+
+static const uint8_t *find(const uint8_t *from, const uint8_t *end, uint8_t one, uint8_t other) {
+    while (from < end && *from != one && *from != other) from++;
+    return from;
+}
+
+orb_bytes orb_envi_value(orb_bytes header, const char *key) {
+    orb_bytes found = {NULL, 0};
+    const uint8_t *line = header.data, *end = header.data + header.size;
+    while (line < end) {
+        const uint8_t *line_end = find(line, end, '\n', '\r');
+        const uint8_t *equals = find(line, line_end, '=', ';');
+        if (equals < line_end && *equals == '=') {
+            if (find(equals, line_end, '{', '{') < line_end)
+                line_end = find(find(equals, end, '}', '}'), end, '\n', '\r');
+            if (is_word(trimmed(line, equals), key)) found = trimmed(equals + 1, line_end);
+        }
+        line = line_end + (line_end < end);
+    }
+    return found;
+}
+
+/* Good to far better than a float, which is all that a header's numbers need. */
+static bool parse_number(orb_bytes text, double *number) {
+    const uint8_t *c = text.data, *end = text.data + text.size;
+    bool negative = c < end && *c == '-', seen_point = false;
+    c += c < end && (*c == '-' || *c == '+');
+    double value = 0;
+    int exponent = 0, digits = 0;
+    for (; c < end && digits < 100 && (is_digit(*c) || (*c == '.' && !seen_point)); c++) {
+        if (*c == '.') {
+            seen_point = true;
+            continue;
+        }
+        value = value * 10 + (*c - '0');
+        exponent -= seen_point;
+        digits++;
+    }
+    if (c + 1 < end && folded(*c) == 'e') {
+        int sign = *++c == '-' ? -1 : 1, power = 0;
+        for (c += *c == '-' || *c == '+'; c < end && is_digit(*c) && power < 100; c++)
+            power = power * 10 + (*c - '0');
+        exponent += sign * power;
+    }
+    for (; exponent > 0; exponent--) value *= 10;
+    for (; exponent < 0; exponent++) value /= 10;
+    *number = negative ? -value : value;
+    return c == end && digits > 0;
+}
+
+typedef struct {
+    orb_bytes header;
+    const char *bad_key; /* the first */
+} fields;
+
+static void refuse(fields *in, const char *key) {
+    if (!in->bad_key) in->bad_key = key;
+}
+
+/* A key whose least value is 0 may be left out. */
+static uint32_t read_count(fields *in, const char *key, uint32_t least, uint32_t most) {
+    orb_bytes text = orb_envi_value(in->header, key);
+    double value = 0;
+    if ((!text.data || parse_number(text, &value)) && value >= least && value <= most &&
+        value == (uint32_t)value)
+        return (uint32_t)value;
+    refuse(in, key);
+    return least;
+}
+
+static orb_sample read_sample(fields *in) {
+    switch (read_count(in, "data type", 1, 15)) {
+    case 1: return ORB_U8;
+    case 2: return ORB_I16;
+    case 3: return ORB_I32;
+    case 4: return ORB_F32;
+    case 5: return ORB_F64;
+    case 12: return ORB_U16;
+    case 13: return ORB_U32;
+    default: refuse(in, "data type"); return ORB_U8;
+    }
+}
+
+static void read_nodata(fields *in, orb_encoding *encoding) {
+    orb_bytes text = orb_envi_value(in->header, "data ignore value");
+    encoding->has_nodata = text.data != NULL;
+    if (!text.data) return;
+    double value;
+    bool parsed = parse_number(text, &value);
+    if (!parsed && !is_word(text, "nan") && !is_word(text, "-nan") && !is_word(text, "inf") &&
+        !is_word(text, "-inf"))
+        refuse(in, "data ignore value");
+    /* The extremes of float are usually printed rounded, perhaps to just outside its range. */
+    double size = parsed ? (value < 0 ? -value : value) : DBL_MAX;
+    const uint32_t not_a_number = 0x7fc00000;
+    if (size > 3.402824e38) memcpy(&encoding->nodata, &not_a_number, sizeof(float));
+    else encoding->nodata = size < 3.40282e38 ? (float)value : value < 0 ? -FLT_MAX : FLT_MAX;
+}
+
+static void read_strides(fields *in, orb_capture *capture) {
+    orb_bytes interleave = orb_envi_value(in->header, "interleave");
+    uint64_t size = orb_sample_bytes(capture->encoding.sample), line = size * capture->width;
+    capture->row_stride = line * capture->bands;
+    capture->pixel_stride = size;
+    capture->band_stride = line;
+    if (is_word(interleave, "bip")) {
+        capture->pixel_stride = size * capture->bands;
+        capture->band_stride = size;
+    } else if (is_word(interleave, "bsq")) {
+        capture->row_stride = line;
+        capture->band_stride = line * capture->height;
+    } else if (!is_word(interleave, "bil")) {
+        refuse(in, "interleave");
+    }
+}
+
+/* Padding between frames would shift every row. Only zeros are taken. */
+static void refuse_padding(fields *in, const char *key) {
+    orb_bytes text = orb_envi_value(in->header, key);
+    for (size_t i = 0; i < text.size; i++)
+        if (is_digit(text.data[i]) && text.data[i] != '0') refuse(in, key);
+}
+
+orb_status orb_envi_parse(orb_capture *capture, orb_bytes header, const char **bad_key) {
+    fields in = {header, NULL};
+    *capture = (orb_capture){.storage = capture->storage};
+    capture->width = read_count(&in, "samples", 1, ORB_MAX_WIDTH);
+    capture->height = read_count(&in, "lines", 1, ORB_MAX_HEIGHT);
+    capture->bands = read_count(&in, "bands", 1, ORB_MAX_BANDS);
+    capture->offset = read_count(&in, "header offset", 0, UINT32_MAX);
+    capture->encoding.sample = read_sample(&in);
+    capture->encoding.big_endian = read_count(&in, "byte order", 0, 1) == 1;
+    read_count(&in, "file compression", 0, 0);
+    refuse_padding(&in, "major frame offsets");
+    refuse_padding(&in, "minor frame offsets");
+    read_nodata(&in, &capture->encoding);
+    read_strides(&in, capture);
+    *bad_key = in.bad_key;
+    return in.bad_key ? ORB_BAD_CAPTURE : ORB_OK;
+}
+
+size_t orb_envi_georeferencing(orb_bytes header, uint8_t *destination, size_t capacity) {
+    static const char keys[][32] = {"map info", "coordinate system string", "projection info", "geo points",
+                                    "rpc info"};
+    size_t length = 0;
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+        orb_bytes value = orb_envi_value(header, keys[i]);
+        if (!value.data) continue;
+        const orb_bytes parts[] = {{(const uint8_t *)keys[i], strlen(keys[i])},
+                                   {(const uint8_t *)" = ", 3},
+                                   value,
+                                   {(const uint8_t *)"\n", 1}};
+        for (size_t part = 0; part < 4; length += parts[part++].size)
+            if (length + parts[part].size <= capacity)
+                memcpy(destination + length, parts[part].data, parts[part].size);
+    }
+    return length;
+}

@@ -1,0 +1,96 @@
+/* A kernel set: the pipeline's inner loops for one instruction set.
+ *
+ * The network works on tiles of TILE pixels, held as [unit][pixel], so that a weight is one broadcast
+ * and needs no gather. A kernel may work on `count` rounded up to its vector width; buffers allow it.
+ */
+#ifndef ORB_KERNELS_H
+#define ORB_KERNELS_H
+
+#include "orbayes.h"
+
+enum {
+    TILE = 64,
+    WIDEST_LANES = 16, /* floats in the widest vector */
+    BAND_BLOCK = 8,    /* bands that are transposed together */
+    DENSE_BLOCK = 4    /* dense rows are padded to a multiple of this many inputs */
+};
+
+static inline uint32_t dense_pitch(const orb_layer *layer) {
+    return (layer->inputs + DENSE_BLOCK - 1) / DENSE_BLOCK * DENSE_BLOCK;
+}
+
+/* Where a layer writes: shifted and saturated to 16 bits, or else its sums as they are. */
+typedef struct {
+    int16_t *narrow;
+    int32_t *wide;
+} orb_layer_output;
+
+/* Up to BAND_BLOCK bands of a tile on their way from stored values to network inputs. */
+typedef struct {
+    const void *samples; /* [band][TILE] of uint16, int16 or float */
+    orb_sample sample;
+    uint32_t bands;
+    const float *centres, *scales;
+    float limit;
+    int32_t nodata_bits; /* of a float; a NaN's where there is no such value */
+} orb_band_block;
+
+/* The edges on one side of a run of pixels. `messages` is [class][disagree, agree][pitch]; it holds what
+ * the neighbour sent, until an update replaces that with the reply. `linked` is all ones where both
+ * pixels have data. */
+typedef struct {
+    float *messages;
+    const int32_t *linked;
+} orb_edges;
+
+/* One colour of one row. */
+typedef struct {
+    float *evidence; /* [class][pitch] */
+    orb_edges left, right, up, down;
+    size_t pitch;
+    uint32_t classes, count;
+    float both, one, neither; /* the factor, by how many neighbours agree */
+    float *scratch;           /* 8 * classes * WIDEST_LANES */
+} orb_triplet_row;
+
+typedef struct {
+    const char *name;
+
+    /* BAND_BLOCK adjacent 16-bit samples from each pixel, to [band][TILE]. Reads exactly `count` pixels,
+     * a multiple of 8. */
+    void (*transpose)(const uint8_t *samples, size_t pixel_stride, uint32_t count, uint16_t *out);
+    /* Clears `valid` where there is no data. */
+    void (*quantise)(const orb_band_block *block, uint32_t count, int16_t *out, int32_t *valid);
+    void (*dense)(const orb_layer *layer, const int16_t *in, orb_layer_output out, uint32_t count);
+    void (*sparse)(const orb_layer *layer, const int16_t *in, orb_layer_output out, uint32_t count);
+    void (*softmax)(const int32_t *logits, const float *scales, uint32_t classes, uint32_t count, float *out,
+                    size_t pitch);
+    void (*novelty)(const orb_novelty_head *head, const int16_t *whitened, const float *probabilities,
+                    size_t pitch, uint32_t classes, uint32_t count, float *out);
+
+    /* Copies `features` rows of a tile, zero where not valid, and then a row of 1 where valid. */
+    void (*keep)(const int16_t *tile, const int32_t *valid, uint32_t features, uint32_t count, int16_t *out,
+                 size_t pitch);
+    void (*slide)(int32_t *sums, const int16_t *entering, const int16_t *leaving, uint32_t count);
+    /* Window means from column sums, whose last row counts the valid pixels. */
+    void (*means)(const int32_t *sums, size_t pitch, uint32_t features, uint32_t radius, uint32_t count,
+                  int16_t *out);
+
+    /* `count` pairs of floats to two runs, raised to at least `floor`. */
+    void (*split)(const float *in, uint32_t count, float floor, float *even, float *odd);
+    /* Either or both of: send the four messages; replace the evidence with the belief. */
+    void (*triplet)(const orb_triplet_row *row, bool send, bool believe);
+    /* Raises [class][pitch] beliefs to a power and normalises them in place. Ties go to the first class. */
+    void (*decide)(float *beliefs, size_t pitch, uint32_t classes, uint32_t count, float power,
+                   int32_t *labels, float *confidence);
+} orb_kernels;
+
+/* Null if this build or processor lacks the set. */
+const orb_kernels *orb_select_kernels(orb_isa isa);
+
+const orb_kernels *orb_scalar_kernels(void);
+const orb_kernels *orb_avx2_kernels(void);
+const orb_kernels *orb_avx512_kernels(void);
+const orb_kernels *orb_neon_kernels(void);
+
+#endif

@@ -1,0 +1,64 @@
+/* The vector vocabulary, one lane wide. Each instruction set defines these same names, and the kernels
+ * in shared/ are written in them alone: every set does the same operations in the same order. */
+#ifndef ORB_SCALAR_LANES_H
+#define ORB_SCALAR_LANES_H
+
+#include <stdint.h>
+#include <string.h>
+
+#define INLINE static inline
+#define KERNEL static
+
+enum { LANES = 1 };
+typedef float floats;
+typedef int32_t ints;
+
+INLINE floats f_all(float value) { return value; }
+INLINE floats f_load(const float *from) { return *from; }
+INLINE void f_store(float *to, floats value) { *to = value; }
+INLINE floats f_add(floats a, floats b) { return a + b; }
+INLINE floats f_sub(floats a, floats b) { return a - b; }
+INLINE floats f_mul(floats a, floats b) { return a * b; }
+INLINE floats f_min(floats a, floats b) { return a < b ? a : b; }
+INLINE floats f_max(floats a, floats b) { return a > b ? a : b; }
+INLINE floats f_convert(ints value) { return (float)value; }
+
+/* The even and the odd lanes of two vectors laid end to end. */
+INLINE void f_unzip(floats first, floats second, floats *even, floats *odd) {
+    *even = first;
+    *odd = second;
+}
+
+INLINE floats f_from_bits(ints bits) {
+    floats value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+INLINE ints f_bits(floats value) {
+    ints bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+INLINE ints i_all(int32_t value) { return value; }
+INLINE ints i_load(const int32_t *from) { return *from; }
+INLINE ints i_load_i16(const int16_t *from) { return *from; }
+INLINE ints i_load_u16(const uint16_t *from) { return *from; }
+INLINE void i_store(int32_t *to, ints value) { *to = value; }
+INLINE ints i_add(ints a, ints b) { return a + b; }
+INLINE ints i_sub(ints a, ints b) { return a - b; }
+INLINE ints i_and(ints a, ints b) { return a & b; }
+INLINE ints i_clear(ints value, ints mask) { return value & ~mask; }
+INLINE ints i_equal(ints a, ints b) { return -(a == b); }
+INLINE ints i_greater(ints a, ints b) { return -(a > b); }
+INLINE ints i_pick(ints mask, ints set, ints clear) { return mask ? set : clear; }
+INLINE ints i_to_exponent(ints value) { return value * (1 << 23); }
+INLINE ints i_from_exponent(ints bits) { return bits >> 23; }
+
+/* Saturates. */
+INLINE void i_store_i16(int16_t *to, ints value) {
+    *to = (int16_t)(value < INT16_MIN ? INT16_MIN : value > INT16_MAX ? INT16_MAX : value);
+}
+
+#endif

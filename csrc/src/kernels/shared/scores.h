@@ -1,0 +1,79 @@
+/* Kernels that turn the network's outputs into probabilities, novelty and labels. */
+
+/* No class falls below 2^-30 of the top one, which keeps later products clear of denormals. */
+#define LOWEST_LOG2 (-30.0f)
+
+INLINE void normalise(float *values, size_t pitch, uint32_t classes, floats share) {
+    for (size_t k = 0; k < classes; k++)
+        f_store(values + k * pitch, f_mul(f_load(values + k * pitch), share));
+}
+
+KERNEL void softmax(const int32_t *logits, const float *scales, uint32_t classes, uint32_t count, float *out,
+                    size_t pitch) {
+    for (size_t x = 0; x < count; x += LANES) {
+        floats top = f_all(-1e37f), sum = f_all(0);
+        for (size_t k = 0; k < classes; k++) {
+            floats logit = f_mul(f_convert(i_load(logits + k * TILE + x)), f_all(scales[k]));
+            f_store(out + k * pitch + x, logit);
+            top = f_max(top, logit);
+        }
+        for (size_t k = 0; k < classes; k++) {
+            floats weight = f_exp2(f_max(f_sub(f_load(out + k * pitch + x), top), f_all(LOWEST_LOG2)));
+            f_store(out + k * pitch + x, weight);
+            sum = f_add(sum, weight);
+        }
+        normalise(out + x, pitch, classes, f_reciprocal(sum));
+    }
+}
+
+KERNEL void novelty(const orb_novelty_head *head, const int16_t *whitened, const float *probabilities,
+                    size_t pitch, uint32_t classes, uint32_t count, float *out) {
+    uint32_t dimensions = head->whitening.outputs;
+    for (size_t x = 0; x < count; x += LANES) {
+        floats nearest = f_all(1e37f), top = f_all(0);
+        for (size_t centre = 0; centre < head->centre_count; centre++) {
+            const int16_t *place = head->centres + centre * dimensions;
+            floats distance = f_all(0);
+            for (size_t d = 0; d < dimensions; d++) {
+                floats gap = f_convert(i_sub(i_load_i16(whitened + d * TILE + x), i_all(place[d])));
+                distance = f_mul_add(gap, gap, distance);
+            }
+            nearest = f_min(nearest, distance);
+        }
+        for (size_t k = 0; k < classes; k++) top = f_max(top, f_load(probabilities + k * pitch + x));
+        floats far = f_log2(f_mul_add(nearest, f_all(head->step * head->step), f_all(1)));
+        floats doubt = f_log2(f_add(f_max(f_sub(f_all(1), top), f_all(0)), f_all(head->doubt_floor)));
+        floats score = f_mul_add(doubt, f_all(head->doubt_weight), f_all(head->bias));
+        f_store(out + x, f_mul_add(far, f_all(head->distance_weight), score));
+    }
+}
+
+KERNEL void decide(float *beliefs, size_t pitch, uint32_t classes, uint32_t count, float power,
+                   int32_t *labels, float *confidence) {
+    for (size_t x = 0; x < count; x += LANES) {
+        floats top = f_all(0), sum = f_all(0);
+        ints label = i_all(0);
+        for (size_t k = 0; k < classes; k++) {
+            floats belief = f_load(beliefs + k * pitch + x);
+            /* Positive floats order as their bits do. */
+            label = i_pick(i_greater(f_bits(belief), f_bits(top)), i_all((int32_t)k), label);
+            top = f_max(top, belief);
+            sum = f_add(sum, belief);
+        }
+        if (power != 1) {
+            floats top_log = f_log2(top);
+            top = f_all(1);
+            sum = f_all(0);
+            for (size_t k = 0; k < classes; k++) {
+                floats below = f_sub(f_log2(f_load(beliefs + k * pitch + x)), top_log);
+                floats belief = f_exp2(f_min(f_max(f_mul(below, f_all(power)), f_all(-100)), f_all(0)));
+                f_store(beliefs + k * pitch + x, belief);
+                sum = f_add(sum, belief);
+            }
+        }
+        floats share = f_reciprocal(sum);
+        normalise(beliefs + x, pitch, classes, share);
+        i_store(labels + x, label);
+        f_store(confidence + x, f_min(f_mul(top, share), f_all(1)));
+    }
+}

@@ -1,0 +1,117 @@
+/* The integer kernels of AVX2 and AVX-512, which differ only in width. X86(name) is the intrinsic for
+ * whole vectors, and store_in_order undoes the way that unpacking scatters pixels. */
+
+enum { SHORTS = 2 * LANES }; /* pixels in a vector of int16 */
+
+/* Sums for one vector of pixels, split as unpacking splits them. */
+typedef struct {
+    ints low, high;
+} pixel_sums;
+
+INLINE ints load_shorts(const int16_t *from) { return i_load((const void *)from); }
+
+INLINE ints weight_pair(const int16_t *weights) {
+    int32_t pair;
+    memcpy(&pair, weights, sizeof pair);
+    return i_all(pair);
+}
+
+INLINE pixel_sums start_sums(int32_t bias) { return (pixel_sums){i_all(bias), i_all(bias)}; }
+
+INLINE pixel_sums add_pair(pixel_sums sums, ints first, ints second, ints weights) {
+    return (pixel_sums){i_add(sums.low, X86(madd_epi16)(X86(unpacklo_epi16)(first, second), weights)),
+                        i_add(sums.high, X86(madd_epi16)(X86(unpackhi_epi16)(first, second), weights))};
+}
+
+INLINE void finish_sums(const orb_layer *layer, size_t unit, pixel_sums sums, orb_layer_output out,
+                        size_t x) {
+    if (out.wide) {
+        store_in_order(out.wide + unit * TILE + x, sums.low, sums.high);
+        return;
+    }
+    ints shift = i_all(layer->shift[unit]);
+    ints values = X86(packs_epi32)(X86(srav_epi32)(sums.low, shift), X86(srav_epi32)(sums.high, shift));
+    i_store((void *)(out.narrow + unit * TILE + x), layer->relu ? X86(max_epi16)(values, i_all(0)) : values);
+}
+
+/* Four units at a time share each load and unpack. A short last block repeats its last unit. */
+KERNEL void dense(const orb_layer *shared_layer, const int16_t *in, orb_layer_output out, uint32_t count) {
+    const orb_layer layer = *shared_layer; /* a copy, which stores cannot alias */
+    size_t pitch = dense_pitch(&layer);
+    for (size_t first = 0; first < layer.outputs; first += 4) {
+        size_t units[4];
+        UNROLL
+        for (size_t i = 0; i < 4; i++) units[i] = first + i < layer.outputs ? first + i : first;
+        for (size_t x = 0; x < count; x += SHORTS) {
+            pixel_sums sums[4];
+            UNROLL
+            for (size_t i = 0; i < 4; i++) sums[i] = start_sums(layer.bias[units[i]]);
+            for (size_t source = 0; source < pitch; source += 2) {
+                ints a = load_shorts(in + source * TILE + x), b = load_shorts(in + (source + 1) * TILE + x);
+                UNROLL
+                for (size_t i = 0; i < 4; i++)
+                    sums[i] = add_pair(sums[i], a, b, weight_pair(layer.weights + units[i] * pitch + source));
+            }
+            UNROLL
+            for (size_t i = 0; i < 4; i++) finish_sums(&layer, units[i], sums[i], out, x);
+        }
+    }
+}
+
+INLINE void sparse_vectors(size_t vectors, const orb_layer *shared_layer, const int16_t *in,
+                           orb_layer_output out) {
+    const orb_layer layer = *shared_layer;
+    const int16_t *weights = layer.weights;
+    const uint8_t *steps = layer.steps;
+    for (size_t unit = 0; unit < layer.outputs; unit++) {
+        pixel_sums sums[TILE / SHORTS];
+        UNROLL
+        for (size_t v = 0; v < vectors; v++) sums[v] = start_sums(layer.bias[unit]);
+        const int16_t *second = in;
+        for (const uint8_t *end = steps + 2 * layer.pairs[unit]; steps < end; steps += 2, weights += 2) {
+            const int16_t *first = second + (size_t)steps[0] * TILE;
+            second = first + (size_t)steps[1] * TILE;
+            ints pair = weight_pair(weights);
+            UNROLL
+            for (size_t v = 0; v < vectors; v++)
+                sums[v] = add_pair(sums[v], load_shorts(first + v * SHORTS), load_shorts(second + v * SHORTS),
+                                   pair);
+        }
+        UNROLL
+        for (size_t v = 0; v < vectors; v++) finish_sums(&layer, unit, sums[v], out, v * SHORTS);
+    }
+}
+
+/* A constant count keeps the sums in registers. */
+KERNEL void sparse(const orb_layer *layer, const int16_t *in, orb_layer_output out, uint32_t count) {
+    if (count <= SHORTS) sparse_vectors(1, layer, in, out);
+    else if (count <= TILE / 2) sparse_vectors(TILE / 2 / SHORTS, layer, in, out);
+    else if (count <= TILE - SHORTS) sparse_vectors(TILE / SHORTS - 1, layer, in, out);
+    else sparse_vectors(TILE / SHORTS, layer, in, out);
+}
+
+/* Two 8 x 8 blocks at a time, one in each half of a 256-bit vector. */
+KERNEL void transpose(const uint8_t *samples, size_t pixel_stride, uint32_t count, uint16_t *out) {
+    for (size_t x = 0; x < count; x += 16) {
+        size_t second_block = x + 8 < count ? 8 * pixel_stride : 0;
+        __m256i rows[8], mixed[8];
+        UNROLL
+        for (size_t i = 0; i < 8; i++) {
+            const uint8_t *pixel = samples + (x + i) * pixel_stride;
+            rows[i] = _mm256_loadu2_m128i((const void *)(pixel + second_block), (const void *)pixel);
+        }
+        /* Three perfect shuffles transpose eight rows. */
+        UNROLL
+        for (size_t round = 0; round < 3; round++) {
+            UNROLL
+            for (size_t i = 0; i < 4; i++) {
+                mixed[2 * i] = _mm256_unpacklo_epi16(rows[i], rows[i + 4]);
+                mixed[2 * i + 1] = _mm256_unpackhi_epi16(rows[i], rows[i + 4]);
+            }
+            UNROLL
+            for (size_t i = 0; i < 8; i++) rows[i] = mixed[i];
+        }
+        UNROLL
+        for (size_t i = 0; i < 8; i++) _mm256_storeu_si256((void *)(out + i * TILE + x), rows[i]);
+    }
+}

@@ -1,0 +1,176 @@
+/* The model-image parser. The kernels trust whatever passes here. See docs/formats/model-image.md. */
+#include "arena.h"
+#include "container.h"
+#include "kernels/kernels.h"
+#include "spatial/smoother.h"
+
+/* Arrays are padded to 4 bytes, which keeps everything that is read in place aligned. */
+static const void *read_array(orb_reader *reader, uint32_t count, size_t item_bytes) {
+    return orb_read_bytes(reader, ((uint64_t)count * item_bytes + 3) & ~(uint64_t)3);
+}
+
+/* Magnitudes are bounded both ways, so that arithmetic meets no infinity and no denormal. */
+static bool is_tame(float value, float least, float most) {
+    uint32_t bits;
+    memcpy(&bits, &value, 4);
+    return bits << 1 == 0 || within(value, least, most) || within(-value, least, most);
+}
+
+static const float *read_floats(orb_reader *reader, uint32_t count, float least, float most) {
+    const float *values = read_array(reader, count, 4);
+    for (uint32_t i = 0; values && i < count; i++) reader->failed |= !is_tame(values[i], least, most);
+    return values;
+}
+
+static float read_parameter(orb_reader *reader) {
+    const float *value = read_floats(reader, 1, 1e-9f, 1e9f);
+    return value ? *value : 0;
+}
+
+static bool read_shape(orb_model *model, orb_reader section) {
+    const void *id = orb_read_bytes(&section, sizeof model->id);
+    if (id) memcpy(model->id, id, sizeof model->id);
+    model->test_seed = orb_read_unsigned(&section, 4);
+    model->test_hash = orb_read_unsigned(&section, 4);
+    model->bands = orb_read_unsigned(&section, 2);
+    model->classes = orb_read_unsigned(&section, 1);
+    model->layer_count = orb_read_unsigned(&section, 1);
+    model->radius_count = orb_read_unsigned(&section, 1);
+    for (uint32_t i = 0; i < ORB_MAX_RADII; i++) {
+        model->radii[i] = orb_read_unsigned(&section, 1);
+        if (model->radii[i] > ORB_MAX_RADIUS) return false;
+    }
+    model->input_limit = (float)orb_read_unsigned(&section, 2);
+    model->has_nodata = orb_read_unsigned(&section, 2) != 0;
+    model->nodata = orb_read_float(&section);
+    model->band_centres = read_floats(&section, model->bands, 1e-30f, 1e30f);
+    model->band_scales = read_floats(&section, model->bands, 1e-30f, 1e30f);
+    model->logit_scales = read_floats(&section, model->classes, 1e-20f, 1e20f);
+    return read_exactly(&section) && model->bands >= 1 && model->bands <= ORB_MAX_BANDS &&
+           model->classes >= 2 && model->classes <= ORB_MAX_CLASSES &&
+           model->layer_count >= (model->radius_count ? 2u : 1u) && model->layer_count <= ORB_MAX_LAYERS &&
+           model->radius_count <= ORB_MAX_RADII && within(model->input_limit, 1, INT16_MAX);
+}
+
+static bool read_smoothing(orb_smoothing *smoothing, orb_reader section) {
+    smoothing->factor = (orb_factor)orb_read_unsigned(&section, 1);
+    smoothing->sweeps = orb_read_unsigned(&section, 3);
+    for (int i = 0; i < 6; i++) smoothing->table[i] = orb_read_float(&section);
+    smoothing->strength = orb_read_float(&section);
+    smoothing->error_rate = orb_read_float(&section);
+    smoothing->temperature = orb_read_float(&section);
+    return read_exactly(&section) && orb_smoothing_is_valid(smoothing);
+}
+
+/* What a layer takes: how many values, and the range that they cannot leave. */
+typedef struct {
+    uint32_t count;
+    int32_t lowest, highest;
+} layer_input;
+
+static orb_status check_weights(const orb_layer *layer, uint32_t entries, layer_input input,
+                                uint32_t *weight_count) {
+    uint32_t entry = 0;
+    for (uint32_t unit = 0; unit < layer->outputs; unit++) {
+        uint32_t count = layer->pairs ? 2u * layer->pairs[unit] : dense_pitch(layer);
+        if (count > entries - entry || layer->shift[unit] > 31) return ORB_MALFORMED;
+        int64_t lowest = layer->bias[unit], highest = lowest;
+        for (uint32_t i = 0, source = 0; i < count; i++, entry++) {
+            int64_t weight = layer->weights[entry];
+            source = layer->pairs ? source + layer->steps[entry] : i;
+            if (source >= layer->inputs && (layer->pairs || weight != 0)) return ORB_MALFORMED;
+            lowest += weight * (weight > 0 ? input.lowest : input.highest);
+            highest += weight * (weight > 0 ? input.highest : input.lowest);
+            *weight_count += weight != 0;
+        }
+        /* Zero is a possible input, so every partial sum lies between these two as well. */
+        if (lowest < INT32_MIN || highest > INT32_MAX) return ORB_COULD_OVERFLOW;
+    }
+    return entry == entries ? ORB_OK : ORB_MALFORMED;
+}
+
+static orb_status read_layer(orb_layer *layer, orb_reader section, layer_input input,
+                             uint32_t *weight_count) {
+    layer->inputs = orb_read_unsigned(&section, 2);
+    layer->outputs = orb_read_unsigned(&section, 2);
+    bool sparse = orb_read_unsigned(&section, 2) != 0;
+    layer->relu = orb_read_unsigned(&section, 2) != 0;
+    uint32_t entries = orb_read_unsigned(&section, 4);
+    layer->bias = read_array(&section, layer->outputs, 4);
+    layer->shift = read_array(&section, layer->outputs, 1);
+    if (sparse) {
+        layer->pairs = read_array(&section, layer->outputs, 2);
+        layer->steps = read_array(&section, entries, 1);
+    }
+    layer->weights = read_array(&section, entries, 2);
+    bool fits = layer->inputs == input.count && layer->inputs <= ORB_MAX_UNITS && layer->outputs >= 1 &&
+                layer->outputs <= ORB_MAX_UNITS;
+    return read_exactly(&section) && fits ? check_weights(layer, entries, input, weight_count)
+                                          : ORB_MALFORMED;
+}
+
+static layer_input input_of(const orb_model *model, uint32_t index) {
+    int32_t limit = (int32_t)model->input_limit;
+    if (index == 0) return (layer_input){model->bands, -limit, limit};
+    const orb_layer *before = &model->layers[index - 1];
+    uint32_t copies = index == 1 ? 1 + model->radius_count : 1;
+    return (layer_input){before->outputs * copies, before->relu ? 0 : INT16_MIN, INT16_MAX};
+}
+
+static orb_status read_novelty(orb_model *model, orb_reader *sections) {
+    orb_novelty_head *head = &model->novelty;
+    if (model->layer_count < 2) return ORB_MALFORMED;
+    orb_reader section = orb_read_section(sections, "NOVL");
+    orb_status status = read_layer(&head->whitening, orb_read_section(sections, "LAYR"), input_of(model, 1),
+                                   &model->weight_count);
+    if (status != ORB_OK) return status;
+    head->step = read_parameter(&section);
+    head->distance_weight = read_parameter(&section);
+    head->doubt_weight = read_parameter(&section);
+    head->doubt_floor = read_parameter(&section);
+    head->bias = read_parameter(&section);
+    head->threshold = read_parameter(&section);
+    head->centre_count = orb_read_unsigned(&section, 4);
+    if (head->centre_count < 1 || head->centre_count > ORB_MAX_UNITS) return ORB_MALFORMED;
+    uint32_t values = head->centre_count * head->whitening.outputs;
+    head->centres = read_array(&section, values, 2);
+    if (!read_exactly(&section) || head->doubt_floor <= 0) return ORB_MALFORMED;
+    for (uint32_t i = 0; i < values; i++) model->weight_count += head->centres[i] != 0;
+    return ORB_OK;
+}
+
+static orb_status read_sections(orb_model *model, orb_reader *sections) {
+    if (!read_shape(model, orb_read_section(sections, "SHAP"))) return ORB_MALFORMED;
+    if (!read_smoothing(&model->smoothing, orb_read_section(sections, "SMOO"))) return ORB_MALFORMED;
+    for (uint32_t i = 0; i < model->layer_count; i++) {
+        orb_status status = read_layer(&model->layers[i], orb_read_section(sections, "LAYR"),
+                                       input_of(model, i), &model->weight_count);
+        if (status != ORB_OK) return status;
+    }
+    if (model->layers[model->layer_count - 1].outputs != model->classes) return ORB_MALFORMED;
+    if (orb_next_section_is(sections, "FEAT")) {
+        orb_reader section = orb_read_section(sections, "FEAT");
+        model->feature_steps = read_floats(&section, model->layers[0].outputs, 1e-30f, 1e30f);
+        if (!read_exactly(&section) || model->layer_count < 2) return ORB_MALFORMED;
+    }
+    if (orb_next_section_is(sections, "NOVL")) {
+        orb_status status = read_novelty(model, sections);
+        if (status != ORB_OK) return status;
+    }
+    orb_reader notes = orb_read_section(sections, "NOTE");
+    orb_reader legend = orb_read_section(sections, "LGND");
+    model->notes = orb_read_rest(&notes);
+    model->legend = orb_read_rest(&legend);
+    return read_exactly(sections) ? ORB_OK : ORB_MALFORMED;
+}
+
+orb_status orb_model_open(orb_model *model, const void *image, size_t image_bytes) {
+    memset(model, 0, sizeof *model);
+    if ((uintptr_t)image % 4 != 0) return ORB_MISALIGNED;
+    orb_reader sections;
+    orb_status status = orb_container_open(&sections, image, image_bytes, "ORBM", ORB_MODEL_VERSION);
+    model->image = (orb_bytes){image, image_bytes};
+    if (status == ORB_OK) status = read_sections(model, &sections);
+    if (status != ORB_OK) memset(model, 0, sizeof *model);
+    return status;
+}

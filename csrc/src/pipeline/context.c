@@ -1,0 +1,69 @@
+#include "context.h"
+
+/* Columns of zeros between the rows of sums, for windows that reach past an edge. */
+enum { MARGIN = ORB_MAX_RADIUS + 1 };
+
+uint32_t orb_context_reach(const orb_model *model) {
+    uint32_t reach = 0;
+    for (uint32_t i = 0; i < model->radius_count; i++) reach = larger(reach, model->radii[i]);
+    return reach;
+}
+
+static uint32_t ring_rows(const orb_context *context) { return 2 * context->reach + 2; }
+
+static int16_t *ring_row(const orb_context *context, uint32_t row) {
+    return context->ring + row % ring_rows(context) * (context->features + 1) * context->pitch;
+}
+
+void orb_context_lay_out(orb_context *context, const orb_kernels *kernels, const orb_model *model,
+                         uint32_t width, orb_arena *arena) {
+    *context = (orb_context){
+        .kernels = kernels,
+        .model = model,
+        .features = model->layers[0].outputs,
+        .width = width,
+        .reach = orb_context_reach(model),
+        .pitch = round_up(width, WIDEST_LANES),
+        .sums_pitch = round_up(width, WIDEST_LANES) + MARGIN,
+    };
+    uint64_t channels = context->features + 1;
+    context->ring = arena_take(arena, ring_rows(context) * channels * context->pitch, sizeof(int16_t));
+    context->nothing = arena_take(arena, context->pitch, sizeof(int16_t));
+    for (uint32_t i = 0; i < model->radius_count; i++)
+        context->sums[i] = arena_take(arena, MARGIN + channels * context->sums_pitch, sizeof(int32_t));
+}
+
+void orb_context_store(const orb_context *context, uint32_t column, uint32_t lanes, const int16_t *features,
+                       const int32_t *valid) {
+    context->kernels->keep(features, valid, context->features, lanes,
+                           ring_row(context, context->stored) + column, context->pitch);
+}
+
+static const int16_t *channel_of(const orb_context *context, int64_t row, size_t channel) {
+    bool inside = row >= 0 && row < context->stored;
+    return inside ? ring_row(context, (uint32_t)row) + channel * context->pitch : context->nothing;
+}
+
+bool orb_context_advance(orb_context *context, bool row_was_stored) {
+    context->stored += row_was_stored;
+    int64_t centre = (int64_t)context->advanced++ - context->reach;
+    for (uint32_t i = 0; i < context->model->radius_count; i++) {
+        int64_t radius = context->model->radii[i];
+        for (size_t channel = 0; channel <= context->features; channel++)
+            context->kernels->slide(context->sums[i] + MARGIN + channel * context->sums_pitch,
+                                    channel_of(context, centre + radius, channel),
+                                    channel_of(context, centre - radius - 1, channel), context->width);
+    }
+    return centre >= 0;
+}
+
+void orb_context_load(const orb_context *context, uint32_t column, uint32_t lanes, int16_t *out,
+                      int32_t *valid) {
+    const int16_t *own = ring_row(context, context->advanced - 1 - context->reach) + column;
+    for (size_t feature = 0; feature < context->features; feature++, own += context->pitch, out += TILE)
+        memcpy(out, own, lanes * sizeof *out);
+    for (size_t x = 0; x < lanes; x++) valid[x] = -own[x];
+    for (uint32_t i = 0; i < context->model->radius_count; i++, out += context->features * TILE)
+        context->kernels->means(context->sums[i] + MARGIN + column, context->sums_pitch, context->features,
+                                context->model->radii[i], lanes, out);
+}

@@ -1,0 +1,76 @@
+/* Shared by the files that write and read downlink products. See docs/formats/product.md. */
+#ifndef ORB_PRODUCT_H
+#define ORB_PRODUCT_H
+
+#include "../arena.h"
+#include "../container.h"
+#include "../storage.h"
+
+enum {
+    CODED_TILE = 256, /* cells on a side; each tile is coded by itself */
+    COARSEST = 256,   /* pixels on a cell's side */
+    LEVELS = 32,      /* of confidence and novelty */
+    SPECTRA_HEADER_BYTES = 8
+};
+
+/* Appends to storage. Past the budget it only counts, so a section can be tried and taken back. */
+typedef struct {
+    const orb_storage *storage;
+    uint64_t size, flushed;
+    bool failed;
+    uint8_t pending[256];
+} orb_writer;
+
+void orb_put_byte(orb_writer *writer, uint8_t byte);
+void orb_put_bytes(orb_writer *writer, const void *bytes, size_t size);
+void orb_put_unsigned(orb_writer *writer, uint32_t value, size_t size);
+/* Overwrites four bytes written earlier. */
+void orb_patch(orb_writer *writer, uint64_t offset, uint32_t value);
+/* Fills in the four-byte length that stands before `start`. */
+void orb_end_length(orb_writer *writer, uint64_t start);
+/* Returns where the payload starts, for orb_end_length. */
+uint64_t orb_begin_section(orb_writer *writer, const char *tag);
+void orb_take_back(orb_writer *writer, uint64_t size);
+void orb_flush(orb_writer *writer);
+
+static inline uint64_t budget_of(const orb_writer *writer) {
+    return writer->storage->size < UINT32_MAX ? writer->storage->size : UINT32_MAX;
+}
+
+static inline bool over_budget(const orb_writer *writer) { return writer->size > budget_of(writer); }
+
+/* An adaptive binary range coder and the rows around the cell that it codes. One body of code runs both
+ * ways, so the two cannot drift apart. */
+enum { CODER_MARGIN = 2, CODER_CONTEXTS = 4096 };
+typedef struct {
+    orb_writer *writer; /* null when decoding */
+    orb_reader reader;
+    uint32_t low, range, code;
+    uint32_t symbols;
+    bool is_map;
+    uint8_t rows[3][CODED_TILE + 2 * CODER_MARGIN];
+    uint16_t chances[CODER_CONTEXTS];
+    uint8_t seen[CODER_CONTEXTS];
+} orb_coder;
+
+void orb_coder_start(orb_coder *coder, const orb_plane *plane, orb_writer *writer, orb_bytes tile);
+/* Encodes or decodes the next row of a tile. False if the data names a level that does not exist. */
+bool orb_code_row(orb_coder *coder, uint8_t *cells, uint32_t count);
+void orb_coder_finish(orb_coder *coder);
+
+static inline uint32_t cells_along(uint32_t pixels, uint32_t scale) { return (pixels + scale - 1) / scale; }
+
+/* Writes a plane at the finest scale, from `plane.scale` up, that fits. Returns that scale, or 0. */
+size_t orb_plane_writer_bytes(void);
+uint32_t orb_write_plane(orb_writer *writer, const char *tag, const orb_capture *capture,
+                         const orb_storage *pixels, orb_plane plane, void *memory);
+
+/* A pixel's confidence in the high half and its place in the low, so that the most uncertain sort first. */
+typedef uint64_t orb_ranked_pixel;
+
+size_t orb_spectra_writer_bytes(const orb_product_source *source);
+/* Writes as many of `pixels` as fit. */
+void orb_write_spectra(orb_writer *writer, const orb_product_source *source, const orb_ranked_pixel *pixels,
+                       uint32_t count, void *memory);
+
+#endif

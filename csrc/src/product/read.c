@@ -1,0 +1,117 @@
+/* The product parser and the plane decoder. */
+#include "../pipeline/bands.h"
+#include "product.h"
+
+static bool read_head(orb_product *product, orb_reader section) {
+    const void *id = orb_read_bytes(&section, sizeof product->model_id);
+    if (id) memcpy(product->model_id, id, sizeof product->model_id);
+    product->height = orb_read_unsigned(&section, 4);
+    product->width = orb_read_unsigned(&section, 4);
+    product->classes = orb_read_unsigned(&section, 1);
+    size_t size = orb_read_unsigned(&section, 1);
+    uint64_t pixels = (uint64_t)product->height * product->width, counted = 0;
+    if (pixels < 1 || pixels > UINT32_MAX || product->height > ORB_MAX_HEIGHT ||
+        product->width > ORB_MAX_WIDTH || product->classes < 2 || product->classes > ORB_MAX_CLASSES ||
+        size < 1 || size > 4)
+        return false;
+    for (uint32_t k = 0; k < product->classes; k++)
+        counted += product->counts[k] = orb_read_unsigned(&section, size);
+    counted += product->unknown_count = orb_read_unsigned(&section, size);
+    counted += product->no_data_count = orb_read_unsigned(&section, size);
+    product->has_novel_count = section.left > 0;
+    if (product->has_novel_count) product->novel_count = orb_read_unsigned(&section, size);
+    return read_exactly(&section) && counted == pixels &&
+           product->novel_count <= pixels - product->no_data_count;
+}
+
+static orb_bytes read_tile(orb_reader *tiles) {
+    uint32_t size = orb_read_unsigned(tiles, 4);
+    return (orb_bytes){orb_read_bytes(tiles, size), size};
+}
+
+static bool read_plane(const orb_product *product, orb_plane *plane, orb_reader *sections, const char *tag) {
+    if (!orb_next_section_is(sections, tag)) return true;
+    orb_reader section = orb_read_section(sections, tag);
+    plane->is_map = plane == &product->map;
+    plane->levels = plane->is_map ? product->classes : LEVELS;
+    plane->scale = orb_read_unsigned(&section, 2);
+    if (!plane->is_map) {
+        plane->low = orb_read_float(&section);
+        plane->high = orb_read_float(&section);
+    }
+    if (plane->scale < 1 || plane->scale > COARSEST || !within(plane->low, -1e30f, 1e30f) ||
+        !within(plane->high, plane->low, 1e30f))
+        return false;
+    plane->rows = cells_along(product->height, plane->scale);
+    plane->columns = cells_along(product->width, plane->scale);
+    plane->tiles = (orb_bytes){section.next, section.left};
+    uint32_t tiles = cells_along(plane->rows, CODED_TILE) * cells_along(plane->columns, CODED_TILE);
+    for (; tiles > 0 && !section.failed; tiles--) read_tile(&section);
+    return read_exactly(&section);
+}
+
+static bool read_spectra(orb_product *product, orb_reader *sections) {
+    if (!orb_next_section_is(sections, "SPEC")) return true;
+    orb_reader section = orb_read_section(sections, "SPEC");
+    orb_spectra *spectra = &product->spectra;
+    uint32_t sample = orb_read_unsigned(&section, 2);
+    spectra->bands = orb_read_unsigned(&section, 2);
+    spectra->features = orb_read_unsigned(&section, 2);
+    spectra->projected = orb_read_unsigned(&section, 2);
+    spectra->steps.size = spectra->projected * sizeof(float);
+    spectra->steps.data = orb_read_bytes(&section, spectra->steps.size);
+    if (section.failed || sample > ORB_F64 || spectra->bands < 1 ||
+        (spectra->projected ? spectra->features % spectra->projected : spectra->features) != 0)
+        return false;
+    spectra->sample = (orb_sample)sample;
+    size_t values = spectra->bands * orb_sample_bytes(spectra->sample) + spectra->features * sizeof(int16_t);
+    spectra->records = (orb_bytes){section.next, section.left};
+    for (; section.left > 0 && !section.failed; spectra->count++) {
+        if (orb_read_unsigned(&section, 4) >= product->height ||
+            orb_read_unsigned(&section, 4) >= product->width)
+            return false;
+        orb_read_bytes(&section, values);
+    }
+    return read_exactly(&section);
+}
+
+static orb_bytes read_opaque(orb_reader *sections, const char *tag) {
+    orb_reader section = orb_read_section(sections, tag);
+    return orb_read_rest(&section);
+}
+
+static bool read_sections(orb_product *product, orb_reader *sections) {
+    if (!read_head(product, orb_read_section(sections, "HEAD"))) return false;
+    product->legend = read_opaque(sections, "LGND");
+    if (orb_next_section_is(sections, "GEOR")) product->georeferencing = read_opaque(sections, "GEOR");
+    return read_plane(product, &product->map, sections, "CLAS") &&
+           read_plane(product, &product->confidence, sections, "CONF") && read_spectra(product, sections) &&
+           read_plane(product, &product->novelty, sections, "NOVL") && read_exactly(sections);
+}
+
+orb_status orb_product_open(orb_product *product, const void *bytes, size_t size) {
+    memset(product, 0, sizeof *product);
+    orb_reader sections;
+    orb_status status = orb_container_open(&sections, bytes, size, "ORBP", ORB_PRODUCT_VERSION);
+    if (status == ORB_OK && !read_sections(product, &sections)) status = ORB_MALFORMED;
+    if (status != ORB_OK) memset(product, 0, sizeof *product);
+    return status;
+}
+
+size_t orb_plane_arena_bytes(void) { return sizeof(orb_coder) + ARENA_ALIGNMENT; }
+
+orb_status orb_plane_decode(const orb_plane *plane, uint8_t *cells, void *memory, size_t arena_bytes) {
+    if (arena_bytes < orb_plane_arena_bytes()) return ORB_ARENA_TOO_SMALL;
+    orb_coder *coder = (void *)arena_over(memory).base;
+    orb_reader tiles = {plane->tiles.data, plane->tiles.size, false};
+    for (uint32_t top = 0; top < plane->rows; top += CODED_TILE) {
+        for (uint32_t left = 0; left < plane->columns; left += CODED_TILE) {
+            orb_coder_start(coder, plane, NULL, read_tile(&tiles));
+            for (size_t row = top; row < smaller(top + CODED_TILE, plane->rows); row++)
+                if (!orb_code_row(coder, cells + row * plane->columns + left,
+                                  smaller(CODED_TILE, plane->columns - left)))
+                    return ORB_MALFORMED;
+        }
+    }
+    return ORB_OK;
+}

@@ -1,0 +1,159 @@
+/* Fills a byte budget in order of worth: class shares, map, confidence, spectra, novelty. */
+#include "../pipeline/stream.h"
+#include "product.h"
+
+enum { SURVEY_PIXELS = 1024, HEAD_BYTES = 18 };
+
+/* What one pass over the maps finds. */
+typedef struct {
+    orb_ranked_pixel uncertain[ORB_MAX_SPECTRA];
+    uint32_t counts[256];
+    uint32_t uncertain_count, novel_count;
+    float least_novelty, most_novelty;
+    float confidence[SURVEY_PIXELS], novelty[SURVEY_PIXELS];
+    uint8_t labels[SURVEY_PIXELS];
+} survey;
+
+size_t orb_product_arena_bytes(const orb_product_source *source) {
+    size_t for_planes = orb_plane_writer_bytes(), for_spectra = orb_spectra_writer_bytes(source);
+    orb_arena arena = {0};
+    arena_take(&arena, 1, sizeof(survey));
+    arena_take(&arena, 1, for_planes > for_spectra ? for_planes : for_spectra);
+    return arena_measured(&arena);
+}
+
+/* A count takes as many bytes as the number of pixels does. */
+static size_t count_bytes(const orb_capture *capture) {
+    uint64_t pixels = (uint64_t)capture->height * capture->width;
+    return 1u + (pixels >= 1u << 8) + (pixels >= 1u << 16) + (pixels >= 1u << 24);
+}
+
+size_t orb_product_least_bytes(const orb_product_source *source) {
+    size_t counts = source->model->classes + 2 + source->options->novelty;
+    size_t place = source->georeferencing.size ? SECTION_HEADER_BYTES + source->georeferencing.size : 0;
+    return HEADER_BYTES + 2 * SECTION_HEADER_BYTES + HEAD_BYTES + counts * count_bytes(source->capture) +
+           source->model->legend.size + place;
+}
+
+static void rank(survey *found, uint32_t wanted, float confidence, uint32_t pixel) {
+    uint32_t bits;
+    memcpy(&bits, &confidence, sizeof bits);
+    orb_ranked_pixel ranked = (uint64_t)bits << 32 | pixel;
+    if (found->uncertain_count < wanted) found->uncertain_count++;
+    else if (wanted == 0 || ranked > found->uncertain[wanted - 1]) return;
+    uint32_t place = found->uncertain_count - 1;
+    for (; place > 0 && found->uncertain[place - 1] > ranked; place--)
+        found->uncertain[place] = found->uncertain[place - 1];
+    found->uncertain[place] = ranked;
+}
+
+static orb_status take_survey(const orb_product_source *source, survey *found) {
+    const orb_maps *maps = source->maps;
+    bool has_novelty = source->options->novelty;
+    uint64_t pixels = (uint64_t)source->capture->height * source->capture->width;
+    found->least_novelty = 1e30f;
+    found->most_novelty = -1e30f;
+    for (uint64_t first = 0; first < pixels; first += SURVEY_PIXELS) {
+        uint32_t count = smaller(SURVEY_PIXELS, (uint32_t)(pixels - first));
+        if (!storage_read(&maps->labels, first, found->labels, count) ||
+            !storage_read(&maps->confidence, first * sizeof(float), found->confidence,
+                          count * sizeof(float)) ||
+            (has_novelty &&
+             !storage_read(&maps->novelty, first * sizeof(float), found->novelty, count * sizeof(float))))
+            return ORB_STORAGE_FAILED;
+        for (uint32_t i = 0; i < count; i++) {
+            uint8_t label = found->labels[i];
+            if (label >= source->model->classes && label < ORB_UNKNOWN) return ORB_MALFORMED;
+            found->counts[label]++;
+            if (label == ORB_NO_DATA) continue;
+            rank(found, source->spectra, found->confidence[i], (uint32_t)first + i);
+            float novelty = found->novelty[i];
+            if (!has_novelty || !within(novelty, -1e30f, 1e30f)) continue;
+            found->novel_count += novelty > source->options->novel_above;
+            if (novelty < found->least_novelty) found->least_novelty = novelty;
+            if (novelty > found->most_novelty) found->most_novelty = novelty;
+        }
+    }
+    if (found->least_novelty > found->most_novelty) found->least_novelty = found->most_novelty = 0;
+    return ORB_OK;
+}
+
+static void write_opaque(orb_writer *writer, const char *tag, orb_bytes bytes) {
+    uint64_t start = orb_begin_section(writer, tag);
+    orb_put_bytes(writer, bytes.data, bytes.size);
+    orb_end_length(writer, start);
+}
+
+static void write_essentials(orb_writer *writer, const orb_product_source *source, const survey *found) {
+    orb_put_bytes(writer, "ORBP", 4);
+    orb_put_unsigned(writer, ORB_PRODUCT_VERSION, 4);
+    orb_put_unsigned(writer, 0, 4); /* size and checksum, once they are known */
+    orb_put_unsigned(writer, 0, 4);
+
+    size_t size = count_bytes(source->capture);
+    uint64_t start = orb_begin_section(writer, "HEAD");
+    orb_put_bytes(writer, source->model->id, sizeof source->model->id);
+    orb_put_unsigned(writer, source->capture->height, 4);
+    orb_put_unsigned(writer, source->capture->width, 4);
+    orb_put_unsigned(writer, source->model->classes, 1);
+    orb_put_unsigned(writer, (uint32_t)size, 1);
+    for (uint32_t k = 0; k < source->model->classes; k++) orb_put_unsigned(writer, found->counts[k], size);
+    orb_put_unsigned(writer, found->counts[ORB_UNKNOWN], size);
+    orb_put_unsigned(writer, found->counts[ORB_NO_DATA], size);
+    if (source->options->novelty) orb_put_unsigned(writer, found->novel_count, size);
+    orb_end_length(writer, start);
+
+    write_opaque(writer, "LGND", source->model->legend);
+    if (source->georeferencing.size) write_opaque(writer, "GEOR", source->georeferencing);
+}
+
+static void write_what_fits(orb_writer *writer, const orb_product_source *source, const survey *found,
+                            void *memory) {
+    const orb_capture *capture = source->capture;
+    orb_plane map = {.scale = 1, .levels = source->model->classes, .is_map = true};
+    orb_plane graded = {.scale = orb_write_plane(writer, "CLAS", capture, &source->maps->labels, map, memory),
+                        .levels = LEVELS,
+                        .high = 1};
+    if (!graded.scale) return;
+    graded.scale = orb_write_plane(writer, "CONF", capture, &source->maps->confidence, graded, memory);
+    if (!graded.scale) return;
+    orb_write_spectra(writer, source, found->uncertain, found->uncertain_count, memory);
+    graded.low = found->least_novelty;
+    graded.high = found->most_novelty;
+    if (source->options->novelty)
+        orb_write_plane(writer, "NOVL", capture, &source->maps->novelty, graded, memory);
+}
+
+/* The checksum is of what storage gives back, because lengths were patched in after the fact. */
+static void seal(orb_writer *writer) {
+    orb_patch(writer, 8, (uint32_t)writer->size);
+    uint32_t checksum = 0;
+    for (uint64_t offset = HEADER_BYTES; offset < writer->size; offset += sizeof writer->pending) {
+        size_t size = smaller(sizeof writer->pending, (uint32_t)(writer->size - offset));
+        writer->failed |= !storage_read(writer->storage, offset, writer->pending, size);
+        checksum = orb_crc32(checksum, writer->pending, size);
+    }
+    orb_patch(writer, 12, checksum);
+}
+
+orb_status orb_product_write(const orb_product_source *source, const orb_storage *out,
+                             uint32_t *product_bytes, void *memory, size_t arena_bytes) {
+    orb_status status = orb_check_capture(source->model, source->capture);
+    if (status != ORB_OK) return status;
+    if ((uint64_t)source->capture->height * source->capture->width > UINT32_MAX) return ORB_BAD_CAPTURE;
+    if (source->spectra > ORB_MAX_SPECTRA) return ORB_BAD_OPTIONS;
+    if (!orb_select_kernels(source->options->isa)) return ORB_NO_SUCH_KERNELS;
+    orb_writer writer = {.storage = out};
+    if (budget_of(&writer) < orb_product_least_bytes(source)) return ORB_BUDGET_TOO_SMALL;
+    if (arena_bytes < orb_product_arena_bytes(source)) return ORB_ARENA_TOO_SMALL;
+
+    orb_arena arena = arena_over(memory);
+    survey *found = arena_take(&arena, 1, sizeof *found);
+    status = take_survey(source, found);
+    if (status != ORB_OK) return status;
+    write_essentials(&writer, source, found);
+    write_what_fits(&writer, source, found, arena.base + arena.used);
+    seal(&writer);
+    *product_bytes = (uint32_t)writer.size;
+    return writer.failed ? ORB_STORAGE_FAILED : ORB_OK;
+}

@@ -1,0 +1,83 @@
+"""``orbayes-flight classify``"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, SIZE, finish, json_option, overwrite_option
+from orbayes.flight.core.capture import Capture
+from orbayes.flight.core.downlink import ProductSummary, write_product
+from orbayes.flight.core.model import Model
+from orbayes.shared.files import check_writable
+from orbayes.shared.units import format_size
+
+
+@click.command()
+@click.argument("capture_path", metavar="CAPTURE", type=PATH)
+@click.option("--model", "model_path", type=PATH, help="A model image, MODEL.orb.")
+@click.option("--image", type=PATH, help="A satellite image to boot the model from, instead.")
+@click.option("--trust", type=PATH, help="The public key that signed the image's models.")
+@click.option("--out", type=PATH, required=True, help="The downlink product to write.")
+@click.option("--memory", type=SIZE, default="4MiB", show_default=True, help="Working memory for the core.")
+@click.option("--downlink", type=SIZE, help="The most that the product may take, such as 20kB.")
+@click.option("--threads", type=click.IntRange(1), default=1, show_default=True, help="They share --memory.")
+@click.option(
+    "--false-alarm-rate", type=float, help="Mark novel pixels unknown, and this fraction of known ones."
+)
+@overwrite_option
+@json_option
+def classify(
+    capture_path: Path,
+    model_path: Path | None,
+    image: Path | None,
+    trust: Path | None,
+    out: Path,
+    memory: int,
+    downlink: int | None,
+    threads: int,
+    false_alarm_rate: float | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Turn one capture into a downlink product.
+
+    CAPTURE is a .npy array of (rows, columns, bands), or raw BIL, BIP or BSQ with an ENVI header.
+    """
+    if bool(model_path) == bool(image) or bool(image) != bool(trust):
+        raise click.UsageError("Give either --model MODEL.orb, or --image SAT.img with --trust NAME.pub.")
+    check_writable(out, overwrite=overwrite)
+    capture = Capture.open(capture_path)
+
+    def work(model: Model) -> tuple[str, ProductSummary]:
+        threshold = None if false_alarm_rate is None else model.novelty_threshold(false_alarm_rate)
+        return model.id, write_product(
+            model,
+            capture,
+            out,
+            downlink=downlink,
+            memory=memory,
+            threads=threads,
+            unknown_above=threshold,
+            overwrite=overwrite,
+        )
+
+    if image and trust:
+        # Signatures cost memory, which a bare model should not pay for.
+        from orbayes.flight.slots.boot import run_from_image
+
+        model_id, summary = run_from_image(image, trust, work, lambda event: click.echo(str(event), err=True))
+    else:
+        assert model_path
+        model_id, summary = work(Model.load(model_path))
+
+    result = asdict(summary) | {"product": out, "model": model_id}
+    result["inference_seconds"] = result.pop("seconds")
+    scale = summary.map_scale
+    detail = {0: "class shares only", 1: "the full map"}.get(scale, f"a map of {scale} x {scale} pixel cells")
+    finish(
+        result,
+        f"Classified {summary.pixels:,} pixels in {summary.seconds:.2f} s with {format_size(summary.arena_bytes)} "
+        f"of memory ({summary.isa}).\nWrote {out}: {summary.bytes:,} bytes, {detail}.",
+        as_json=as_json,
+    )

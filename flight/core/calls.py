@@ -1,0 +1,141 @@
+"""What every call into the core needs: statuses as errors, arenas, storage and the kernel set."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.flight.core._native import ffi, lib
+from orbayes.flight.core.settings import FACTORS, Prior, Smoothing, factor_table
+from orbayes.shared.errors import NewerFormatError, OrbayesError
+
+DEFAULT_MEMORY = 4 * 2**20
+NO_DATA: int = lib.ORB_NO_DATA
+UNKNOWN: int = lib.ORB_UNKNOWN
+
+_ISAS = {
+    "": lib.ORB_ISA_BEST,
+    "scalar": lib.ORB_ISA_SCALAR,
+    "avx2": lib.ORB_ISA_AVX2,
+    "avx512": lib.ORB_ISA_AVX512,
+    "neon": lib.ORB_ISA_NEON,
+}
+
+
+def check(status: int, doing: str) -> None:
+    if status != lib.ORB_OK:
+        raise OrbayesError(f"Cannot {doing}: {_text(status)}.")
+
+
+def check_file(status: int, content: bytes, name: str, kind: str, newest_version: int) -> None:
+    """Explain why the core refused a model image or a product."""
+    if status == lib.ORB_NEWER_VERSION:
+        raise NewerFormatError(name, kind, int.from_bytes(content[4:8], "little"), newest_version)
+    if status == lib.ORB_WRONG_MAGIC:
+        raise OrbayesError(f"{name} is not a {kind}. See what it is with `orbayes inspect`.")
+    if status != lib.ORB_OK:
+        raise OrbayesError(f"The {kind} {name} is damaged: {_text(status)}. Get a fresh copy.")
+
+
+def check_memory(memory: int, least: int, work: str) -> None:
+    if memory < least:
+        raise OrbayesError(
+            f"A memory budget of {memory:,} bytes is too small to {work}.\n"
+            f"The smallest that works is {least} bytes: pass --memory {-(-least // 1024)}KiB or more."
+        )
+
+
+def selected_isa() -> int:
+    """The kernel set that ORBAYES_ISA forces, or else the best."""
+    wanted = os.environ.get("ORBAYES_ISA", "").strip().lower()
+    available = {name: isa for name, isa in _ISAS.items() if lib.orb_isa_name(isa)}
+    if wanted not in available:
+        raise OrbayesError(
+            f"ORBAYES_ISA is {wanted!r}, but the kernel sets here are {', '.join(filter(None, available))}. "
+            "Choose one of those, or unset it."
+        )
+    return available[wanted]
+
+
+def isa_name(isa: int) -> str:
+    return ffi.string(lib.orb_isa_name(isa)).decode()
+
+
+def new_arena(size: int) -> Any:
+    """Left untouched until the core uses it, so that spare budget costs no resident memory."""
+    return ffi.from_buffer(np.empty(size, np.uint8))
+
+
+def copied(view: Any) -> bytes:
+    """The content of an `orb_bytes`."""
+    return bytes(ffi.buffer(view.data, view.size)) if view.size else b""
+
+
+def memory_storage(array: NDArray[Any] | None) -> dict[str, Any]:
+    """An `orb_storage` over an array whose strides are not negative. The caller keeps the array alive."""
+    if array is None:
+        return {}
+    extent = array.itemsize + sum(
+        (n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)
+    )
+    return {"memory": ffi.cast("uint8_t *", array.__array_interface__["data"][0]), "size": extent}
+
+
+class Options:
+    """An `orb_options`, and the arrays that it points to."""
+
+    def __init__(
+        self,
+        classes: int,
+        smoothing: Smoothing,
+        priors: Sequence[Prior] = (),
+        *,
+        probabilities: bool = False,
+        novelty: bool = False,
+        unknown_above: float | None = None,
+    ) -> None:
+        self._weights = [ffi.new("float[]", _prior_weights(prior, classes)) for prior in priors]
+        self._priors = ffi.new(
+            "orb_prior[]",
+            [(*_span(p.rows), *_span(p.columns), w) for p, w in zip(priors, self._weights, strict=True)],
+        )
+        self.c = ffi.new("orb_options *")
+        self.c.isa = selected_isa()
+        self.c.smoothing = {
+            "factor": FACTORS.index(smoothing.factor),
+            "sweeps": smoothing.sweeps,
+            "table": list(factor_table(smoothing)),
+            "strength": smoothing.strength,
+            "error_rate": smoothing.error_rate or 0,
+            "temperature": smoothing.temperature,
+        }
+        self.c.priors, self.c.prior_count = self._priors, len(priors)
+        self.c.probabilities = bool(probabilities)
+        self.c.mark_unknown = unknown_above is not None
+        self.c.novelty = bool(novelty) or self.c.mark_unknown
+        self.c.novel_above = unknown_above or 0
+
+
+def _prior_weights(prior: Prior, classes: int) -> list[float]:
+    weights = np.asarray(prior.weights, np.float64)
+    if weights.shape != (classes,) or not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
+        raise OrbayesError(
+            f"A prior has the weights {weights.tolist()}. Give {classes}, one for each class, "
+            "none negative and not all zero."
+        )
+    return np.where(weights > 0, np.maximum(weights / weights.max(), 2e-9), 0).tolist()
+
+
+def _span(span: tuple[int, int] | None) -> tuple[int, int]:
+    first, end = span or (0, 2**32 - 1)
+    if not 0 <= first <= end < 2**32:
+        raise OrbayesError(
+            f"A prior covers {first} to {end}. Give a range that starts at 0 or more and rises."
+        )
+    return first, end
+
+
+def _text(status: int) -> str:
+    return ffi.string(lib.orb_status_text(status)).decode()

@@ -1,0 +1,213 @@
+"""Captures as cameras write them."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from orbayes.flight.core._native import ffi, lib
+from orbayes.flight.core.calls import copied, memory_storage
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import read_at_most
+
+# In the order of `orb_sample`.
+SAMPLE_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "f8")
+
+_MAX_HEADER_BYTES = 2**20
+_DATA_SUFFIXES = ("", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq")
+_NANOMETRES = {"micrometers": 1e3, "um": 1e3, "microns": 1e3, "nanometers": 1.0, "nm": 1.0}
+
+
+@dataclass(frozen=True, eq=False)
+class Capture:
+    """A (rows, columns, bands) cube in memory or on disk. Make one with `open` or `from_array`.
+
+    Attributes
+    ----------
+    files
+        The data file, then its header if it has one.
+    wavelengths
+        In nanometres, where the header gives them with a unit.
+    georeferencing
+        The header's georeferencing lines, which products carry to the ground.
+    """
+
+    name: str
+    shape: tuple[int, int, int]
+    files: tuple[Path, ...] = ()
+    wavelengths: tuple[float, ...] | None = None
+    georeferencing: bytes = b""
+    _encoding: dict[str, Any] = field(default_factory=dict, repr=False)
+    _layout: tuple[int, ...] = field(default=(), repr=False)  # offset, then the three strides, in bytes
+    _array: NDArray[Any] | None = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        rows, columns, _ = self.shape
+        if not (0 < rows <= lib.ORB_MAX_HEIGHT and 0 < columns <= lib.ORB_MAX_WIDTH):
+            raise OrbayesError(
+                f"{self.name} has {rows:,} rows and {columns:,} columns. A capture needs 1 to "
+                f"{lib.ORB_MAX_HEIGHT:,} rows and 1 to {lib.ORB_MAX_WIDTH:,} columns."
+            )
+
+    @classmethod
+    def from_array(
+        cls,
+        cube: ArrayLike,
+        nodata: float | None = None,
+        georeferencing: bytes = b"",
+        name: str = "The capture",
+    ) -> "Capture":
+        """View an array. `nodata` replaces the model's no-data value; NaN says that there is none."""
+        array = readable_cube(cube, name)
+        return cls(
+            name,
+            array.shape,
+            (),
+            None,
+            georeferencing,
+            encoding_of(array.dtype, nodata),
+            (0, *array.strides),
+            array,
+        )
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "Capture":
+        """Open a ``.npy`` file, or raw BIL, BIP or BSQ by its data file or its ENVI header."""
+        path = Path(path)
+        if not path.is_file():
+            raise OrbayesError(f"There is no capture file {path}. Check the path.")
+        return _open_npy(path) if path.suffix.lower() == ".npy" else _open_envi(path)
+
+    @contextmanager
+    def _opened(self, origin: tuple[int, int] = (0, 0)) -> Iterator[Any]:
+        """An `orb_capture`. Files are read a row at a time, because mapped pages would count as memory."""
+        if not all(0 <= start <= lib.ORB_MAX_HEIGHT for start in origin):
+            raise OrbayesError(f"The origin is {origin}. Give a row and a column of 0 or more.")
+        c = ffi.new("orb_capture *", {"encoding": self._encoding, "storage": memory_storage(self._array)})
+        c.height, c.width, c.bands = self.shape
+        c.first_row, c.first_column = origin
+        c.offset, c.row_stride, c.pixel_stride, c.band_stride = self._layout
+        if self._array is not None:
+            yield c
+            return
+        with self.files[0].open("rb") as file, file_storage(file.fileno(), self.name) as stored:
+            c.storage = lib.orb_file_storage(stored, os.fstat(file.fileno()).st_size)
+            yield c
+
+
+@contextmanager
+def file_storage(descriptor: int, name: object, start: int = 0) -> Iterator[Any]:
+    """An `orb_file` whose failure, if it has one, is raised in place of the core's plain status."""
+    file = ffi.new("orb_file *", {"descriptor": descriptor, "start": start})
+    try:
+        yield file
+    finally:
+        if file.error:
+            raise OSError(file.error, os.strerror(file.error), str(name))
+
+
+def readable_cube(cube: ArrayLike, name: str) -> NDArray[Any]:
+    """The array itself where the core can read it in place, or else a copy."""
+    array = np.asarray(cube)
+    if array.ndim != 3 or array.dtype.kind not in "uif":
+        raise OrbayesError(
+            f"{name} holds {array.dtype} of shape {array.shape}. It must hold numbers as (rows, columns, bands)."
+        )
+    if array.dtype.str[1:] not in SAMPLE_TYPES:
+        return array.astype(np.float32)
+    return array if min(array.strides) >= 0 else array.copy()
+
+
+def encoding_of(dtype: DTypeLike, nodata: float | None) -> dict[str, Any]:
+    """The fields of an `orb_encoding`."""
+    code = np.dtype(dtype).str
+    return {
+        "sample": SAMPLE_TYPES.index(code[1:]),
+        "big_endian": code[0] == ">",
+        "has_nodata": nodata is not None,
+        "nodata": nodata or 0,
+    }
+
+
+def _open_npy(path: Path) -> Capture:
+    try:
+        mapped = np.lib.format.open_memmap(path, mode="r")
+    except ValueError as error:
+        raise OrbayesError(
+            f"{path} is not a whole .npy array of numbers ({error}). Save it again."
+        ) from error
+    array = readable_cube(mapped, str(path))
+    # Other orders and types have no rows to read one at a time.
+    by_rows = array.flags.c_contiguous and array.dtype == mapped.dtype
+    layout = (mapped.offset if by_rows else 0, *array.strides)
+    encoding = encoding_of(array.dtype, None)
+    return Capture(str(path), array.shape, (path,), None, b"", encoding, layout, None if by_rows else array)
+
+
+def _open_envi(path: Path) -> Capture:
+    data, header_path = _envi_pair(path)
+    text = read_at_most(header_path, _MAX_HEADER_BYTES, "ENVI header")
+    buffer = ffi.from_buffer("uint8_t[]", text)
+    header, c, bad_key = (buffer, len(text)), ffi.new("orb_capture *"), ffi.new("char **")
+
+    def value(key: bytes) -> str:
+        return copied(lib.orb_envi_value(header, key)).decode(errors="replace")
+
+    if lib.orb_envi_parse(c, header, bad_key) != lib.ORB_OK:
+        key = ffi.string(bad_key[0])
+        found = f"has `{key.decode()} = {value(key)[:40]}`" if value(key) else f"lacks `{key.decode()}`"
+        raise OrbayesError(
+            f"{header_path} {found}. Flight reads uncompressed, unpadded BIL, BIP or BSQ of ENVI data type "
+            f"1 to 5, 12 or 13, up to {lib.ORB_MAX_WIDTH:,} samples and {lib.ORB_MAX_BANDS:,} bands. Correct the header."
+        )
+    expected = c.offset + c.height * c.width * c.bands * np.dtype(SAMPLE_TYPES[c.encoding.sample]).itemsize
+    if data.stat().st_size < expected:
+        raise OrbayesError(
+            f"{data} is cut short: it has {data.stat().st_size:,} bytes, but {header_path.name} describes "
+            f"{expected:,}. Correct the header or get the whole file."
+        )
+    place = ffi.new("uint8_t[]", lib.orb_envi_georeferencing(header, ffi.NULL, 0))
+    lib.orb_envi_georeferencing(header, place, len(place))
+    return Capture(
+        str(data),
+        (c.height, c.width, c.bands),
+        (data, header_path),
+        _wavelengths(value(b"wavelength"), value(b"wavelength units"), header_path),
+        bytes(place),
+        {name: getattr(c.encoding, name) for name in dir(c.encoding)},
+        (c.offset, c.row_stride, c.pixel_stride, c.band_stride),
+    )
+
+
+def _envi_pair(path: Path) -> tuple[Path, Path]:
+    """The data file and the header, given either."""
+    is_header = path.suffix.lower() == ".hdr"
+    stems, suffixes = ([path.stem], _DATA_SUFFIXES) if is_header else ([path.name, path.stem], (".hdr",))
+    names = [stem + cased for stem in stems for suffix in suffixes for cased in (suffix, suffix.upper())]
+    other = next((path.with_name(name) for name in names if path.with_name(name).is_file()), None)
+    if other is None and is_header:
+        raise OrbayesError(f"No data file lies beside {path}. Name the data file instead of its header.")
+    if other is None:
+        raise OrbayesError(
+            f"{path} has no ENVI header {path.stem}.hdr beside it. Flight reads raw captures with a header, "
+            "and .npy files; `orbayes classify` reads other formats."
+        )
+    return (other, path) if is_header else (path, other)
+
+
+def _wavelengths(listed: str, unit: str, header: Path) -> tuple[float, ...] | None:
+    if not listed or unit.lower() not in _NANOMETRES:
+        return None
+    try:
+        return tuple(
+            float(item) * _NANOMETRES[unit.lower()] for item in listed.strip("{}").replace(",", " ").split()
+        )
+    except ValueError as error:
+        raise OrbayesError(
+            f"{header} lists a wavelength that is not a number ({error}). Correct it."
+        ) from error

@@ -1,0 +1,136 @@
+"""From a capture to a downlink product, in memory that does not grow with the capture's height."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from orbayes.flight.core._native import ffi, lib
+from orbayes.flight.core.calls import DEFAULT_MEMORY, check, check_memory, isa_name, new_arena
+from orbayes.flight.core.capture import Capture, file_storage
+from orbayes.flight.core.inference import as_capture, fill_maps
+from orbayes.flight.core.model import Model
+from orbayes.flight.core.product import MAX_PRODUCT_BYTES, Product, read_product
+from orbayes.flight.core.settings import Smoothing
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import whole_file
+
+_BYTES_A_PIXEL = {"labels": 1, "confidence": 4, "novelty": 4}
+
+
+@dataclass(frozen=True)
+class ProductSummary:
+    """What went into a product, and what it cost.
+
+    Attributes
+    ----------
+    map_scale
+        Pixels on the side of a map cell: 1 is exact, and 0 means that no map fitted.
+    shares
+        Of the pixels that have data, for each class.
+    novel_share
+        Of the pixels that have data, those above `unknown_above`, or else above the model's threshold for
+        1% false alarms. None if the model scores no novelty.
+    """
+
+    bytes: int
+    pixels: int
+    seconds: float
+    arena_bytes: int
+    isa: str
+    map_scale: int
+    shares: tuple[float, ...]
+    novel_share: float | None
+
+
+def write_product(
+    model: Model,
+    capture: Capture | ArrayLike,
+    out: str | os.PathLike[str],
+    *,
+    downlink: int | None = None,
+    smoothing: Smoothing | None = None,
+    memory: int = DEFAULT_MEMORY,
+    threads: int = 1,
+    unknown_above: float | None = None,
+    spectra: int = 64,
+    overwrite: bool = False,
+) -> ProductSummary:
+    """Classify a capture and write the most valuable product that fits in `downlink` bytes.
+
+    At most `spectra` of the most uncertain pixels go down with their spectra. The other options are
+    `classify`'s. While it works, it needs nine bytes a pixel of storage beside `out`.
+    """
+    capture, out = as_capture(model, capture), Path(out)
+    if not 0 <= spectra <= lib.ORB_MAX_SPECTRA:
+        raise OrbayesError(f"Cannot send {spectra} spectra. Choose 0 to {lib.ORB_MAX_SPECTRA}.")
+    if capture.shape[0] * capture.shape[1] >= 2**32:
+        raise OrbayesError(f"{capture.name} has more pixels than a product holds (2^32 - 1). Split it.")
+    options = model._options(smoothing, novelty=model.has_novelty, unknown_above=unknown_above)
+    if unknown_above is None:
+        options.c.novel_above = lib.orb_default_options(model._c).novel_above
+    budget = MAX_PRODUCT_BYTES if downlink is None else min(downlink, MAX_PRODUCT_BYTES)
+
+    with whole_file(out, overwrite=overwrite) as draft, ExitStack() as stack:
+        opened = stack.enter_context(capture._opened())
+        maps = _scratch_maps(stack, out.parent, opened.height * opened.width)
+        place = ffi.from_buffer("uint8_t[]", capture.georeferencing)
+        source = ffi.new(
+            "orb_product_source *", (model._c, options.c, opened, maps, (place, len(place)), spectra)
+        )
+        _check_budgets(source, budget, memory, capture.name)
+        seconds, arena_bytes = fill_maps(model, options, opened, maps, memory, threads)
+        _encode(source, budget, draft)
+        product = read_product(draft)
+    return _summary(
+        product, seconds, max(arena_bytes, lib.orb_product_arena_bytes(source)), isa_name(options.c.isa)
+    )
+
+
+def _scratch_maps(stack: ExitStack, folder: Path, pixels: int) -> Any:
+    """An `orb_maps` in a file without a name, so that not even a power cut leaves it behind."""
+    scratch = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+    maps, start = ffi.new("orb_maps *"), 0
+    for name, size in _BYTES_A_PIXEL.items():
+        file = stack.enter_context(file_storage(scratch.fileno(), folder, start))
+        setattr(maps, name, lib.orb_file_storage(file, pixels * size))
+        start += pixels * size
+    return maps
+
+
+def _check_budgets(source: Any, downlink: int, memory: int, name: str) -> None:
+    least = lib.orb_product_least_bytes(source)
+    if downlink < least:
+        raise OrbayesError(
+            f"A downlink budget of {downlink:,} bytes is too small for even the class shares of {name}.\n"
+            f"The smallest that works is {least} bytes: pass --downlink {least}B or more."
+        )
+    to_classify = lib.orb_classify_arena_bytes(source.model, source.options, source.capture).least
+    check_memory(memory, max(to_classify, lib.orb_product_arena_bytes(source)), f"make a product of {name}")
+
+
+def _encode(source: Any, budget: int, path: Path) -> None:
+    size, written = lib.orb_product_arena_bytes(source), ffi.new("uint32_t *")
+    with path.open("w+b") as file, file_storage(file.fileno(), path.parent) as stored:
+        storage = ffi.new("orb_storage *", lib.orb_file_storage(stored, budget))
+        check(lib.orb_product_write(source, storage, written, new_arena(size), size), "write the product")
+        file.truncate(written[0])
+
+
+def _summary(product: Product, seconds: float, arena_bytes: int, isa: str) -> ProductSummary:
+    pixels = product.shape[0] * product.shape[1]
+    with_data = max(pixels - product.no_data_count, 1)
+    return ProductSummary(
+        bytes=sum(product.section_bytes.values()),
+        pixels=pixels,
+        seconds=seconds,
+        arena_bytes=arena_bytes,
+        isa=isa,
+        map_scale=product.map_scale,
+        shares=tuple(count / with_data for count in product.counts),
+        novel_share=None if product.novel_count is None else product.novel_count / with_data,
+    )

@@ -1,0 +1,136 @@
+"""A model image that the core has checked."""
+
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from orbayes.flight.core._native import ffi, lib
+from orbayes.flight.core.calls import Options, check_file, copied, new_arena, selected_isa
+from orbayes.flight.core.settings import FACTORS, Smoothing, factor_table
+from orbayes.shared.annotations import decode_legend, decode_notes
+from orbayes.shared.description import Description
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import read_at_most
+
+MODEL_MAGIC = b"ORBM"
+MAX_MODEL_BYTES = 64 * 2**20
+
+
+class Model:
+    """A flight model. Loading one checks its structure and checksum, and runs its self-test.
+
+    Attributes
+    ----------
+    image : bytes
+        The content of the ``.orb`` file.
+    id : str
+        Sixteen hex digits, by which products name the model.
+    description : Description
+        Its bands, classes and no-data value.
+    weights : int
+        How many are not zero, in all of the model.
+    layer_widths : tuple of int
+        The number of bands, then the outputs of each layer.
+    """
+
+    def __init__(self, image: bytes, name: str = "model") -> None:
+        self.image = bytes(image)
+        self.name = name
+        self._memory = np.frombuffer(self.image, np.uint8).copy()  # aligned, and what the core reads
+        self._c = self._open()
+        size = lib.orb_self_test_arena_bytes(self._c)
+        self._check(lib.orb_model_self_test(self._c, selected_isa(), ffi.NULL, new_arena(size), size))
+
+        c = self._c
+        bands, self._thresholds = decode_notes(copied(c.notes), c.bands, name)
+        classes = decode_legend(copied(c.legend), c.classes, name)
+        self.description = Description(bands, classes, c.nodata if c.has_nodata else None)
+        self.id: str = bytes(c.id).hex()
+        self.weights: int = c.weight_count
+        self.layer_widths: tuple[int, ...] = (c.bands, *(c.layers[i].outputs for i in range(c.layer_count)))
+        self.context_radii: tuple[int, ...] = tuple(c.radii[0 : c.radius_count])
+        self.has_novelty: bool = c.novelty.whitening.outputs > 0
+        self.smoothing = _smoothing_from(c.smoothing)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Model":
+        """Read an ``.orb`` file."""
+        return cls(read_at_most(Path(path), MAX_MODEL_BYTES, "model image"), str(path))
+
+    def verify(self) -> None:
+        """Raise an `OrbayesError` if a bit has flipped in the copy that the core reads."""
+        self._c = self._open()
+
+    def novelty_threshold(self, false_alarm_rate: float) -> float:
+        """The novelty score that this share of known pixels exceeded in validation."""
+        if not self._thresholds:
+            raise OrbayesError(f"{self.name} has no novelty thresholds. Use a model from `orbayes train`.")
+        rates, scores = np.array(self._thresholds).T
+        if not rates[0] <= false_alarm_rate <= rates[-1]:
+            raise OrbayesError(
+                f"{self.name} has no threshold for a false-alarm rate of {false_alarm_rate:g}. "
+                f"Choose a fraction from {rates[0]:g} to {rates[-1]:g}."
+            )
+        return float(np.interp(false_alarm_rate, rates, scores))
+
+    def halo(self, smoothing: Smoothing | None = None) -> int:
+        """The margin, in pixels, that makes a piece of a scene classify exactly as it would in the whole."""
+        return lib.orb_halo(self._c, self._options(smoothing).c)
+
+    def memory_needed(self, width: int, smoothing: Smoothing | None = None) -> tuple[int, int]:
+        """Bytes of arena with which a 16-bit capture on disk classifies: at all, and in one window."""
+        options = self._options(smoothing, probabilities=False, novelty=self.has_novelty)
+        shape = {"height": 1, "width": width, "bands": self._c.bands, "encoding": {"sample": lib.ORB_U16}}
+        needed = lib.orb_classify_arena_bytes(self._c, options.c, ffi.new("orb_capture *", shape))
+        return needed.least, needed.ample
+
+    def _options(self, smoothing: Smoothing | None, *args: Any, **outputs: Any) -> Options:
+        options = Options(self._c.classes, smoothing or self.smoothing, *args, **outputs)
+        if options.c.novelty and not self.has_novelty:
+            raise OrbayesError(f"{self.name} gives no novelty score. Use a model from `orbayes train`.")
+        return options
+
+    def _check_bands(self, bands: int, name: str) -> None:
+        if bands != self._c.bands:
+            raise OrbayesError(
+                f"{name} has {bands} bands, but {self.name} was trained on {self._c.bands}.\n"
+                "Use a capture with the model's bands, or train on this sensor."
+            )
+
+    def _open(self) -> Any:
+        c = ffi.new("orb_model *")
+        self._check(lib.orb_model_open(c, ffi.from_buffer(self._memory), self._memory.size))
+        return c
+
+    def _check(self, status: int) -> None:
+        check_file(status, self.image, self.name, "model image", lib.ORB_MODEL_VERSION)
+
+
+def self_test_hash(image: bytes) -> int:
+    """What the portable kernels make of an image's self-test, whatever the image says they should."""
+    memory, c, found = np.frombuffer(image, np.uint8).copy(), ffi.new("orb_model *"), ffi.new("uint32_t *")
+    status = lib.orb_model_open(c, ffi.from_buffer(memory), memory.size)
+    check_file(status, image, "just packed", "model image", lib.ORB_MODEL_VERSION)
+    size = lib.orb_self_test_arena_bytes(c)
+    lib.orb_model_self_test(c, lib.ORB_ISA_SCALAR, found, new_arena(size), size)
+    return found[0]
+
+
+def _smoothing_from(c: Any) -> Smoothing:
+    def plain(value: float) -> float:
+        """The shortest decimal that is the same single-precision number."""
+        return float(str(np.float32(value)))
+
+    factor = FACTORS[c.factor]
+    usual = factor_table(Smoothing(factor))
+    table = tuple(map(plain, c.table[0 : len(usual)]))
+    return Smoothing(
+        factor,
+        c.sweeps,
+        plain(c.strength),
+        None if table == usual else table,
+        plain(c.error_rate) or None,
+        plain(c.temperature),
+    )

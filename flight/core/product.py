@@ -1,0 +1,128 @@
+"""Reading a downlink product."""
+
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.flight.core._native import ffi, lib
+from orbayes.flight.core.calls import check_file, copied, new_arena
+from orbayes.flight.core.capture import SAMPLE_TYPES
+from orbayes.shared.annotations import decode_legend
+from orbayes.shared.files import read_at_most
+
+PRODUCT_MAGIC = b"ORBP"
+MAX_PRODUCT_BYTES = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """The most uncertain pixels, most uncertain first.
+
+    `values` are as the camera stored them. `features` are what the network saw of each pixel: its
+    projection, then the context means.
+    """
+
+    rows: NDArray[np.int64]
+    columns: NDArray[np.int64]
+    values: NDArray[np.float32]
+    features: NDArray[np.float32]
+
+
+class Product:
+    """A downlink product, from `read_product`. A part that did not fit the budget is None.
+
+    Rasters are decoded when first used, at the capture's full size.
+
+    Attributes
+    ----------
+    counts
+        Pixels of each class, exact however coarse the map is.
+    map_scale
+        Pixels on the side of a map cell: 1 is exact, and 0 means that no map was sent.
+    georeferencing : bytes
+        The georeferencing lines of the capture's ENVI header.
+    section_bytes
+        What each part cost. They add up to the product's size.
+    """
+
+    def __init__(self, content: bytes, name: str) -> None:
+        self._content, self._name = content, name
+        self._c = c = ffi.new("orb_product *")
+        self._check(lib.orb_product_open(c, ffi.from_buffer(content), len(content)))
+        self.model_id: str = bytes(c.model_id).hex()
+        self.classes = decode_legend(copied(c.legend), c.classes, name)
+        self.shape: tuple[int, int] = (c.height, c.width)
+        self.counts: tuple[int, ...] = tuple(c.counts[0 : c.classes])
+        self.unknown_count: int = c.unknown_count
+        self.no_data_count: int = c.no_data_count
+        self.novel_count: int | None = c.novel_count if c.has_novel_count else None
+        self.map_scale: int = c.map.scale
+        self.georeferencing = copied(c.georeferencing)
+        parts = {
+            "map": c.map.tiles.size,
+            "confidence": c.confidence.tiles.size,
+            "spectra": c.spectra.steps.size + c.spectra.records.size,
+            "novelty": c.novelty.tiles.size,
+        }
+        sent = {part: size for part, size in parts.items() if size}
+        self.section_bytes: dict[str, int] = {"header": len(content) - sum(sent.values()), **sent}
+
+    @cached_property
+    def labels(self) -> NDArray[np.uint8] | None:
+        """Indices into `classes`, or `NO_DATA` or `UNKNOWN`."""
+        return self._decoded(self._c.map) if self.map_scale else None
+
+    @cached_property
+    def confidence(self) -> NDArray[np.float32] | None:
+        """In 32 even steps from 0 to 1."""
+        return self._graded(self._c.confidence)
+
+    @cached_property
+    def novelty(self) -> NDArray[np.float32] | None:
+        """In 32 even steps from the capture's least to its greatest."""
+        return self._graded(self._c.novelty)
+
+    @cached_property
+    def spectra(self) -> Spectra | None:
+        c = self._c.spectra
+        if not c.count:
+            return None
+        values = ("values", "<" + SAMPLE_TYPES[c.sample], (c.bands,))
+        record = np.dtype([("row", "<u4"), ("column", "<u4"), values, ("features", "<i2", (c.features,))])
+        records = np.frombuffer(copied(c.records), record)
+        steps = np.resize(np.frombuffer(copied(c.steps), "<f4"), c.features)
+        rows, columns = records["row"].astype(np.int64), records["column"].astype(np.int64)
+        return Spectra(rows, columns, records["values"].astype(np.float32), records["features"] * steps)
+
+    def _graded(self, plane: Any) -> NDArray[np.float32] | None:
+        if not plane.scale:
+            return None
+        values = np.full(256, np.nan, np.float32)
+        values[: plane.levels] = np.linspace(plane.low, plane.high, plane.levels)
+        return values[self._decoded(plane)]
+
+    def _decoded(self, plane: Any) -> NDArray[np.uint8]:
+        cells, size = np.empty((plane.rows, plane.columns), np.uint8), lib.orb_plane_arena_bytes()
+        self._check(
+            lib.orb_plane_decode(
+                ffi.addressof(plane), ffi.from_buffer("uint8_t[]", cells), new_arena(size), size
+            )
+        )
+        if plane.scale == 1:
+            return cells
+        return cells[np.ix_(*(np.arange(pixels) // plane.scale for pixels in self.shape))]
+
+    def _check(self, status: int) -> None:
+        check_file(status, self._content, self._name, "downlink product", lib.ORB_PRODUCT_VERSION)
+
+
+def read_product(source: bytes | str | os.PathLike[str]) -> Product:
+    """Check and open a downlink product, given its path or its content."""
+    if isinstance(source, bytes | bytearray):
+        return Product(bytes(source), "in memory")
+    return Product(read_at_most(Path(source), MAX_PRODUCT_BYTES, "downlink product"), str(source))

@@ -1,0 +1,175 @@
+"""From floating point to the core's numbers: 16-bit weights and activations, and 32-bit sums.
+
+A unit's step comes from its range alone, and its weights are then scaled by the largest power of two
+at which no input can overflow the sum. So a weight that did not change keeps its integer.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.ground.export.network import FlightNetwork, Layer
+from orbayes.ground.export.ranges import Doubles, Ranges
+from orbayes.shared.errors import OrbayesError
+
+LARGEST = 32767
+# How far past what calibration saw a value can go before it saturates.
+_HEADROOM = 3
+# Novel pixels are far out by their nature.
+_NOVELTY_HEADROOM = 8
+
+
+@dataclass(frozen=True)
+class IntegerLayer:
+    """output = (weight @ input + bias) >> shift. `pattern` marks the weights that are stored."""
+
+    weight: NDArray[np.int16]
+    bias: NDArray[np.int32]
+    shift: NDArray[np.uint8]
+    pattern: NDArray[np.bool_]
+    relu: bool
+
+
+@dataclass(frozen=True)
+class IntegerNetwork:
+    """input = round((value - band_centres) * band_scales), and logit = sum * logit_steps."""
+
+    band_centres: Doubles
+    band_scales: Doubles
+    layers: tuple[IntegerLayer, ...]
+    logit_steps: Doubles
+    feature_steps: Doubles | None
+    whitening: IntegerLayer | None
+    whitened_step: float
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """What one count of each input is worth, and whether counts can be negative."""
+
+    steps: Doubles
+    signed: bool
+
+
+def quantise(network: FlightNetwork, ranges: Ranges) -> IntegerNetwork:
+    chain, unit_ranges = _live_units(network, ranges)
+    # Powers of two and centres on their grid carry a camera's integers through without rounding.
+    scales = 2.0 ** np.floor(np.log2(LARGEST / (_HEADROOM / 2 * ranges.band_reaches)))
+    centres = (np.round(ranges.band_centres * scales) / scales).astype(np.float32).astype(np.float64)
+    used = np.array([band.used for band in network.description.bands])
+    chain[0] = Layer(chain[0].weight * used, chain[0].bias + (chain[0].weight * used) @ centres)
+
+    layers, inputs, features = [], _Inputs(1 / scales, signed=True), None
+    covariance: Doubles | None = ranges.covariance * np.outer(scales, scales)
+    for index, (layer, reach) in enumerate(zip(chain[:-1], unit_ranges, strict=True)):
+        projects = index == 0 and network.projection is not None
+        steps = reach * _HEADROOM / LARGEST
+        layers.append(_integer_layer(layer, inputs, steps, relu=not projects, covariance=covariance))
+        inputs, covariance = _Inputs(steps, signed=projects), None
+        if projects:
+            features = inputs = _Inputs(np.tile(steps, 1 + len(network.context_radii)), signed=True)
+
+    # The last layer's sums are not narrowed, so they may have whatever step suits its weights.
+    fullest = (np.abs(chain[-1].weight) @ inputs.steps + np.abs(chain[-1].bias) / LARGEST).clip(1e-12)
+    logit_steps = 2.0 ** np.ceil(np.log2(fullest))
+    last = _integer_layer(chain[-1], inputs, logit_steps, relu=False, covariance=covariance, narrowed=False)
+
+    whitened_step = ranges.whitened * _NOVELTY_HEADROOM / LARGEST
+    whitening = None
+    if network.novelty and features:
+        head = network.novelty.whitening
+        whitening = _integer_layer(head, features, np.full(len(head.bias), whitened_step), relu=False)
+    return IntegerNetwork(
+        band_centres=centres,
+        band_scales=scales * used,
+        layers=(*layers, last),
+        logit_steps=logit_steps / 2.0**last.shift,
+        feature_steps=features.steps[: len(layers[0].bias)] if features else None,
+        whitening=whitening,
+        whitened_step=whitened_step,
+    )
+
+
+def _live_units(network: FlightNetwork, ranges: Ranges) -> tuple[list[Layer], list[Doubles]]:
+    """Drop hidden units that are constant or unheard, and order the rest by their number of weights.
+
+    Equal loop counts in a row are what a branch predictor needs.
+    """
+    chain = [network.projection, *network.layers] if network.projection else list(network.layers)
+    weights = [np.asarray(layer.weight, np.float64) for layer in chain]
+    biases = [np.asarray(layer.bias, np.float64) for layer in chain]
+    if not all(np.isfinite(values).all() for values in (*weights, *biases)):
+        raise OrbayesError(
+            "The network has weights that are not finite. Train it again, perhaps more gently."
+        )
+    reaches = list(ranges.units)
+    hidden = range(1 if network.projection else 0, len(chain) - 1)
+    for i in hidden:
+        constant = ~weights[i].any(axis=1)
+        biases[i + 1] = biases[i + 1] + weights[i + 1][:, constant] @ np.maximum(biases[i][constant], 0)
+        weights[i + 1] = weights[i + 1] * ~constant
+    for i in reversed(hidden):
+        heard = np.flatnonzero(weights[i + 1].any(axis=0)) if weights[i + 1].any() else np.array([0])
+        kept = heard[np.argsort(np.count_nonzero(weights[i][heard], axis=1), kind="stable")]
+        weights[i], biases[i], reaches[i] = weights[i][kept], biases[i][kept], reaches[i][kept]
+        weights[i + 1] = weights[i + 1][:, kept]
+    return [Layer(weight, bias) for weight, bias in zip(weights, biases, strict=True)], reaches
+
+
+def _integer_layer(
+    layer: Layer,
+    inputs: _Inputs,
+    steps: Doubles,
+    *,
+    relu: bool,
+    covariance: Doubles | None = None,
+    narrowed: bool = True,
+) -> IntegerLayer:
+    weight, bias = layer.weight * inputs.steps / steps[:, None], layer.bias / steps
+    pattern = weight != 0
+    room = np.minimum(
+        LARGEST / np.abs(weight).max(axis=1).clip(1e-30), 2**31 / (_largest_sums(weight, bias, inputs) + 1)
+    )
+    shift = np.floor(np.log2(room)).clip(max=30)
+    while shift.min() >= 0:
+        rounded = _rounded(weight * 2 ** shift[:, None], pattern, covariance)
+        # Half a step in the bias makes the shift round to nearest.
+        rounded_bias = np.round(bias * 2**shift) + narrowed * np.floor(2 ** (shift - 1))
+        too_large = (_largest_sums(rounded, rounded_bias, inputs) >= 2**31) | (
+            np.abs(rounded).max(axis=1) > LARGEST
+        )
+        if not too_large.any():
+            return IntegerLayer(
+                rounded.astype(np.int16), rounded_bias.astype(np.int32), shift.astype(np.uint8), pattern, relu
+            )
+        shift -= too_large
+    raise OrbayesError(
+        "A layer's weights are too large for its output to fit in 16 bits. Calibrate on a scene that is "
+        "like the captures, or standardise the network's inputs."
+    )
+
+
+def _largest_sums(weight: Doubles, bias: Doubles, inputs: _Inputs) -> Doubles:
+    positive, negative = weight.clip(min=0).sum(axis=1), -weight.clip(max=0).sum(axis=1)
+    return (positive + negative if inputs.signed else np.maximum(positive, negative)) * (
+        LARGEST + 1
+    ) + np.abs(bias)
+
+
+def _rounded(weight: Doubles, pattern: NDArray[np.bool_], covariance: Doubles | None) -> Doubles:
+    """Round weights, and with the inputs' covariance let later ones make up for each error.
+
+    Bands are nearly collinear and a whitening projection lives on their small differences, which plain
+    rounding would swamp. The method is that of Frantar et al. (2023), GPTQ.
+    """
+    if covariance is None:
+        return np.round(weight)
+    damping = 1e-5 * np.mean(np.diag(covariance)) + 1
+    spread = np.linalg.cholesky(np.linalg.inv(covariance + damping * np.eye(len(covariance))))
+    weight = weight.copy()
+    for i in range(weight.shape[1]):
+        rounded = np.round(weight[:, i]) * pattern[:, i]
+        weight[:, i + 1 :] -= np.outer(weight[:, i] - rounded, spread[i + 1 :, i] / spread[i, i])
+        weight[:, i] = rounded
+    return weight

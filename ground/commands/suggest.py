@@ -1,0 +1,43 @@
+"""``orbayes suggest``"""
+
+from pathlib import Path
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, finish, json_option, overwrite_option
+from orbayes.ground.commands.options import scene_options
+from orbayes.ground.data.choices import SceneOptions
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.argument("source", metavar="SCENE|PRODUCT", type=PATH, nargs=-1, required=True)
+@click.option("--count", type=click.IntRange(min=1), required=True, help="How many pixels to propose.")
+@click.option("--out", metavar="FILE", type=PATH, required=True, help="A .gpkg or .csv to write.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+@scene_options
+@overwrite_option
+@json_option
+def suggest(
+    run: Path,
+    source: tuple[Path, ...],
+    count: int,
+    out: Path,
+    seed: int,
+    scene_options: SceneOptions,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Propose pixels that are worth labelling, from a scene or from a product's spectra.
+
+    Fill in the file's class column, with ids or names, and give it to update or train as --labels.
+    """
+    from orbayes.ground.learning import suggest as learning
+
+    learning.check_suggestions_path(out, overwrite=overwrite)
+    suggestions = learning.suggest(run, list(source), count, scene_options=scene_options, seed=seed)
+    suggestions.write(out, overwrite=overwrite)
+    for warning in suggestions.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    result = {"out": out, "count": len(suggestions.rows), "warnings": suggestions.warnings}
+    finish(result, f"{out}: {len(suggestions.rows):,} pixels. Fill in its class column.", as_json=as_json)

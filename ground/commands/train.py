@@ -1,0 +1,105 @@
+"""``orbayes train``"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, SIZE, finish, json_option, overwrite_option
+from orbayes.ground.bayes.choices import METHODS
+from orbayes.ground.commands.options import label_options, scene_options
+from orbayes.ground.data.choices import LabelOptions, SceneOptions
+from orbayes.shared.units import format_size
+
+
+@click.command()
+@click.argument("scenes", metavar="SCENE...", type=PATH, nargs=-1, required=True)
+@click.option("--labels", type=PATH, multiple=True, help="Labels: one file for all scenes, or one for each.")
+@click.option("--out", metavar="RUN", type=PATH, help="The folder to write. Required, except in a dry run.")
+@click.option("--validation", type=PATH, multiple=True, help="Labels to validate on and never to learn.")
+@click.option(
+    "--method", type=click.Choice(METHODS, case_sensitive=False), help="The teacher.  [default: stabilised]"
+)
+@click.option(
+    "--density",
+    type=click.FloatRange(0, 1, min_open=True),
+    help="The flown weights, as a share of a 3 x 512 dense network's.  [default: 0.03]",
+)
+@click.option("--no-context", is_flag=True, help="Give the network each pixel alone.")
+@click.option("--recipe", "recipe_path", type=PATH, help="Finer choices, in TOML. Flags override it.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="The same seed gives the same models.")
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
+@click.option("--memory", type=SIZE, default="512MiB", show_default=True, help="For the training pixels.")
+@click.option("--dry-run", is_flag=True, help="Show the usable labels of each class, and train nothing.")
+@scene_options
+@label_options
+@overwrite_option
+@json_option
+def train(
+    scenes: tuple[Path, ...],
+    labels: tuple[Path, ...],
+    out: Path | None,
+    validation: tuple[Path, ...],
+    method: str | None,
+    density: float | None,
+    no_context: bool,
+    recipe_path: Path | None,
+    seed: int | None,
+    device: str,
+    memory: int,
+    dry_run: bool,
+    scene_options: SceneOptions,
+    label_options: LabelOptions,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Train flight models from scenes and labels.
+
+    RUN gets sparse.orb and student.orb, which fly, both again as ONNX, checkpoints, metrics.json and
+    report.html. If training is stopped, the same command goes on from its last finished stage.
+    """
+    if out is None and not dry_run:
+        raise click.UsageError("Missing option '--out'.")
+    from orbayes.ground.data.account import format_account, label_account
+    from orbayes.ground.data.loading import load_training_set
+    from orbayes.ground.training.budget import Budget
+    from orbayes.ground.training.recipe import default_recipe, read_recipe
+    from orbayes.ground.training.run import check_run_writable
+
+    flags = {"method": method, "density": density, "seed": seed, "context": "never" if no_context else None}
+    recipe = read_recipe(recipe_path) if recipe_path else default_recipe()
+    recipe = recipe.changed(**{name: value for name, value in flags.items() if value is not None})
+    if out and not dry_run:
+        check_run_writable(out, overwrite=overwrite)
+    training_set = load_training_set(
+        scenes,
+        labels,
+        validation=validation,
+        scene_options=scene_options,
+        label_options=label_options,
+        merge=recipe.classes.merge or None,
+        weights=recipe.classes.weights or None,
+        seed=recipe.seed,
+        memory=memory,
+    )
+    Budget.of(training_set.description, recipe.density)
+    if out is None or dry_run:
+        finish(label_account(training_set), format_account(training_set), as_json=as_json)
+        return
+    click.echo(format_account(training_set), err=True)
+
+    from orbayes.ground.training import pipeline
+
+    run = pipeline.train(training_set, out, recipe, device=device, overwrite=overwrite)
+    finish({"run": out, **run.metrics}, _summary(out, run.metrics), as_json=as_json)
+
+
+def _summary(out: Path, metrics: Mapping[str, Any]) -> str:
+    lines = []
+    for name, model in metrics["models"].items():
+        line = f"{out / name}.orb: {model['weights']:,} weights, {format_size(model['bytes'])}"
+        if scores := model["after_smoothing"]:
+            line += f", {scores['accuracy']:.1%} right of {scores['pixels']:,} validation pixels"
+        lines.append(line)
+    return "\n".join([*lines, f"Report: {out / 'report.html'}"])

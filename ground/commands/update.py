@@ -1,0 +1,58 @@
+"""``orbayes update``"""
+
+from pathlib import Path
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, finish, json_option, overwrite_option
+from orbayes.ground.commands.options import label_options, scene_options
+from orbayes.ground.data.choices import LabelOptions, SceneOptions
+from orbayes.shared.units import format_size
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.argument("source", metavar="SCENE|PRODUCT", type=PATH, nargs=-1, required=True)
+@click.option("--labels", type=PATH, multiple=True, required=True, help="New labels, of old or new classes.")
+@click.option("--out", metavar="RUN", type=PATH, required=True, help="The folder of the new run.")
+@scene_options
+@label_options
+@overwrite_option
+@json_option
+def update(
+    run: Path,
+    source: tuple[Path, ...],
+    labels: tuple[Path, ...],
+    out: Path,
+    scene_options: SceneOptions,
+    label_options: LabelOptions,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Teach a run's sparse model new labels, without its old training data.
+
+    Few weights change, so the new model goes up as a small difference: sign it with --base RUN/sparse.orb.
+    """
+    from orbayes.ground.learning import update as learning
+
+    new = learning.update(
+        run,
+        list(source),
+        labels,
+        out,
+        scene_options=scene_options,
+        label_options=label_options,
+        overwrite=overwrite,
+    )
+    facts, model = new.metrics["update"], new.metrics["models"]["sparse"]
+    for warning in new.metrics["warnings"]:
+        click.echo(f"Warning: {warning}", err=True)
+    lines = [
+        f"Learnt {facts['pixels']:,} pixels: {facts['right_before']:.1%} were right before, "
+        f"{facts['right_after']:.1%} are now.",
+        *(f"Left out {count:,} labels: {reason}." for reason, count in new.metrics["lost_labels"].items()),
+        *(f"New class {each['id']}: {each['name']}" for each in facts["new_classes"]),
+        f"{new.sparse}: {format_size(model['bytes'])}, "
+        f"or {format_size(facts['difference_bytes'])} as a difference from model {facts['base']}.",
+    ]
+    finish({"run": out, **new.metrics}, "\n".join(lines), as_json=as_json)

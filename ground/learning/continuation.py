@@ -1,0 +1,146 @@
+"""Teaching the sparse posterior new labels, while it keeps what it knew and most of its bytes."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import softmax
+
+from orbayes.ground.bayes.choices import Schedule
+from orbayes.ground.bayes.continual import add_output, adopt_posterior
+from orbayes.ground.bayes.fitting import Examples, fit
+from orbayes.ground.bayes.modules.network import Network
+from orbayes.ground.export.network import Floats, NoveltyHead
+from orbayes.ground.export.packing import pack_model
+from orbayes.ground.training.posterior import Recollection, SparsePosterior
+from orbayes.ground.training.stages.novelty import squared_distances
+from orbayes.shared.description import LandClass
+from orbayes.shared.differences import make_difference
+
+UPLOAD_SHARE = 0.22  # of the whole model's compressed bytes, which leaves a quarter room for the signature
+_BYTES_PER_CHANGE = 3.5
+_ATTEMPTS = 3
+_REHEARSED = 12_000
+_NEW_SHARE = 0.25
+_JITTER = 0.7  # of the spread of known pixels around their modes
+_STEPS = 800
+_KL_WEIGHT = 0.01
+_MOST_NEW_CENTRES = 8
+_STRANGE_FROM = 3.0  # times the squared distance that is usual within a class
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """The new posterior, and what it took. `retained` is its agreement with the old on recollected pixels."""
+
+    posterior: SparsePosterior
+    changed_weights: int
+    difference_bytes: int
+    retained: float
+
+
+def continue_from(
+    old: SparsePosterior, classes: Sequence[LandClass], features: Floats, targets: NDArray[np.integer]
+) -> Continuation:
+    """Learn labelled features. `targets` index `classes`, which are the old ones and any new, by id.
+
+    The old posterior is the prior. That alone forgets, being blind to how weights act together, so the
+    network also rehearses its own answers on features drawn from its recollection.
+    """
+    known = {each.id for each in old.front.description.classes}
+    is_old = np.array([each.id in known for each in classes])
+    start = copy.deepcopy(old.network)
+    adopt_posterior(start)
+    for position in np.flatnonzero(~is_old):
+        add_output(start, int(position))
+    lessons = _lessons(old, is_old, features, targets)
+    schedule = old.recipe.schedule(_STEPS, len(lessons), "cpu", learning_rate=5e-3, kl_weight=_KL_WEIGHT)
+    free = copy.deepcopy(start)
+    fit(free, lessons, replace(schedule, steps=schedule.steps // 2))
+
+    front = replace(
+        old.front,
+        description=replace(old.front.description, classes=tuple(classes)),
+        novelty=old.front.novelty and _widened(old.front.novelty, features, targets, is_old),
+    )
+    recollection = old.recollection.joined(Recollection.of(features, old.recipe.seed), _NEW_SHARE)
+    base = pack_model(old.flight_network(), old.ranges)
+    allowed = UPLOAD_SHARE * len(make_difference(base))
+    changes = allowed / _BYTES_PER_CHANGE
+    for _ in range(_ATTEMPTS):
+        network = _fit_few(start, _most_moved(start, free, lessons, is_old, int(changes)), lessons, schedule)
+        new = replace(old, front=front, network=network, recollection=recollection)
+        size = len(make_difference(pack_model(new.flight_network(), new.ranges), base))
+        if size <= allowed:
+            break
+        changes *= max(0.5, 0.85 * allowed / size)
+
+    changed = sum(
+        int((after.weight != before.weight).sum())
+        for after, before in zip(network.mean_layers(), start.mean_layers(), strict=True)
+    )
+    recalled = old.recollection.draw(_REHEARSED, old.recipe.seed + 1)
+    before = np.flatnonzero(is_old)[old.flight_network().logits(recalled).argmax(axis=1)]
+    retained = float((new.flight_network().logits(recalled).argmax(axis=1) == before).mean())
+    return Continuation(new, changed, size, retained)
+
+
+def _lessons(
+    old: SparsePosterior, is_old: NDArray[np.bool_], features: Floats, targets: NDArray[np.integer]
+) -> Examples:
+    """Recollected features with the old answers, and the new ones, half of them jittered, with labels."""
+    random = np.random.default_rng(old.recipe.seed)
+    recalled = old.recollection.draw(_REHEARSED, old.recipe.seed)
+    answers = np.zeros((len(recalled), len(is_old)), np.float32)
+    answers[:, is_old] = softmax(
+        replace(old.front, layers=old.network.mean_layers()).logits(recalled), axis=1
+    )
+    count = max(len(features), round(_REHEARSED * _NEW_SHARE / (1 - _NEW_SHARE)))
+    repeated = np.arange(count) % len(features)
+    jitter = random.standard_normal((count, len(old.recollection.root))) @ old.recollection.root
+    fresh = features[repeated] + _JITTER * jitter * (random.random((count, 1)) < 0.5)
+    return Examples(
+        np.concatenate([recalled, fresh]).astype(np.float32),
+        np.concatenate([answers, np.eye(len(is_old), dtype=np.float32)[targets[repeated]]]),
+    )
+
+
+@torch.no_grad()
+def _most_moved(
+    start: Network, free: Network, lessons: Examples, is_old: NDArray[np.bool_], count: int
+) -> list[torch.Tensor]:
+    """Masks of new classes, and of the weights whose free movement changed their unit's input most."""
+    inputs = torch.tensor(lessons.inputs[:: max(1, len(lessons) // 2000)])
+    effects = []
+    for before, after in zip(start.layers, free.layers, strict=True):
+        effects.append(
+            (after.masked_mean() - before.masked_mean()).abs() * inputs.square().mean(dim=0).sqrt()
+        )
+        inputs = (inputs @ after.masked_mean().T + after.bias).relu()
+    effects[-1][torch.tensor(~is_old)] = torch.inf
+    ranked = torch.cat([effect.flatten() for effect in effects]).sort(descending=True).values
+    return [effect >= ranked[min(count, len(ranked) - 1)] for effect in effects]
+
+
+def _fit_few(start: Network, masks: Sequence[torch.Tensor], lessons: Examples, schedule: Schedule) -> Network:
+    network = copy.deepcopy(start)
+    hooks = [layer.mean.register_hook(mask.mul) for layer, mask in zip(network.layers, masks, strict=True)]
+    fit(network, lessons, schedule)
+    for hook in hooks:
+        hook.remove()
+    return network
+
+
+def _widened(
+    head: NoveltyHead, features: Floats, targets: NDArray[np.integer], is_old: NDArray[np.bool_]
+) -> NoveltyHead:
+    """The head with a centre for each new class, and for the known classes that now look most strange."""
+    strange = squared_distances(head, features) > _STRANGE_FROM * head.centres.shape[1]
+    groups = [(targets == index) & (strange | ~is_old[index]) for index in np.unique(targets)]
+    groups = sorted(filter(np.any, groups), key=lambda group: (is_old[targets[group][0]], -group.sum()))
+    count = max(_MOST_NEW_CENTRES, int((~is_old).sum()))
+    centres = [head.whitening(features[group]).mean(axis=0) for group in groups[:count]]
+    return replace(head, centres=np.vstack([head.centres, *centres]).astype(np.float32))

@@ -1,0 +1,96 @@
+"""Chosen pixels of a scene or of a downlink product, as a model's layers see them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.flight import Product, read_product
+from orbayes.flight.core.product import PRODUCT_MAGIC
+from orbayes.ground.data.choices import FileOrArray, SceneOptions
+from orbayes.ground.data.scenes import Grid, Window, match_bands
+from orbayes.ground.data.scenes.grid import relative
+from orbayes.ground.data.sources import find_scenes
+from orbayes.ground.export.network import FlightNetwork, Floats
+from orbayes.ground.mapping.decoding import product_grid
+from orbayes.ground.training.run import Run
+from orbayes.shared.errors import OrbayesError
+
+Source = FileOrArray | list[FileOrArray] | Product
+# Gives each pixel in a window of a grid a tag, which is negative if the pixel is not wanted.
+Tagger = Callable[[Grid, Window], NDArray[np.integer]]
+
+_VALUES_PER_WINDOW = 8_000_000
+
+
+@dataclass(frozen=True)
+class Pixels:
+    """`lost` counts the wanted pixels that have no data or whose spectra did not come down."""
+
+    grid: Grid
+    rows: NDArray[np.integer]
+    columns: NDArray[np.integer]
+    tags: NDArray[np.integer]
+    features: Floats
+    lost: int
+    warnings: tuple[str, ...] = ()
+
+
+def open_source(source: Source) -> Product | list[FileOrArray]:
+    """A product, read if `source` is the path of one, or else the files or arrays of a scene."""
+    if isinstance(source, Product):
+        return source
+    parts = source if isinstance(source, list) else [source]
+    if len(parts) == 1 and not isinstance(parts[0], np.ndarray) and Path(parts[0]).is_file():
+        with Path(parts[0]).open("rb") as file:
+            if file.read(len(PRODUCT_MAGIC)) == PRODUCT_MAGIC:
+                return read_product(Path(parts[0]))
+    return parts
+
+
+def read_pixels(
+    run: Run, front: FlightNetwork, source: Product | list[FileOrArray], options: SceneOptions, tag: Tagger
+) -> Pixels:
+    if isinstance(source, Product):
+        return _of_product(run, source, tag)
+    scenes = find_scenes(source, (), options)
+    if len(scenes) != 1:
+        raise OrbayesError(
+            f"That is {len(scenes)} scenes. Give one, with --stack if the files are its bands."
+        )
+    margin, lost = max(front.context_radii, default=0), 0
+    found = [(np.empty((0, 2), int), np.empty(0, int), np.empty((0, 0), np.float32))]
+    with scenes[0].open() as opened:
+        scene = match_bands(opened, front.description, str(run.sparse))
+        side = int((_VALUES_PER_WINDOW / max(scene.shape[2], 128)) ** 0.5)
+        for window in scene.grid.windows(max(side, side**2 // scene.grid.columns), side):
+            tags = tag(scene.grid, window)
+            if (tags >= 0).any():
+                outer = scene.grid.around(window, margin)
+                features = front.features(scene.floats(outer))[relative(window, outer)]
+                kept = (tags >= 0) & np.isfinite(features).all(axis=-1)
+                lost += int((tags >= 0).sum() - kept.sum())
+                corner = (window[0].start, window[1].start)
+                found.append((np.argwhere(kept) + corner, tags[kept], features[kept]))
+    places, tags, features = (np.concatenate(column) for column in zip(*(found[1:] or found), strict=True))
+    return Pixels(scene.grid, places[:, 0], places[:, 1], tags, features, lost, scene.warnings)
+
+
+def _of_product(run: Run, product: Product, tag: Tagger) -> Pixels:
+    if product.model_id not in run.lineage:
+        raise OrbayesError(
+            f"The product was made by model {product.model_id}, which is not from {run.folder} or a run that "
+            f"it updates ({', '.join(run.lineage)}). Name the run whose model was flying."
+        )
+    if (spectra := product.spectra) is None or not len(spectra.rows):
+        raise OrbayesError(
+            "The product holds no spectra. Raise its --downlink budget on board, or give the scene."
+        )
+    grid = product_grid(product)
+    everywhere = tag(grid, grid.whole)
+    tags = everywhere[spectra.rows, spectra.columns]
+    kept = tags >= 0
+    lost = int((everywhere >= 0).sum() - kept.sum())
+    return Pixels(grid, spectra.rows[kept], spectra.columns[kept], tags[kept], spectra.features[kept], lost)

@@ -1,0 +1,128 @@
+"""A new run from an old one and new labels, without the old training data."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import reduce
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.flight import Product
+from orbayes.ground.data.choices import FileOrArray, LabelOptions, SceneOptions
+from orbayes.ground.data.labels import open_labels
+from orbayes.ground.data.scenes import Grid, Window
+from orbayes.ground.data.sources import as_list
+from orbayes.ground.export.network import FlightNetwork, Floats
+from orbayes.ground.learning.continuation import continue_from
+from orbayes.ground.learning.pixels import Pixels, Source, open_source, read_pixels
+from orbayes.ground.training.outputs import write_model
+from orbayes.ground.training.posterior import SparsePosterior
+from orbayes.ground.training.progress import Reporter
+from orbayes.ground.training.run import Run, check_run_writable, draft_of, write_metrics
+from orbayes.shared.description import LandClass
+from orbayes.shared.errors import OrbayesError
+
+_WORRYING_RETENTION = 0.9
+_CHECKED_SIDE = 48
+
+
+def update(
+    run: Run | Path | str,
+    source: Source,
+    labels: FileOrArray | Sequence[FileOrArray],
+    out: Path | str,
+    *,
+    scene_options: SceneOptions | None = None,
+    label_options: LabelOptions | None = None,
+    overwrite: bool = False,
+    progress: bool = True,
+) -> Run:
+    """Teach a run's sparse model new labels, which may bring new classes, and write it as a new run.
+
+    The projection and the sparse pattern stay, and so do most weights, so that the difference from the
+    old model image is small. The new run has no teacher and no student.
+
+    Parameters
+    ----------
+    source
+        A scene (a path, an array, or a list of files to stack), or a downlink product or its path.
+    labels
+        Files or arrays of class ids on that scene or capture. Where several label a pixel, the last counts.
+    """
+    run, out = run if isinstance(run, Run) else Run.open(run), Path(out)
+    check_run_writable(out, overwrite=overwrite)
+    old, opened, reporter = SparsePosterior.read(run.folder), open_source(source), Reporter(shown=progress)
+    known = old.front.description.classes
+    files = open_labels(as_list(labels), label_options, known=known, merge=old.recipe.classes.merge or None)
+
+    def tag(grid: Grid, window: Window) -> NDArray[np.integer]:
+        placed = [file.on(grid, window) for file in files]
+        return reduce(lambda earlier, later: np.where(later >= 0, later, earlier), placed)
+
+    pixels = read_pixels(run, old.front, opened, scene_options or SceneOptions(), tag)
+    why_lost = (
+        "their spectra are not in the product" if isinstance(opened, Product) else "the scene has no data"
+    )
+    if not len(pixels.tags):
+        found = (
+            f"{pixels.lost:,} pixels are labelled, but {why_lost}" if pixels.lost else "No pixel is labelled"
+        )
+        raise OrbayesError(f"{found}. Fill in the class column of orbayes suggest's file for this capture.")
+    kept = [index for index, each in enumerate(files[0].classes) if each in known or index in pixels.tags]
+    classes, targets = [files[0].classes[index] for index in kept], np.searchsorted(kept, pixels.tags)
+
+    with reporter.stage("Update"):
+        result = continue_from(old, classes, pixels.features, targets)
+    before, after = old.flight_network(), result.posterior.flight_network()
+    warnings = list(pixels.warnings)
+    if result.retained < _WORRYING_RETENTION:
+        warnings.append(
+            f"The new model keeps only {result.retained:.0%} of its answers on what it knew. Check the labels, "
+            "and compare the two maps with orbayes evaluate --against before it flies."
+        )
+    counts = np.bincount(targets, minlength=len(classes)).tolist()
+    facts = {
+        "ancestors": run.lineage,
+        "base": run.metrics["models"]["sparse"]["id"],
+        "pixels": len(targets),
+        "new_classes": [asdict(each) for each in classes if each not in known],
+        "right_before": _share_right(before, pixels, classes, targets),
+        "right_after": _share_right(after, pixels, classes, targets),
+        "changed_weights": result.changed_weights,
+        "difference_bytes": result.difference_bytes,
+        "retained": result.retained,
+    }
+    with draft_of(out, "update", overwrite=overwrite) as draft:
+        result.posterior.write(draft)
+        metrics = {
+            "models": {
+                "sparse": write_model(draft, "sparse", after, old.ranges, _made_up_cube(result.posterior))
+            },
+            "update": facts,
+            "context_radii": after.context_radii,
+            "classes": [{**asdict(each), "training": n} for each, n in zip(classes, counts, strict=True)],
+            "lost_labels": {why_lost: pixels.lost} if pixels.lost else {},
+            "warnings": warnings,
+        }
+        write_metrics(draft, old.recipe, metrics)
+    return Run.open(out)
+
+
+def _share_right(
+    network: FlightNetwork, pixels: Pixels, classes: Sequence[LandClass], targets: NDArray[np.integer]
+) -> float:
+    answers = np.array([each.id for each in network.description.classes])[
+        network.logits(pixels.features).argmax(1)
+    ]
+    return float((answers == np.array([each.id for each in classes])[targets]).mean())
+
+
+def _made_up_cube(posterior: SparsePosterior) -> Floats:
+    """Spectra that project to recollected features, on which to check the export: a product has no scene."""
+    projection = posterior.front.projection
+    assert projection is not None
+    features = posterior.recollection.draw(_CHECKED_SIDE**2, 0)[:, : len(projection.bias)]
+    spectra = (features - projection.bias) @ np.linalg.pinv(projection.weight.astype(np.float64)).T
+    spectra[:, ~projection.weight.any(axis=0)] = 0.5  # not 0, which is often the no-data value
+    return spectra.reshape(_CHECKED_SIDE, _CHECKED_SIDE, -1).astype(np.float32)

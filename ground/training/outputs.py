@@ -1,0 +1,110 @@
+"""From trained networks to the files and figures of a run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from orbayes.flight import NO_DATA, Model, classify
+from orbayes.ground.assessment.report import ModelResult, write_report
+from orbayes.ground.assessment.scores import Scores, score
+from orbayes.ground.data.training_set import TrainingSet
+from orbayes.ground.export.network import FlightNetwork, Floats
+from orbayes.ground.export.onnx_export import export_onnx, run_onnx
+from orbayes.ground.export.packing import pack_model
+from orbayes.ground.export.ranges import Ranges
+from orbayes.ground.training.budget import reference_weights
+from orbayes.ground.training.stages.calibration import UNSMOOTHED, held_out
+from orbayes.ground.training.stages.patches import Validation, has_data
+from orbayes.shared.files import write_whole
+
+_MOST_CHECKED_VALUES = 5_000_000
+_MEASURES = ("pixels", "accuracy", "mean_recall", "kappa", "brier", "ece", "log_loss")
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A model in the flight core on held-out pixels, before and after smoothing."""
+
+    before: Scores | None = None
+    after: Scores | None = None
+
+    @classmethod
+    def of(cls, network: FlightNetwork, ranges: Ranges, validation: Validation | None) -> "Assessment":
+        if validation is None:
+            return cls()
+        model, classes = Model(pack_model(network, ranges)), network.description.classes
+        layers = (held_out(model, validation, smoothing) for smoothing in (UNSMOOTHED, None))
+        return cls(*(score(validation.truth, each.argmax(axis=1), classes, each) for each in layers))
+
+
+def write_model(
+    folder: Path, name: str, network: FlightNetwork, ranges: Ranges, cube: Floats
+) -> dict[str, Any]:
+    """Write NAME.orb and NAME.onnx, compare the two on `cube`, and return the facts about them."""
+    top = int(has_data(cube).any(axis=1).argmax())
+    cube = cube[top : top + max(1, _MOST_CHECKED_VALUES // cube[0].size)]
+    model, graph = Model(pack_model(network, ranges), name), export_onnx(network, cube)
+    labels = classify(model, cube, smoothing=UNSMOOTHED, memory=model.memory_needed(cube.shape[1])[1]).labels
+    agreement = (run_onnx(graph, cube).argmax(axis=-1) == labels)[labels != NO_DATA].mean()
+    write_whole(folder / f"{name}.orb", model.image, overwrite=True)
+    write_whole(folder / f"{name}.onnx", graph, overwrite=True)
+    return {
+        "id": model.id,
+        "weights": model.weights,
+        "density": density_of(model),
+        "bytes": len(model.image),
+        "least_arena_bytes": model.memory_needed(cube.shape[1])[0],
+        "layer_widths": model.layer_widths,
+        "onnx_agreement": float(agreement),
+        "smoothing": asdict(network.smoothing),
+    }
+
+
+def density_of(model: Model) -> float:
+    return model.weights / reference_weights(model.description)
+
+
+def measures_of(scores: Scores | None) -> dict[str, float | None] | None:
+    return None if scores is None else {name: getattr(scores, name) for name in _MEASURES}
+
+
+def data_facts(training_set: TrainingSet) -> dict[str, Any]:
+    """What a run records of its inputs."""
+    classes = training_set.description.classes
+
+    def counts(maps: Sequence[Any]) -> list[int]:
+        return np.bincount(
+            np.concatenate([each[each >= 0] for each in maps]), minlength=len(classes)
+        ).tolist()
+
+    training = counts([tile.training for tile in training_set.tiles])
+    validation = counts([tile.validation for tile in training_set.tiles])
+    return {
+        "classes": [
+            {**asdict(each), "training": taught, "validation": held}
+            for each, taught, held in zip(classes, training, validation, strict=True)
+        ],
+        "lost_labels": dict(training_set.lost_labels),
+        "warnings": list(training_set.warnings),
+        "inputs": dict(training_set.input_hashes),
+    }
+
+
+def write_run_report(
+    folder: Path, training_set: TrainingSet, metrics: Mapping[str, Any], assessments: Mapping[str, Assessment]
+) -> None:
+    results = [
+        ModelResult(name, Model.load(folder / f"{name}.orb"), metrics["models"][name]["density"], each.after)
+        for name, each in assessments.items()
+    ]
+    facts = {"Method": metrics["recipe"]["method"], "Seed": str(metrics["recipe"]["seed"])}
+    facts |= {f"Version of {package}": number for package, number in metrics["versions"].items()}
+    notes = []
+    if metrics["validation"]["refitted"]:
+        notes.append("After they were scored, the models learnt the validation labels too.")
+    curve = [(point["density"], point["accuracy"]) for point in metrics["density_curve"]]
+    path = folder / "report.html"
+    write_report(path, training_set, results, density_curve=curve, facts=facts, notes=notes, overwrite=True)

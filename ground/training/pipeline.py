@@ -1,0 +1,230 @@
+"""Training, from a training set to a run folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from orbayes.flight import Model
+from orbayes.ground.assessment.scores import score
+from orbayes.ground.bayes.designs import SPARSE, Design
+from orbayes.ground.bayes.fitting import Examples
+from orbayes.ground.bayes.modules.network import Network
+from orbayes.ground.data.training_set import TrainingSet
+from orbayes.ground.export.network import FlightNetwork
+from orbayes.ground.export.packing import pack_model
+from orbayes.ground.export.ranges import Ranges, measure_ranges
+from orbayes.ground.training import outputs
+from orbayes.ground.training.checkpoints import Checkpoint
+from orbayes.ground.training.journal import Journal, fingerprint
+from orbayes.ground.training.outputs import Assessment
+from orbayes.ground.training.posterior import Recollection, SparsePosterior, front_checkpoint, restore_front
+from orbayes.ground.training.progress import Reporter
+from orbayes.ground.training.recipe import Recipe, default_recipe
+from orbayes.ground.training.run import Run, draft_of, write_metrics
+from orbayes.ground.training.stages import compression, teaching
+from orbayes.ground.training.stages.calibration import Calibration, calibrate
+from orbayes.ground.training.stages.features import choose_features
+from orbayes.ground.training.stages.novelty import fit_head, tune_head
+from orbayes.ground.training.stages.patches import first_patches
+from orbayes.ground.training.stages.problem import Problem
+from orbayes.shared.errors import OrbayesError
+
+_DESIGNS = {"sparse": SPARSE, "student": Design("deterministic")}
+_RANGE_PIXELS = 250_000
+_CURVE_POINTS = 5
+_LEAST_HALVED_PER_CLASS = 64
+
+
+@dataclass(frozen=True)
+class _Networks:
+    """A teacher, what it taught, and the networks that learnt from it, by name."""
+
+    teacher: Network
+    lessons: Examples
+    flown: Mapping[str, Network]
+
+
+def train(
+    training_set: TrainingSet,
+    out: Path | str,
+    recipe: Recipe | None = None,
+    *,
+    device: str = "cpu",
+    overwrite: bool = False,
+    report: bool = True,
+    progress: bool = True,
+) -> Run:
+    """Train a teacher, compress it into the models that fly, calibrate them and write the run folder.
+
+    If it is stopped, the same call goes on from the last finished stage.
+
+    Parameters
+    ----------
+    training_set
+        From `load_training_set`, which is also what merges and weights the classes.
+    device
+        ``"cpu"`` or ``"cuda"``.
+    report
+        Whether to write ``report.html`` and measure its curve of accuracy against density.
+    progress
+        Whether to show the stages on standard error.
+    """
+    check_device(device)
+    recipe, reporter = recipe or default_recipe(), Reporter(shown=progress)
+    problem = Problem.of(training_set, recipe, device)
+    refitted = problem.validation is not None and not training_set.validation_is_users
+    with draft_of(Path(out), fingerprint(training_set, recipe, device), overwrite=overwrite) as draft:
+        journal = Journal(draft, reporter)
+        front = restore_front(
+            journal.checkpoint("Features", lambda _: front_checkpoint(_front(problem), recipe))
+        )
+        networks = _learn(problem, front, journal)
+
+        with reporter.stage("Calibration"):
+            fronts, calibrations, assessments = {}, {}, {}
+            for name, network in networks.flown.items():
+                fronts[name], calibrations[name], assessments[name] = _validate(problem, front, network)
+            teacher = _teacher_facts(problem, front, networks.teacher)
+            curve = _density_curve(problem, front, networks, calibrations["sparse"]) if report else []
+        if refitted:
+            networks = _relearn(problem.with_all_labels(), front, networks, journal)
+
+        with reporter.stage("Export"):
+            models = _write_models(draft, problem, networks, fronts, calibrations)
+            for name, assessment in assessments.items():
+                models[name]["before_smoothing"] = outputs.measures_of(assessment.before)
+                models[name]["after_smoothing"] = outputs.measures_of(assessment.after)
+            validation = {
+                "method": training_set.validation_method,
+                "users": training_set.validation_is_users,
+                "pixels": len(problem.validation.truth) if problem.validation else 0,
+                "refitted": refitted,
+            }
+            facts = {"models": models, "teacher": teacher, "context_radii": front.context_radii}
+            facts |= {"validation": validation, "density_curve": curve, **outputs.data_facts(training_set)}
+            metrics = write_metrics(draft, recipe, facts)
+        if report:
+            with reporter.stage("Report"):
+                outputs.write_run_report(draft, training_set, metrics, assessments)
+    return Run.open(out)
+
+
+def check_device(device: str) -> None:
+    if device not in ("cpu", "cuda"):
+        raise OrbayesError(f"There is no device {device!r}. Choose cpu or cuda.")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise OrbayesError("Torch finds no CUDA device. Use --device cpu, or install torch with CUDA.")
+
+
+def _front(problem: Problem) -> FlightNetwork:
+    front = choose_features(problem)
+    if not problem.recipe.novelty:
+        return front
+    return replace(front, novelty=fit_head(front, problem.examples(front), problem.budget.novelty))
+
+
+def _learn(problem: Problem, front: FlightNetwork, journal: Journal) -> _Networks:
+    teacher = journal.network(
+        "Teacher", problem.recipe.design(), partial(teaching.train_teacher, problem, front)
+    )
+    lessons, keep = teaching.soft_labels(problem, front, teacher), problem.budget.left_by(front)
+    sparsify = partial(compression.train_sparse, problem, teacher, lessons, keep)
+    flown = {"sparse": journal.network("Sparse network", SPARSE, sparsify)}
+    if problem.recipe.student:
+        distil = partial(compression.train_student, problem, lessons, keep)
+        flown["student"] = journal.network("Student network", _DESIGNS["student"], distil)
+    return _Networks(teacher, lessons, flown)
+
+
+def _relearn(problem: Problem, front: FlightNetwork, first: _Networks, journal: Journal) -> _Networks:
+    reteach = partial(teaching.refit_teacher, problem, front, first.teacher)
+    teacher = journal.network("Teacher on all labels", problem.recipe.design(), reteach)
+    lessons = teaching.soft_labels(problem, front, teacher)
+    flown = {
+        name: journal.network(
+            f"{name.title()} network on all labels",
+            _DESIGNS[name],
+            partial(compression.refit, problem, network, lessons),
+        )
+        for name, network in first.flown.items()
+    }
+    return _Networks(teacher, lessons, flown)
+
+
+def _ranges(problem: Problem, network: FlightNetwork) -> Ranges:
+    return measure_ranges(network, [patch.cube for patch in first_patches(problem.patches, _RANGE_PIXELS)])
+
+
+def _validate(
+    problem: Problem, front: FlightNetwork, network: Network
+) -> tuple[FlightNetwork, Calibration, Assessment]:
+    """All that needs pixels which `network` has not learnt: novelty thresholds, calibration and scores."""
+    plain = replace(front, layers=network.mean_layers())
+    ranges = _ranges(problem, plain)
+    calibration = calibrate(plain, ranges, problem.validation, problem.recipe.smoothing)
+    calibrated = calibration.applied_to(plain)
+    head = tune_head(calibrated, ranges, problem.known_pixels())
+    return replace(front, novelty=head), calibration, Assessment.of(calibrated, ranges, problem.validation)
+
+
+def _teacher_facts(problem: Problem, front: FlightNetwork, teacher: Network) -> dict[str, Any]:
+    if problem.validation is None:
+        return {"weights": teacher.weights, "scores": None, "error_auroc": None}
+    verdict = teaching.judge_teacher(problem, front, teacher, problem.validation)
+    labels = verdict.probabilities.argmax(axis=1)
+    scores = score(problem.validation.truth, labels, problem.description.classes, verdict.probabilities)
+    return {
+        "weights": teacher.weights,
+        "scores": outputs.measures_of(scores),
+        "error_auroc": verdict.error_auroc,
+    }
+
+
+def _density_curve(
+    problem: Problem, front: FlightNetwork, networks: _Networks, calibration: Calibration
+) -> list[dict[str, Any]]:
+    """Validation accuracy as the sparse network's weights are halved again and again."""
+    points: list[dict[str, Any]] = []
+    network = networks.flown["sparse"]
+    while problem.validation:
+        flown = calibration.applied_to(replace(front, layers=network.mean_layers()))
+        ranges = _ranges(problem, flown)
+        model, scores = (
+            Model(pack_model(flown, ranges)),
+            Assessment.of(flown, ranges, problem.validation).after,
+        )
+        accuracy = scores and scores.accuracy
+        points.insert(
+            0, {"density": outputs.density_of(model), "weights": model.weights, "accuracy": accuracy}
+        )
+        if len(points) == _CURVE_POINTS or network.weights < _LEAST_HALVED_PER_CLASS * problem.classes:
+            break
+        network = compression.thin(problem, network, networks.lessons, network.weights // 2)
+    return points
+
+
+def _write_models(
+    draft: Path,
+    problem: Problem,
+    networks: _Networks,
+    fronts: Mapping[str, FlightNetwork],
+    calibrations: Mapping[str, Calibration],
+) -> dict[str, dict[str, Any]]:
+    facts, recipe = {}, problem.recipe
+    for name, network in networks.flown.items():
+        flown = calibrations[name].applied_to(replace(fronts[name], layers=network.mean_layers()))
+        ranges = _ranges(problem, flown)
+        facts[name] = outputs.write_model(draft, name, flown, ranges, problem.patches[0].cube)
+        if name == "sparse":
+            recollection = Recollection.of(networks.lessons.inputs, recipe.seed)
+            SparsePosterior(fronts[name], network, calibrations[name], ranges, recollection, recipe).write(
+                draft
+            )
+    base = front_checkpoint(replace(fronts["sparse"], novelty=None), recipe)
+    groups = {**base.groups, "network": networks.teacher.arrays()}
+    Checkpoint("teacher", groups, base.facts).write(draft / "teacher.safetensors")
+    return facts

@@ -1,0 +1,140 @@
+"""What a run keeps so that its sparse model can go on learning without the training data."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+
+from orbayes.flight import Smoothing
+from orbayes.ground.bayes.designs import SPARSE, restore
+from orbayes.ground.bayes.modules.network import Network
+from orbayes.ground.export.network import FlightNetwork, Floats, Layer, NoveltyHead
+from orbayes.ground.export.ranges import Ranges
+from orbayes.ground.training.checkpoints import Checkpoint
+from orbayes.ground.training.recipe import Recipe
+from orbayes.ground.training.stages.calibration import Calibration
+from orbayes.shared.description import Band, Description, LandClass
+from orbayes.shared.errors import OrbayesError
+
+POSTERIOR_FILE = "sparse.safetensors"
+_MOST_MODES = 256
+_PIXELS_PER_MODE = 8
+_MOST_SUMMARISED = 8000
+
+
+@dataclass(frozen=True)
+class Recollection:
+    """Where the features have been: a Gaussian mixture whose modes share one covariance, `root`ᵀ`root`."""
+
+    modes: Floats
+    shares: Floats
+    root: Floats
+
+    @classmethod
+    def of(cls, features: Floats, seed: int) -> "Recollection":
+        sample = features[np.random.default_rng(seed).permutation(len(features))[:_MOST_SUMMARISED]]
+        count = min(_MOST_MODES, max(1, len(sample) // _PIXELS_PER_MODE))
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # repeated pixels
+            clusters = KMeans(count, init="random", n_init=1, max_iter=8, random_state=seed).fit(sample)
+        residuals = sample - clusters.cluster_centers_[clusters.labels_]
+        _, spreads, axes = np.linalg.svd(residuals / np.sqrt(len(sample)), full_matrices=False)
+        shares = np.bincount(clusters.labels_, minlength=count) / len(sample)
+        return cls(clusters.cluster_centers_, shares, spreads[:, None] * axes)
+
+    def joined(self, other: "Recollection", share: float) -> "Recollection":
+        """With another's modes added, which get `share` of the draws."""
+        shares = np.concatenate([self.shares * (1 - share), other.shares * share])
+        return Recollection(np.concatenate([self.modes, other.modes]), shares, self.root)
+
+    def draw(self, count: int, seed: int) -> Floats:
+        random = np.random.default_rng(seed)
+        modes = self.modes[random.choice(len(self.modes), count, p=self.shares / self.shares.sum())]
+        return (modes + random.standard_normal((count, len(self.root))) @ self.root).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class SparsePosterior:
+    """The sparse network's means and variances, with all else that makes it a model image.
+
+    `front` has the projection, context and novelty head, and no layers.
+    """
+
+    front: FlightNetwork
+    network: Network
+    calibration: Calibration
+    ranges: Ranges
+    recollection: Recollection
+    recipe: Recipe
+
+    def flight_network(self) -> FlightNetwork:
+        return self.calibration.applied_to(replace(self.front, layers=self.network.mean_layers()))
+
+    def write(self, folder: Path) -> None:
+        base = front_checkpoint(self.front, self.recipe)
+        groups = {
+            "network": self.network.arrays(),
+            "ranges": self.ranges.arrays(),
+            "recollection": asdict(self.recollection),
+        }
+        facts = {"calibration": asdict(self.calibration)}
+        Checkpoint("sparse", {**base.groups, **groups}, {**base.facts, **facts}).write(
+            folder / POSTERIOR_FILE
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> "SparsePosterior":
+        checkpoint = Checkpoint.read(folder / POSTERIOR_FILE)
+        groups, facts = checkpoint.groups, checkpoint.facts
+        try:
+            calibration = facts["calibration"]
+            return cls(
+                restore_front(checkpoint),
+                restore(SPARSE, groups["network"]),
+                Calibration(calibration["temperature"], _smoothing(calibration["smoothing"])),
+                Ranges.from_arrays(groups["ranges"]),
+                Recollection(**groups["recollection"]),
+                Recipe().changed(**facts["recipe"]),
+            )
+        except (KeyError, TypeError) as error:
+            raise OrbayesError(
+                f"{folder / POSTERIOR_FILE} holds no sparse posterior. Train again."
+            ) from error
+
+
+def front_checkpoint(front: FlightNetwork, recipe: Recipe) -> Checkpoint:
+    """Everything of a network but its layers and their calibration."""
+    assert front.projection is not None
+    groups = {"projection": asdict(front.projection)}
+    facts = {
+        "recipe": recipe.model_dump(mode="json"),
+        "description": asdict(front.description),
+        "context_radii": front.context_radii,
+    }
+    if front.novelty:
+        settings = asdict(front.novelty)
+        groups["novelty"] = {**settings.pop("whitening"), "centres": settings.pop("centres")}
+        facts["novelty"] = settings
+    return Checkpoint("features", groups, facts)
+
+
+def restore_front(checkpoint: Checkpoint) -> FlightNetwork:
+    facts, novelty = checkpoint.facts, None
+    if arrays := checkpoint.groups.get("novelty"):
+        settings = {**facts["novelty"], "thresholds": tuple(map(tuple, facts["novelty"]["thresholds"]))}
+        novelty = NoveltyHead(Layer(arrays["weight"], arrays["bias"]), arrays["centres"], **settings)
+    description = Description(
+        tuple(Band(**band) for band in facts["description"]["bands"]),
+        tuple(LandClass(**each) for each in facts["description"]["classes"]),
+        facts["description"]["nodata"],
+    )
+    projection = Layer(**checkpoint.groups["projection"])
+    return FlightNetwork(description, projection, (), tuple(facts["context_radii"]), novelty=novelty)
+
+
+def _smoothing(settings: Mapping[str, Any]) -> Smoothing:
+    return Smoothing(**{**settings, "table": settings["table"] and tuple(settings["table"])})

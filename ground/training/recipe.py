@@ -1,0 +1,175 @@
+"""Every choice of a training run, as data that a TOML file can hold."""
+
+import difflib
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from orbayes.flight.core.settings import Smoothing
+from orbayes.ground.bayes.choices import Design, Schedule
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import read_at_most
+
+_MAX_RECIPE_BYTES = 2**20
+_MAX_FLOWN_HIDDEN_LAYERS = 14
+# Step counts are meant for this many examples, and shrink with the square root of fewer.
+_LARGE_PROBLEM = 16_000
+_LEAST_STEP_SHARE = 0.2
+
+Steps = Annotated[int, Field(ge=1, le=10**7)]
+Rate = Annotated[float, Field(ge=1e-8, le=0.3)]
+Amount = Annotated[float, Field(ge=0, le=100)]
+Radius = Annotated[int, Field(ge=1, le=15)]
+Choice = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class FeatureRecipe(_Table):
+    """The projection's size, and the radii of the square windows whose means are a pixel's context."""
+
+    components: int = Field(32, ge=1, le=256)
+    context_radii: tuple[Radius, ...] = Field((2, 6), min_length=1, max_length=3)
+
+
+class TeacherRecipe(_Table):
+    """The network that learns from the labels. What is left out takes the method's own value."""
+
+    hidden: tuple[int, ...] = Field((192, 128), max_length=_MAX_FLOWN_HIDDEN_LAYERS)
+    prior: Annotated[str | None, Choice] = None
+    estimator: Annotated[str | None, Choice] = None
+    initial_variance: float | None = None
+    prior_variance: float | None = None
+    dropout: float | None = None
+    steps: Steps = 1500
+    batch: int = Field(256, ge=2, le=2**16)
+    learning_rate: Rate = 1e-2
+    kl_weight: Amount = 0.01
+    mixup: Amount = 0.2
+    input_noise: Amount = 0.05
+    samples: int = Field(8, ge=2, le=1000)
+
+
+class DistillationRecipe(_Table):
+    """How the sparse network and the student learn from the teacher."""
+
+    dropout_steps: Steps = 400
+    steps: Steps = 1500
+    learning_rate: Rate = 1e-2
+    label_weight: float = Field(0.7, ge=0, le=1)
+    mixup: Amount = 0.2
+    input_noise: Amount = 0.05
+    pixels: int = Field(50_000, ge=0, le=10**7)
+
+
+class SmoothingRecipe(_Table):
+    """The belief update that the models fly with. Without a `strength`, validation chooses one."""
+
+    factor: Annotated[str, Choice] = "triplet"
+    sweeps: int = 2
+    strength: float | None = None
+    table: tuple[float, ...] | None = None
+
+    def at(self, strength: float) -> Smoothing:
+        return Smoothing(self.factor if strength else "none", self.sweeps, strength, self.table)
+
+
+class ClassRecipe(_Table):
+    """Classes to join under a new name or id, and how much each class counts."""
+
+    merge: dict[str, list[str | int]] = {}
+    weights: dict[str, Annotated[float, Field(gt=0)]] | Literal["balanced"] = {}
+
+
+class Recipe(_Table):
+    """How to train. docs/training.md explains each key."""
+
+    method: Annotated[str, Choice] = "stabilised"
+    density: float = Field(0.03, gt=0, le=1)
+    seed: int = Field(0, ge=0, lt=2**32)
+    context: Annotated[Literal["auto", "always", "never"], Choice] = "auto"
+    novelty: bool = True
+    student: bool = True
+    effort: float = Field(1.0, gt=0, le=1000)
+    features: FeatureRecipe = FeatureRecipe()
+    teacher: TeacherRecipe = TeacherRecipe()
+    distillation: DistillationRecipe = DistillationRecipe()
+    smoothing: SmoothingRecipe = SmoothingRecipe()
+    classes: ClassRecipe = ClassRecipe()
+
+    @model_validator(mode="after")
+    def _check_before_any_work(self) -> Self:
+        self.design()
+        self.smoothing.at(self.smoothing.strength or 1.0)
+        return self
+
+    def changed(self, **choices: Any) -> "Recipe":
+        """A checked copy. A dictionary changes only the keys of a table that it names."""
+        return _changed(self, choices, "The recipe")
+
+    def design(self) -> Design:
+        choices = {"hidden", "prior", "estimator", "initial_variance", "prior_variance", "dropout"}
+        return Design(self.method, **self.teacher.model_dump(include=choices))
+
+    def schedule(self, steps: float, examples: int, device: str, **settings: Any) -> Schedule:
+        """A seeded schedule, with `steps` scaled by the effort and by the size of the problem."""
+        share = min(1.0, max(_LEAST_STEP_SHARE, math.sqrt(examples / _LARGE_PROBLEM)))
+        steps = max(round(steps * share * self.effort), min(math.ceil(steps), 60))
+        return Schedule(steps, seed=self.seed, device=device, **settings)
+
+
+def quick_recipe() -> Recipe:
+    """For trying things out: seconds of training, and a rougher model."""
+    return Recipe(effort=0.25, teacher=TeacherRecipe(hidden=(64, 48), learning_rate=0.015, samples=4))
+
+
+def default_recipe() -> Recipe:
+    """The full recipe, or the quick one if the environment sets ``ORBAYES_QUICK=1``."""
+    return quick_recipe() if os.environ.get("ORBAYES_QUICK") == "1" else Recipe()
+
+
+def read_recipe(path: Path | str) -> Recipe:
+    """The default recipe with the changes that a TOML file names."""
+    try:
+        choices = tomllib.loads(read_at_most(Path(path), _MAX_RECIPE_BYTES, "recipe").decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise OrbayesError(f"The recipe {path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise OrbayesError(f"The recipe {path} is not valid TOML: {error}. Mend that line.") from error
+    return _changed(default_recipe(), choices, f"The recipe {path}")
+
+
+def _changed(recipe: Recipe, choices: Mapping[str, Any], name: str) -> Recipe:
+    values = recipe.model_dump()
+    for key, value in choices.items():
+        are_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
+        values[key] = values[key] | value if are_tables else value
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        faults = "\n".join(f"  {_explain(fault)}" for fault in error.errors()[:10])
+        raise OrbayesError(f"{name} cannot be used:\n{faults}") from error
+    except OrbayesError as error:
+        raise OrbayesError(f"{name} cannot be used. {error}") from error
+
+
+def _explain(fault: Mapping[str, Any]) -> str:
+    key = ".".join(part for part in fault["loc"][:2] if isinstance(part, str))
+    if fault["type"] != "extra_forbidden":
+        return f"{key} is {fault['input']!r}. {fault['msg']}."
+    known = [
+        path
+        for name, value in Recipe().model_dump().items()
+        for path in (name, *(f"{name}.{inner}" for inner in (value if isinstance(value, dict) else ())))
+    ]
+    misplaced = [path for path in known if path.rpartition(".")[2] == key.rpartition(".")[2].lower()]
+    nearest = misplaced or difflib.get_close_matches(key.lower(), known, n=1)
+    cure = f"Did you mean {' or '.join(nearest)}?" if nearest else "docs/training.md lists the keys."
+    return f"There is no key {key}. {cure}"

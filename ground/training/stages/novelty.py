@@ -1,0 +1,71 @@
+"""The head that scores how unlike the training data a pixel is."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.spatial.distance import cdist
+
+from orbayes.flight import Model
+from orbayes.ground.bayes.fitting import Examples
+from orbayes.ground.export.network import FlightNetwork, Floats, Layer, NoveltyHead
+from orbayes.ground.export.packing import pack_model
+from orbayes.ground.export.ranges import Ranges
+from orbayes.ground.training.stages.calibration import UNSMOOTHED, held_out, in_flight
+from orbayes.ground.training.stages.patches import Validation
+
+_FALSE_ALARM_RATES = (0.0001, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+_SHRINKAGE = 0.05
+# Doubt and distance count equally in units of their spread, but a model that is sure of every known
+# pixel must not make its slightest doubt an alarm.
+_LEAST_DOUBT_SPREAD = 1.5
+_LEAST_DISTANCE_SPREAD = 0.1
+
+
+def fit_head(front: FlightNetwork, examples: Examples, allowance: int) -> NoveltyHead | None:
+    """The Mahalanobis distance to the nearest class, under the covariance that the classes share.
+
+    It reads the narrowest context's means, which are less noisy than single pixels, and as many of
+    their components as `allowance` weights pay for.
+    """
+    components = examples.inputs.shape[1] // (1 + len(front.context_radii))
+    classes, members = np.unique(examples.targets, return_inverse=True)
+    size = max(n for n in range(components + 1) if n * (n + 1) // 2 + n * len(classes) <= allowance)
+    if size == 0:
+        return None
+    read = np.arange(size) + (components if front.context_radii else 0)
+    values = examples.inputs[:, read].astype(np.float64)
+    means = np.stack([values[members == index].mean(axis=0) for index in range(len(classes))])
+    residuals = values - means[members]
+    covariance = residuals.T @ residuals / len(values)
+    covariance += np.diag(_SHRINKAGE * np.diag(covariance) + 1e-4 * values.var(axis=0) + 1e-8)
+    whitening = solve_triangular(np.linalg.cholesky(covariance), np.eye(size), lower=True)
+
+    weight = np.zeros((size, examples.inputs.shape[1]), np.float32)
+    weight[:, read] = whitening
+    layer = Layer(weight, (-whitening @ values.mean(axis=0)).astype(np.float32))
+    return NoveltyHead(layer, (means @ whitening.T + layer.bias).astype(np.float32))
+
+
+def tune_head(network: FlightNetwork, ranges: Ranges, known: Validation) -> NoveltyHead | None:
+    """Centre and scale the score on known pixels, and find its thresholds in the flight core."""
+    if (head := network.novelty) is None:
+        return None
+    distance = np.log1p(squared_distances(head, known.collect(lambda patch: network.features(patch.cube))))
+    top = held_out(Model(pack_model(network, ranges)), known, UNSMOOTHED).max(axis=1)
+    doubt = np.log(1 - top + head.doubt_floor)
+    distance_weight = 1 / max(float(distance.std()), _LEAST_DISTANCE_SPREAD)
+    doubt_weight = 1 / max(float(doubt.std()), _LEAST_DOUBT_SPREAD)
+    bias = -float(np.mean(distance_weight * distance + doubt_weight * doubt))
+    head = replace(head, distance_weight=distance_weight, doubt_weight=doubt_weight, bias=bias)
+
+    model = Model(pack_model(replace(network, novelty=head), ranges))
+    scores = known.collect(lambda patch: in_flight(model, patch, UNSMOOTHED).novelty)
+    # This rank gives the stated rate on average, however few the pixels, as in conformal prediction.
+    levels = np.quantile(scores, 1 - np.array(_FALSE_ALARM_RATES), method="weibull")
+    return replace(head, thresholds=tuple(zip(_FALSE_ALARM_RATES, levels.tolist(), strict=True)))
+
+
+def squared_distances(head: NoveltyHead, features: Floats) -> Floats:
+    """To the nearest centre."""
+    return cdist(head.whitening(features), head.centres, "sqeuclidean").min(axis=1)

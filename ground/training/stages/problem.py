@@ -1,0 +1,91 @@
+"""What every stage is given."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.ground.bayes.choices import Schedule
+from orbayes.ground.bayes.fitting import Examples
+from orbayes.ground.data.training_set import UNLABELLED, Tile, TrainingSet
+from orbayes.ground.export.network import FlightNetwork
+from orbayes.ground.training.budget import Budget
+from orbayes.ground.training.recipe import Recipe
+from orbayes.ground.training.stages.patches import (
+    Validation,
+    cut_patches,
+    find_validation,
+    is_table,
+    labelled_features,
+    with_all_labels,
+)
+from orbayes.shared.description import Description
+from orbayes.shared.errors import OrbayesError
+
+_FEWEST_KNOWN_PIXELS = 50
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A training set in patches, with the recipe as it applies to that set."""
+
+    description: Description
+    recipe: Recipe
+    device: str
+    budget: Budget
+    patches: tuple[Tile, ...]
+    validation: Validation | None
+    class_weights: tuple[float, ...] | None
+
+    @classmethod
+    def of(cls, training_set: TrainingSet, recipe: Recipe, device: str = "cpu") -> "Problem":
+        description, table = training_set.description, is_table(training_set)
+        if table and recipe.context == "auto":
+            recipe = recipe.changed(context="never")
+        if table and recipe.smoothing.strength is None:
+            recipe = recipe.changed(smoothing={"strength": 0})
+        margin = _margin(recipe)
+        patches = cut_patches(training_set.tiles, margin, recipe.seed)
+        taught = {index for patch in patches for index in np.unique(patch.training)} - {UNLABELLED}
+        if len(taught) < 2:
+            raise OrbayesError(
+                f"The training pixels cover {len(taught)} of the classes, and at least 2 are needed. "
+                "Check the labels with --dry-run."
+            )
+        validation = find_validation(patches, margin, recipe.seed, table=table)
+        budget = Budget.of(description, recipe.density)
+        return cls(description, recipe, device, budget, patches, validation, training_set.class_weights)
+
+    @property
+    def classes(self) -> int:
+        return len(self.description.classes)
+
+    def with_all_labels(self) -> "Problem":
+        """The same problem with nothing held out."""
+        return replace(self, patches=with_all_labels(self.patches), validation=None)
+
+    def known_pixels(self) -> Validation:
+        """The held-out pixels or, if they are too few to show a tail, all the labelled ones."""
+        if self.validation and len(self.validation.truth) >= _FEWEST_KNOWN_PIXELS:
+            return self.validation
+        labelled = [replace(patch, validation=patch.training) for patch in with_all_labels(self.patches)]
+        known = find_validation(labelled, _margin(self.recipe), self.recipe.seed, table=False)
+        assert known is not None
+        return known
+
+    def examples(self, front: FlightNetwork) -> Examples:
+        """The training pixels, as the layers after `front`'s projection and context see them."""
+        features, classes = labelled_features(self.patches, front.features, self.recipe.seed)
+        return Examples(features, classes, self.weights_of(classes))
+
+    def weights_of(self, classes: NDArray[np.integer]) -> NDArray[np.floating] | None:
+        return None if self.class_weights is None else np.asarray(self.class_weights)[classes]
+
+    def schedule(self, steps: float, examples: Examples, **settings: Any) -> Schedule:
+        return self.recipe.schedule(steps, len(examples), self.device, **settings)
+
+
+def _margin(recipe: Recipe) -> int:
+    """How far away a pixel can sway another's class."""
+    return max(recipe.features.context_radii) + 2 * recipe.smoothing.sweeps + 1

@@ -62,7 +62,7 @@ def _run_on_cluster(
         names: dict[Any, str] = {
             client.submit(_attempt, function, name, task, pure=False): name for name, task in tasks.items()
         }
-        for future in as_completed(names):
+        for future in as_completed(names, loop=client.loop):
             name = names.pop(future)
             try:
                 yield future.result()

@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     "--strength", type=float, metavar="POWER", help="How strongly neighbours agree; 0 is not at all."
 )
 @click.option("--spatial", type=PATH, metavar="FILE.toml", help="Your own table, error rate or class priors.")
-@click.option("--memory", type=SIZE, help="The core's arena, such as 4MiB. [default: what the width needs]")
+@click.option("--memory", type=SIZE, help="The core's arena, such as 4MiB. [default: up to 128MiB]")
 @click.option(
     "--threads", type=click.IntRange(1, 256), default=1, metavar="N", help="Threads for each scene."
 )

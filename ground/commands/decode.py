@@ -10,7 +10,7 @@ from orbayes.flight.commands.conventions import PATH, finish, json_option, overw
 @click.command()
 @click.argument("product", type=PATH)
 @click.option("--out", type=PATH, required=True, help="The map, as .tif or .npy.")
-@click.option("--confidence", type=PATH, help="Also write the confidence, in the 16 levels that came down.")
+@click.option("--confidence", type=PATH, help="Also write the confidence, in the 32 levels that came down.")
 @click.option("--novelty", type=PATH, help="Also write how unlike the training data each pixel is.")
 @overwrite_option
 @json_option

@@ -26,7 +26,7 @@ from orbayes.ground.data.scenes import ModelInput, Piece, Scene, Window, match_b
 from orbayes.ground.mapping.writing import MapFiles, map_writer
 from orbayes.shared.errors import OrbayesError
 
-_LARGEST_DEFAULT_ARENA = 128 * 2**20
+_DEFAULT_ARENA = 128 * 2**20  # the core takes only what the width needs
 _EVERYTHING = (slice(None), slice(None))
 # A result of the core, the part of it that is exact, and where that part lies in the scene.
 _Results = Generator[tuple[Classification, Window, Window], None, None]
@@ -146,20 +146,20 @@ def unknown_threshold(model: Model, settings: MapSettings, *, novelty: bool) -> 
 
 def _results(model: Model, source: ModelInput, files: MapFiles, settings: MapSettings) -> _Results:
     """Push rows where that is possible, since pieces pay for computing their margins twice."""
-    least, full_width = model.memory_needed(source.grid.columns, settings.smoothing)
-    memory = settings.memory
-    if memory is None:
-        memory = max(least * settings.threads, min(full_width * settings.threads, _LARGEST_DEFAULT_ARENA))
+    memory = _DEFAULT_ARENA if settings.memory is None else settings.memory
+    # The layers that are asked for take a little more than the plain map does.
+    rows_fit = 2 * model.memory_needed(source.grid.columns, settings.smoothing)[1] <= memory
     options = {
         "smoothing": settings.smoothing,
+        "priors": settings.priors,
         "memory": memory,
         "probabilities": files.probabilities is not None,
         "novelty": files.novelty is not None,
         "unknown_above": unknown_threshold(model, settings, novelty=files.novelty is not None),
     }
-    if source.by_rows and settings.threads == 1 and not settings.priors and memory >= full_width:
+    if source.by_rows and settings.threads == 1 and rows_fit:
         return _pushed_rows(model, source, options)
-    return _pieces(model, source, options | {"priors": settings.priors, "threads": settings.threads})
+    return _pieces(model, source, options | {"threads": settings.threads})
 
 
 def _pushed_rows(model: Model, source: ModelInput, options: dict[str, Any]) -> _Results:

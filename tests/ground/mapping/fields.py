@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from functools import cache
 
 import numpy as np
 import rasterio
@@ -30,6 +31,7 @@ def landscape(rows=40, columns=50, seed=0):
     return (SPECTRA[truth] + noise).astype(np.uint16), truth
 
 
+@cache
 def field_model(ids=(1, 2, 3), names=NAMES, novelty=True, lean=0.0):
     """The nearest mean spectrum, with a little context. `lean` favours the first class."""
     centres = (SPECTRA - 850) / NOISE
@@ -40,7 +42,7 @@ def field_model(ids=(1, 2, 3), names=NAMES, novelty=True, lean=0.0):
         context_radii=(2,),
         # The squared distance to a class is chi-squared with 4 degrees of freedom.
         novelty=NoveltyHead(
-            Layer(np.eye(4), np.zeros(4)), centres, thresholds=((0.001, np.log(19.5)), (0.1, np.log(8.8)))
+            Layer(np.eye(4, 8), np.zeros(4)), centres, thresholds=((0.001, np.log(19.5)), (0.1, np.log(8.8)))
         )
         if novelty
         else None,

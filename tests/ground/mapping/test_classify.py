@@ -141,11 +141,13 @@ def test_a_refusal_names_its_cause_and_touches_nothing(desk, line, named):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_a_scene_that_fails_half_way_leaves_the_old_map(desk):
+def test_a_scene_that_fails_half_way_leaves_the_old_map(desk, monkeypatch):
     save_tif("long.tif", landscape(600, 50)[0], compress="deflate")
-    content = bytearray(Path("long.tif").read_bytes())
-    content[-3000:-2000] = bytes(1000)
-    Path("long.tif").write_bytes(content)
+    Path("long.tif").write_bytes(Path("long.tif").read_bytes()[:-3000])
+    monkeypatch.setattr(
+        Scene, "sample", lambda _: np.empty((0, 4), np.float32)
+    )  # it would find the fault first
+    monkeypatch.setattr(Scene, "piece_shape", lambda *_: (100, 50))
     Path("m.tif").write_text("old")
     assert "long.tif" in refusal("classify model.orb long.tif --out m.tif --overwrite")
     assert Path("m.tif").read_text() == "old"

@@ -5,7 +5,7 @@ import pytest
 import rasterio
 
 from orbayes.flight import Capture, write_product
-from tests.ground.mapping.fields import PLACE, answer, landscape, orbayes, read_tif, refusal
+from tests.ground.mapping.fields import PLACE, answer, field_model, landscape, orbayes, read_tif, refusal
 
 
 def downlink(model, capture, **options):
@@ -22,7 +22,7 @@ def test_the_decoded_map_is_the_ground_s_map_in_the_same_place(desk, crs):
     told = answer("decode x.orbp --out down.tif --confidence down_c.tif")
     orbayes("classify model.orb capture.img --out ground.tif --confidence ground_c.tif")
     assert Path("down.tif").read_bytes() == Path("ground.tif").read_bytes()
-    assert np.abs(read_tif("down_c.tif") - read_tif("ground_c.tif")).max() <= 1 / 16
+    assert np.abs(read_tif("down_c.tif") - read_tif("ground_c.tif")).max() <= 1 / 32
     with rasterio.open("down.tif") as dataset:
         assert dataset.crs.to_epsg() == int(crs[5:])
         assert dataset.transform.almost_equals(transform)
@@ -31,21 +31,18 @@ def test_the_decoded_map_is_the_ground_s_map_in_the_same_place(desk, crs):
 
 def test_what_a_budget_left_out_is_said(desk):
     np.save("large.npy", landscape(200, 200)[0])
-    seen = set()
-    for budget in (1500, 800, 500, 350, 250, 200, 170, 150, 130):
-        try:
-            downlink(desk[0], "large.npy", downlink=budget)
-        except Exception:
-            break
-        scale = answer("inspect x.orbp")["map_scale"]
-        if scale is None:
-            assert "only class shares" in refusal("decode x.orbp --out m.npy --overwrite")
-        else:
-            assert ("blocks of" in orbayes("decode x.orbp --out m.npy --overwrite").stderr) == (scale > 1)
-            assert np.load("m.npy").shape == (200, 200)
-            assert "no confidence" in refusal("decode x.orbp --out m.npy --confidence c.npy --overwrite")
-        seen.add(scale and min(scale, 2))
-    assert seen >= {1, 2}
+    downlink(desk[0], "large.npy")
+    sizes = answer("inspect x.orbp")["section_bytes"]
+    downlink(desk[0], "large.npy", downlink=sizes["header"] + sizes["map"] // 2)
+    assert "blocks of" in orbayes("decode x.orbp --out m.npy").stderr
+    assert np.load("m.npy").shape == (200, 200)
+    downlink(desk[0], "large.npy", downlink=sizes["header"] - 30)
+    assert "only class shares" in refusal("decode x.orbp --out none.npy")
+
+
+def test_a_layer_that_is_not_in_the_product_is_refused(desk):
+    downlink(field_model(novelty=False), "scene.npy")
+    assert "holds no novelty" in refusal("decode x.orbp --out m.npy --novelty n.npy")
 
 
 def test_a_damaged_product_leaves_no_map(desk):

@@ -17,7 +17,7 @@ _COUNT = struct.Struct("<I")
 _RUN = struct.Struct("<Ii")  # length in bytes, and the base's offset less the model's
 _BLOCK = 16  # bytes; runs begin on multiples of it
 _RUN_COST = 6  # about the compressed size of a run, in bytes
-_MOST_SHIFTS = 62
+_MOST_COMPARISONS = 2**26  # of bytes, over all the shifts that are tried
 
 Bytes = NDArray[np.uint8]
 
@@ -65,7 +65,7 @@ def _likely_shifts(new: Bytes, old: Bytes) -> list[int]:
     found = np.searchsorted(words, new_words).clip(max=len(words) - 1)
     matched = np.flatnonzero((words[found] == new_words) & (counts[found] == 1))
     shifts, votes = np.unique(places[found[matched]] - matched, return_counts=True)
-    commonest = shifts[np.argsort(-votes, kind="stable")[:_MOST_SHIFTS]]
+    commonest = shifts[np.argsort(-votes, kind="stable")[: max(_MOST_COMPARISONS // len(new), 16)]]
     past_the_base = len(old)
     return list(dict.fromkeys([0, len(old) - len(new), past_the_base, *commonest.tolist()]))
 

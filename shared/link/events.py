@@ -162,3 +162,8 @@ class ProductDeleted(Event, code=49):
     text = "Deleted product {number}, {name}, which the ground has acknowledged."
     number: int
     name: str
+
+
+@dataclass(frozen=True)
+class EventsLost(Event, code=50):
+    text = "Events were lost, because the log was full or damaged."

@@ -43,13 +43,18 @@ class Link(Message, code=1):
 class Hail(Message, code=2):
     """Asks for a `Status` and, while a pass is open, for events by number. It changes nothing on board."""
 
+    tag: int = 0
     events: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
 class Status(Message, code=3):
-    """The answer to every hail and command. `model` and `slot` are empty when nothing can boot."""
+    """The answer to every hail and command. `model` and `slot` are empty when nothing can boot.
 
+    `tag` is that of the last hail, or 0 if a command came after it.
+    """
+
+    tag: int
     session: bytes
     commands_taken: int
     commands_refused: int
@@ -81,9 +86,10 @@ class OpenPass(Command, code=8):
 
 @dataclass(frozen=True)
 class Acknowledge(Command, code=9):
-    """The ground has stored the products with these receipts, so the satellite may delete them."""
+    """The ground has stored these products, and the events up to this one, so they may be deleted."""
 
     receipts: tuple[bytes, ...]
+    last_event: int
 
 
 @dataclass(frozen=True)

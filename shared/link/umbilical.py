@@ -22,9 +22,14 @@ class Tick(Message, code=16):
 
 @dataclass(frozen=True)
 class Idle(Message, code=17):
-    """Nothing will happen on board before `until`, which may be infinite, unless a packet arrives."""
+    """Nothing will happen on board before `until`, which may be infinite, unless a packet arrives.
+
+    `aboard` counts the captures and products in the store.
+    """
 
     until: float
+    aboard: int = 0
+    stored_bytes: int = 0
 
 
 @dataclass(frozen=True)

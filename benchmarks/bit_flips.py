@@ -1,0 +1,94 @@
+"""Seeded bit flips across a satellite image, each followed by a boot and a capture.
+
+    python -m benchmarks.bit_flips [--count 10000]
+
+All three slots hold different models and are as small as they can be, so that most flips hit live bytes.
+"""
+
+import random
+import sys
+from collections import Counter
+
+import click
+import numpy as np
+from nacl.signing import SigningKey
+
+from benchmarks.tiny_satellite import tiny_cube, tiny_model
+from orbayes.flight import classify
+from orbayes.flight.slots.boot import Bootloader
+from orbayes.flight.slots.image import format_image, image_bytes
+from orbayes.ground.station.signing import sign_model
+from orbayes.shared import OrbayesError
+from orbayes.shared.uploads import SEAL_BYTES
+
+KEY = SigningKey(bytes(32))
+
+
+class MemoryStorage:
+    name = "the image"
+
+    def __init__(self, content):
+        self.content, self.size = bytearray(content), len(content)
+
+    def read(self, offset, count):
+        return bytes(self.content[offset : offset + count])
+
+    def write(self, offset, data):
+        self.content[offset : offset + len(data)] = data
+
+
+def image_with(factory, *proven, copy_bytes=None):
+    """The bytes of an image that has taken each of `proven` in turn, and seen it through its trial."""
+    copy_bytes = copy_bytes or SEAL_BYTES + max(len(model.image) for model in (factory, *proven))
+    storage = MemoryStorage(bytes(image_bytes(copy_bytes)))
+    format_image(storage, sign_model(factory, KEY, 0)[:SEAL_BYTES] + factory.image, copy_bytes, 0)
+    bootloader = Bootloader(storage, KEY.verify_key, lambda event: None)
+    for counter, model in enumerate(proven, start=1):
+        bootloader.install(sign_model(model, KEY, counter))
+        bootloader.run(lambda model: None)
+    return bytes(storage.content)
+
+
+def flip_outcomes(count, flips_at_once=1):
+    models, cube = [tiny_model(seed, hidden=(64, 64)) for seed in range(3)], tiny_cube(size=8)
+    maps = [classify(model, cube).labels for model in models]
+    assert not any(np.array_equal(maps[-1], other) for other in maps[:-1])
+    image, noise, outcomes = image_with(*models), random.Random(0), Counter()
+    for _ in range(count):
+        storage, reported = MemoryStorage(image), []
+        for bit in noise.sample(range(8 * len(image)), flips_at_once):
+            storage.content[bit // 8] ^= 1 << bit % 8
+        try:
+            labels = Bootloader(storage, KEY.verify_key, reported.append).run(
+                lambda m: classify(m, cube).labels
+            )
+        except OrbayesError:
+            outcomes["no map, with an error"] += 1
+            continue
+        if np.array_equal(labels, maps[-1]):
+            outcomes["right map, damage reported" if reported else "right map, nothing to report"] += 1
+        elif any(np.array_equal(labels, other) for other in maps) and "fell-back" in {
+            e.kind for e in reported
+        }:
+            outcomes["an earlier model's map, fall-back reported"] += 1
+        else:
+            outcomes["WRONG MAP"] += 1
+    return outcomes
+
+
+@click.command(help=__doc__)
+@click.option("--count", default=10_000)
+def main(count):
+    wrong = 0
+    for flips_at_once, images in ((1, count), (8, count // 8)):
+        outcomes = flip_outcomes(images, flips_at_once)
+        print(f"{images:,} images with {flips_at_once} flipped in each:")
+        for outcome, times in outcomes.most_common():
+            print(f"{times:8,}  {outcome}")
+        wrong += outcomes["WRONG MAP"]
+    print(f"Wrong maps without a word: {wrong}")
+    sys.exit(bool(wrong))
+
+
+if __name__ == "__main__":
+    main()

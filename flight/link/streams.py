@@ -1,0 +1,81 @@
+"""The byte streams that carry frames in real time: a pair of pipes, or a serial port."""
+
+import os
+import select
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.link.frames import FrameReader, Packet
+
+_SILENCE_SECONDS = 1.0
+BITS_PER_SERIAL_BYTE = 10
+
+
+class Stream:
+    """Two file descriptors. Writing never blocks, so two ends that both write cannot lock each other up."""
+
+    def __init__(self, reading: int, writing: int) -> None:
+        self._reading, self._writing = reading, writing
+        self._unsent = bytearray()
+
+    @property
+    def congested(self) -> bool:
+        return bool(self._unsent)
+
+    def write(self, data: bytes) -> None:
+        self._unsent += data
+
+    def exchange(self, timeout: float | None) -> bytes | None:
+        """Send what can be sent and wait for bytes. Returns what came, or None once the peer is gone."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        try:
+            while True:
+                left = None if deadline is None else max(deadline - time.monotonic(), 0)
+                readable, writable, _ = select.select(
+                    [self._reading], [self._writing] * self.congested, [], left
+                )
+                if writable:
+                    del self._unsent[: os.write(self._writing, self._unsent[: select.PIPE_BUF])]
+                    if self._unsent:
+                        continue
+                if readable:
+                    return os.read(self._reading, 2**16) or None
+                if deadline is not None:
+                    return b""
+        except BlockingIOError:
+            return b""
+        except OSError:  # a broken pipe, or a port that was unplugged
+            return None
+
+
+class Receiving:
+    """The packets on a stream. Silence in the middle of a frame means that its end was lost."""
+
+    def __init__(self, stream: Stream) -> None:
+        self._stream, self._reader = stream, FrameReader()
+        self._heard_at = time.monotonic()
+
+    def packets(self, timeout: float) -> list[Packet] | None:
+        data = self._stream.exchange(timeout)
+        if data is None:
+            return None
+        if data:
+            self._heard_at = time.monotonic()
+        silent = time.monotonic() - self._heard_at > _SILENCE_SECONDS
+        return self._reader.flush() if silent else self._reader.feed(data)
+
+
+@contextmanager
+def serial_stream(port: str, baud: int) -> Iterator[Stream]:
+    import serial
+
+    try:
+        line = serial.Serial(port, baud)
+    except (serial.SerialException, ValueError, OverflowError) as error:
+        raise OrbayesError(
+            f"Cannot open the serial port {port}: {error}. Check its name and rate."
+        ) from error
+    with line:
+        yield Stream(line.fileno(), line.fileno())

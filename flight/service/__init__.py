@@ -1,0 +1,1 @@
+"""The on-board service: captures in, products down, models up."""

@@ -1,0 +1,190 @@
+"""From the camera's inbox to products, within the storage quota."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from orbayes.flight import Capture, Model, write_product
+from orbayes.flight.service.journal import Journal
+from orbayes.flight.service.settings import Settings
+from orbayes.flight.service.store import Store, Stored, capture_name, captures_in
+from orbayes.flight.slots.boot import Bootloader
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.link import events
+
+MOST_ATTEMPTS = 5
+_USUAL_FALSE_ALARM_RATE = 0.01  # at which a product's novel share is counted when no rate is set
+_MOST_URGENT = 9999
+
+
+class Payload:
+    """With a `worker`, captures are classified there and `step` returns at once."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        bootloader: Bootloader,
+        journal: Journal,
+        worker: Executor | None,
+    ) -> None:
+        self.held: set[int] = set()
+        self.arriving = 0
+        self._settings, self._store, self._bootloader, self._journal = settings, store, bootloader, journal
+        self._worker = worker
+        self._running: tuple[Stored, Future[events.ProductReady]] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._running is not None
+
+    @property
+    def has_work(self) -> bool:
+        return not self.running and self._next_capture() is not None
+
+    def admit(self, settle_seconds: float) -> None:
+        """Accept or refuse each capture in the inbox that has not been written to for this long."""
+        self.arriving = 0
+        for files in captures_in(self._store.inbox):
+            with suppress(FileNotFoundError):  # the camera took it back
+                if any(abs(time.time() - file.stat().st_mtime) < settle_seconds for file in files):
+                    self.arriving += 1
+                else:
+                    self._admit(files)
+
+    def step(self) -> None:
+        """Collect a finished capture, or begin the next."""
+        if self._running:
+            if self._running[1].done():
+                self.wait()
+        elif capture := self._next_capture():
+            room = self._settings.quota - self._store.used
+            budget = min(room, self._settings.downlink or room)
+            job = partial(self._classify, capture, budget, self._journal.memory.false_alarm_rate)
+            if self._worker:
+                self._running = capture, self._worker.submit(job)
+            else:
+                self._collect(capture, job)
+
+    def wait(self) -> None:
+        if self._running:
+            (capture, future), self._running = self._running, None
+            self._collect(capture, future.result)
+
+    def retry_held(self) -> None:
+        for number in self.held:
+            self._store.clear_attempts(self._store.captures[number])
+        self.held.clear()
+
+    def discard_held(self) -> None:
+        self.remember_numbers()
+        while self.held:
+            capture = self._store.captures[self.held.pop()]
+            self._store.delete_capture(capture)
+            self._journal.log(events.CaptureDiscarded(capture.number, capture.name))
+
+    def remember_numbers(self) -> None:
+        """Call before deleting anything, so that its number is never given out again."""
+        if self._last_number() > self._journal.memory.last_capture:
+            self._journal.remember(last_capture=self._last_number())
+
+    def _last_number(self) -> int:
+        return max([self._journal.memory.last_capture, *self._store.captures, *self._store.products])
+
+    def _admit(self, files: list[Path]) -> None:
+        try:
+            self._check_capture(files)
+            capture = self._store.add_capture(self._last_number() + 1, files)
+        except (OrbayesError, OSError) as error:
+            for file in files:
+                file.unlink(missing_ok=True)
+            self._journal.log(events.CaptureRefused(capture_name(files), self._reason(error)))
+        else:
+            self._journal.log(events.CaptureAccepted(capture.number, capture.name, capture.size))
+
+    def _check_capture(self, files: list[Path]) -> None:
+        size = sum(file.stat().st_size for file in files)
+        needed, free = size + self._product_room(size), self._settings.quota - self._store.used
+        if needed > free:
+            raise OrbayesError(
+                f"With its product it needs {needed:,} bytes of storage, but {max(free, 0):,} of the quota "
+                "are free. Downlink sooner, or raise --quota."
+            )
+        bands = Capture.open(files[-1]).shape[2]
+        flying = self._bootloader.flying
+        if flying and bands != (expected := len(flying.model.description.bands)):
+            raise OrbayesError(
+                f"It has {bands} bands, but the model takes {expected}. Check the camera's mode."
+            )
+
+    def _product_room(self, capture_size: int) -> int:
+        return self._settings.downlink or max(capture_size // 8, 4096)
+
+    def _next_capture(self) -> Stored | None:
+        """The oldest that is not held, unless its product should wait for the room that a downlink frees."""
+        capture = next((c for c in self._store.captures.values() if c.number not in self.held), None)
+        if capture is None or not self._store.products:
+            return capture
+        return (
+            capture if self._store.used + self._product_room(capture.size) <= self._settings.quota else None
+        )
+
+    def _classify(self, capture: Stored, budget: int, false_alarm_rate: float) -> events.ProductReady:
+        if self._store.count_attempt(capture) > MOST_ATTEMPTS:
+            raise _NeverFinished(f"The service stopped {MOST_ATTEMPTS} times while classifying it.")
+
+        def work(model: Model) -> events.ProductReady:
+            marking = false_alarm_rate > 0 and model.has_novelty
+            made = write_product(
+                model,
+                Capture.open(captures_in(capture.path)[0][-1]),
+                self._draft,
+                downlink=budget,
+                memory=self._settings.memory,
+                threads=self._settings.threads,
+                unknown_above=model.novelty_threshold(false_alarm_rate) if marking else None,
+                overwrite=True,
+            )
+            return events.ProductReady(
+                capture.number,
+                capture.name,
+                made.bytes,
+                model.id,
+                made.novel_share,
+                made.seconds,
+                made.arena_bytes,
+            )
+
+        self._expected_share = false_alarm_rate or _USUAL_FALSE_ALARM_RATE
+        return self._bootloader.run(work)
+
+    def _collect(self, capture: Stored, result: Callable[[], events.ProductReady]) -> None:
+        try:
+            ready = result()
+            share, limit = ready.novel_share or 0.0, self._expected_share + self._settings.drift
+            self._store.add_product(capture, self._draft, round(share * _MOST_URGENT) if share > limit else 0)
+        except (OrbayesError, OSError) as error:
+            if not isinstance(error, _NeverFinished):
+                self._store.clear_attempts(capture)
+            self._draft.unlink(missing_ok=True)
+            self.held.add(capture.number)
+            self._journal.log(events.CaptureHeld(capture.number, capture.name, self._reason(error)))
+            return
+        self._journal.log(ready)
+        if share > limit:
+            self._journal.log(events.CaptureDrifted(capture.number, capture.name, share, limit))
+        self._store.delete_capture(capture)
+
+    @property
+    def _draft(self) -> Path:
+        return self._store.scratch / "product.orbp"
+
+    def _reason(self, error: Exception) -> str:
+        return str(error).replace(f"{self._settings.store}/", "")
+
+
+class _NeverFinished(OrbayesError):
+    """A capture that seems to crash the service. It stays held over reboots, until a new model comes."""

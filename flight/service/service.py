@@ -1,0 +1,243 @@
+"""The on-board service as a state machine: packets and a clock in, frames out."""
+
+import math
+import secrets
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Executor
+from contextlib import suppress
+
+from orbayes.flight.link.cfdp import SATELLITE
+from orbayes.flight.link.endpoint import Endpoint, Unfinished
+from orbayes.flight.link.receiver import ReceivedFile
+from orbayes.flight.service.journal import Journal
+from orbayes.flight.service.payload import Payload
+from orbayes.flight.service.settings import Settings
+from orbayes.flight.service.store import Store
+from orbayes.flight.slots.boot import Bootloader
+from orbayes.flight.slots.storage import Storage
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import write_whole
+from orbayes.shared.keys import load_trusted_key
+from orbayes.shared.link import events, messages
+from orbayes.shared.link.encoding import Message, decode, encode
+from orbayes.shared.link.frames import Apid, Packet
+
+LONGEST_PASS = 86_400.0
+_RESEND_SECONDS = 60.0  # after which a product that went down without an acknowledgement goes again
+_REFUSALS_LOGGED = 16  # between good commands, so that a stranger cannot fill the log
+_UPLOAD_SLACK = 4096  # a model that does not compress grows a little
+
+
+class Service:
+    """One boot of the satellite. `echo` sees every event as it is logged."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        storage: Storage,
+        clock: Callable[[], float],
+        echo: Callable[[events.Logged], None],
+        worker: Executor | None = None,
+    ) -> None:
+        self._settings, self._clock = settings, clock
+        self._trust = load_trusted_key(settings.trust)
+        self.bootloader = Bootloader(storage, self._trust, lambda event: self._journal.log(event), clock)
+        self.store = Store(settings.store)
+        self._journal: Journal = Journal(settings.store, clock, echo)
+        self.payload = Payload(settings, self.store, self.bootloader, self._journal, worker)
+        self._unfinished_file = settings.store / "unfinished"
+        self._link = Endpoint(SATELLITE, self._largest_upload, self._load_unfinished())
+        self._session = secrets.token_bytes(messages.SESSION_BYTES)
+        self._taken = self._refused = self._refused_in_a_row = self._tag = 0
+        self._telemetry: deque[Message] = deque(maxlen=2 * messages.MOST_WANTED_EVENTS)
+        self._status_due = self._in_pass = False
+        self._resend_at: dict[int, float] = {}
+        try:
+            model = self.bootloader.check()
+            self._journal.log(events.Booted(model.id, self.bootloader.record.active.label))
+        except OrbayesError as error:
+            self._journal.log(events.NoModel(str(error)))
+        self._announced = self._journal.newest
+
+    def receive(self, packet: Packet) -> None:
+        if packet.apid == Apid.HAIL:
+            self._answer_hail(packet.data)
+        elif packet.apid == Apid.COMMAND:
+            self._take_command(packet.data)
+        elif packet.apid == Apid.TEST:
+            self.refuse("Test packets are taken only by serve --simulated.")
+        elif packet.apid == Apid.FILES and self._clock() < self._link.open_until:
+            outcome = self._link.receive(packet.data, self._clock())
+            if isinstance(outcome, ReceivedFile):
+                self._install(outcome)
+            elif outcome:
+                self._resend_at[int(outcome[:8])] = self._clock() + _RESEND_SECONDS
+
+    def transmit(self) -> list[bytes]:
+        """The frames to send now. Outside a pass these only ever answer a packet."""
+        now = self._clock()
+        if self._in_pass and now >= self._link.open_until:
+            self._in_pass = False
+            self.save_unfinished()
+        if self._in_pass:
+            self._announce_events()
+            self._start_product(now)
+        return self._link.transmit(now, self._next_message)
+
+    @property
+    def wake_at(self) -> float:
+        """When `transmit` or the payload next has something to do, if no packet comes first."""
+        now = self._clock()
+        if self.payload.has_work:
+            return now
+        due = [now if self._telemetry or self._status_due else math.inf]
+        if self._in_pass:
+            due += [self._link.open_until, *(time for time in self._resend_at.values() if time > now)]
+        return self._link.wake_at(min(due))
+
+    def refuse(self, reason: str) -> None:
+        self._refused += 1
+        self._refused_in_a_row += 1
+        self._status_due = True
+        logged = events.Logged(0, self._clock(), events.CommandRefused(reason))
+        if self._refused_in_a_row <= _REFUSALS_LOGGED:
+            self._journal.log(logged.event)
+            logged = self._journal.event(self._journal.newest) or logged
+        if not (self._in_pass and logged.number):  # in a pass, logged events are announced anyway
+            self._telemetry.append(logged)
+
+    def save_unfinished(self) -> None:
+        """Let a transfer outlive the power, which many missions switch off between passes."""
+        unfinished = self._link.unfinished()
+        with suppress(OSError):
+            if unfinished == Unfinished():
+                self._unfinished_file.unlink(missing_ok=True)
+            else:
+                write_whole(self._unfinished_file, encode(unfinished), overwrite=True)
+
+    def _load_unfinished(self) -> Unfinished | None:
+        with suppress(OSError, OrbayesError):  # without it the transfers start again
+            if isinstance(unfinished := decode(self._unfinished_file.read_bytes()), Unfinished):
+                return unfinished
+        return None
+
+    @property
+    def _largest_upload(self) -> int:
+        return self.bootloader.image.capacity + _UPLOAD_SLACK
+
+    def _answer_hail(self, data: bytes) -> None:
+        self._status_due = True
+        with suppress(OrbayesError):  # the status tells a ground of another release which one this is
+            if isinstance(hail := decode(data), messages.Hail):
+                self._tag = hail.tag
+                wanted = hail.events[: messages.MOST_WANTED_EVENTS] if self._in_pass else ()
+                self._queue_events(wanted)
+
+    def _take_command(self, data: bytes) -> None:
+        self._tag, self._status_due = 0, True
+        try:
+            command = messages.verify_command(data, self._trust, self._session, self._taken)
+            self._taken += 1
+            self._refused_in_a_row = 0
+            self._obey(command)
+        except OrbayesError as error:
+            self.refuse(str(error))
+
+    def _obey(self, command: Message) -> None:
+        match command:
+            case messages.OpenPass(seconds, link):
+                now = self._clock()
+                if not self._in_pass:
+                    self._announced = self._journal.newest
+                self._link.open(now, now + min(max(seconds, 0), LONGEST_PASS))
+                self._link.tune(link)
+                self._in_pass = True
+            case messages.Acknowledge(receipts, last_event):
+                self._journal.forget(last_event)
+                self._delete_products(receipts)
+            case messages.SetFalseAlarmRate(rate):
+                if rate:  # it raises if the model cannot do that
+                    self.payload.wait()
+                    self.bootloader.check().novelty_threshold(rate)
+                self._journal.remember(false_alarm_rate=rate)
+                self._journal.log(events.ThresholdSet(rate))
+            case messages.DiscardHeld():
+                self.payload.discard_held()
+            case _:
+                raise OrbayesError(f"{type(command).__name__} is not a command.")
+
+    def _delete_products(self, receipts: tuple[bytes, ...]) -> None:
+        self.payload.remember_numbers()
+        for product in list(self.store.products.values()):
+            claimed = [receipt for receipt in receipts if receipt[:8] == product.product_name[:8].encode()]
+            with suppress(OSError):
+                if claimed and messages.receipt(product.product_name, product.path.read_bytes()) in claimed:
+                    self.store.delete_product(product)
+                    self._resend_at.pop(product.number, None)
+                    self._journal.log(events.ProductDeleted(product.number, product.name))
+
+    def _install(self, upload: ReceivedFile) -> None:
+        self.payload.wait()
+        try:
+            if upload.content is None:
+                raise OrbayesError(
+                    f"It has {upload.size:,} bytes, but a slot takes {self.bootloader.image.capacity:,}. "
+                    "Train a sparser model."
+                )
+            self._journal.log(self.bootloader.install(upload.content, self._settings.memory))
+            self.payload.retry_held()
+        except (OrbayesError, OSError) as error:
+            self._journal.log(events.UploadRefused(str(error)))
+        self.save_unfinished()
+
+    def _start_product(self, now: float) -> None:
+        if self._link.sender.name:
+            return
+        due = [p for p in self.store.products.values() if self._resend_at.get(p.number, now) <= now]
+        under_way = self._link.sender.bookmark().name
+        for product in sorted(due, key=lambda p: (p.product_name != under_way, -p.urgency, p.number)):
+            try:
+                self._link.sender.start(product.product_name, product.path.read_bytes())
+                return
+            except OSError:  # one bad sector must not hold up the others
+                self._resend_at[product.number] = now + _RESEND_SECONDS
+
+    def _announce_events(self) -> None:
+        newest = self._journal.newest
+        if newest > self._announced:
+            self._queue_events(tuple(range(self._announced + 1, newest + 1)[-messages.MOST_WANTED_EVENTS :]))
+            self._announced, self._status_due = newest, True
+
+    def _queue_events(self, numbers: tuple[int, ...]) -> None:
+        found = filter(None, map(self._journal.event, numbers))
+        self._telemetry.extend([logged for logged in found if logged not in self._telemetry])
+
+    def _next_message(self) -> tuple[Apid, bytes] | None:
+        if self._telemetry:
+            return Apid.TELEMETRY, encode(self._telemetry.popleft())
+        if self._status_due:
+            self._status_due = False
+            return Apid.TELEMETRY, encode(self._status())
+        return None
+
+    def _status(self) -> messages.Status:
+        flying, memory, held = self.bootloader.flying, self._journal.memory, len(self.payload.held)
+        return messages.Status(
+            tag=self._tag,
+            session=self._session,
+            commands_taken=self._taken,
+            commands_refused=self._refused,
+            model=flying.model.id if flying else "",
+            slot=flying.slot.label if flying else "",
+            on_trial=self.bootloader.on_trial,
+            counter=self.bootloader.record.counter,
+            captures=len(self.store.captures) - held + self.payload.arriving,
+            held=held,
+            products=len(self.store.products),
+            stored_bytes=self.store.used,
+            quota=self._settings.quota,
+            false_alarm_rate=memory.false_alarm_rate,
+            oldest_event=memory.oldest_event,
+            newest_event=self._journal.newest,
+        )

@@ -1,0 +1,18 @@
+"""What the on-board service is started with."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of ``orbayes-flight serve``, with sizes in bytes."""
+
+    image: Path
+    trust: Path
+    store: Path
+    quota: int = 2**30
+    memory: int = 4 * 2**20
+    threads: int = 1
+    downlink: int | None = None
+    drift: float = 0.1

@@ -1,0 +1,1 @@
+"""The satellite image: model slots, boot records, trials and repair."""

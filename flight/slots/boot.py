@@ -1,0 +1,271 @@
+"""Booting from a satellite image, and changing its model without ever being left without one."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from nacl.signing import VerifyKey
+
+from orbayes.flight.core.model import Model
+from orbayes.flight.slots import admission
+from orbayes.flight.slots.image import Damage, SatelliteImage, holding_for
+from orbayes.flight.slots.records import Action, BootRecord, Holding, Slot, State
+from orbayes.flight.slots.storage import Storage, locked_storage
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.keys import load_trusted_key
+from orbayes.shared.link import events
+from orbayes.shared.uploads import NO_BASE, SEAL_BYTES, Manifest, check_payload, read_seal, unpack_model
+
+TRIAL_ATTEMPTS = 3
+
+Result = TypeVar("Result")
+Report = Callable[[events.Event], None]
+
+
+def run_from_image(image: Path, trust: Path, work: Callable[[Model], Result], report: Report) -> Result:
+    """Boot from `image` and do `work` with its model. Repairs, trials and fall-backs go to `report`."""
+    with locked_storage(image, shared=True) as storage:
+        return Bootloader(storage, load_trusted_key(trust), report).run(work)
+
+
+@dataclass(frozen=True)
+class Flying:
+    slot: Slot
+    seal: bytes
+    model: Model
+
+
+class Bootloader:
+    """Keeps one checked model in memory. Nothing is loaded before the first `check`, `run` or `install`."""
+
+    def __init__(
+        self, storage: Storage, trust: VerifyKey, report: Report, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.image = SatelliteImage(storage)
+        self.flying: Flying | None = None
+        self._trust = trust
+        self._report = report
+        self._clock = clock
+        self._beyond_repair: set[str] = set()
+
+    @property
+    def record(self) -> BootRecord:
+        return self.image.record
+
+    @property
+    def on_trial(self) -> bool:
+        return self.record.slots[self.record.active].state is State.TRIAL
+
+    def check(self) -> Model:
+        """Repair what radiation has changed, in memory and in the image, and return a sound model."""
+        if self.record.sequence == 0:
+            self._replace_lost_records()
+        memory_was_sound = self._check_memory()
+        in_memory = self.flying.seal + self.flying.model.image if self.flying else None
+        for damage in list(self.image.find_damage(in_memory)):
+            self._repair(damage)
+        if self.on_trial and self.record.attempts >= TRIAL_ATTEMPTS:
+            self._fail_trial(f"It was started {TRIAL_ATTEMPTS} times and never finished a capture.")
+        if self.flying is None:
+            self.flying = self._boot()
+            if not memory_was_sound:
+                self._report(events.Repaired("the model in memory"))
+        return self.flying.model
+
+    def run(self, work: Callable[[Model], Result]) -> Result:
+        """Do `work`, which may be called more than once, with a model that is sound before and after it.
+
+        A model on trial passes by finishing the work. It fails if the last good model can do what it cannot.
+        """
+        self.check()
+        if not self.on_trial:
+            return self._run_checked(work)
+        slot = self.record.active
+        self.image.commit(replace(self.record, attempts=self.record.attempts + 1))
+        try:
+            result = self._run_checked(work)
+        except (OrbayesError, OSError) as error:
+            if not self.on_trial:
+                raise
+            self.image.commit(replace(self.record, attempts=self.record.attempts - 1))
+            if isinstance(error, OSError):
+                raise
+            return self._second_opinion(work, error)
+        if self.on_trial:
+            passed = replace(self.record, attempts=0).marking(slot, State.GOOD)
+            self.image.commit(passed.noting(Action.PASSED_TRIAL, slot, self._clock()))
+            self._report(events.TrialPassed(self.record.slots[slot].model.hex()))
+        return result
+
+    def install(self, upload: bytes, memory: int | None = None) -> events.UploadAccepted:
+        """Put a signed upload on trial in the spare slot, or raise the reason why not."""
+        with suppress(OrbayesError):  # an upload is also the cure for an image with nothing to boot
+            self.check()
+        manifest = read_seal(upload, self._trust)
+        check_payload(manifest, upload)
+        admission.check_version(manifest, self.record)
+        admission.check_size(manifest.model_bytes, self.image.capacity)
+        content = unpack_model(manifest, upload, self._find_base(manifest))
+        model = Model(content, "The uploaded model")
+        if self.flying:
+            admission.check_sensor(model, self.flying.model)
+        if memory is not None:
+            admission.check_memory(model, memory)
+        slot = self._spare_slot()
+        self._switch(slot, upload[:SEAL_BYTES] + content, manifest)
+        self.flying = Flying(slot, upload[:SEAL_BYTES], model)
+        return events.UploadAccepted(model.id, manifest.counter, slot.label)
+
+    def _spare_slot(self) -> Slot:
+        """Never the slot of the last good model: one still on trial is given up instead."""
+        if self.on_trial:
+            return self.record.active
+        return Slot.B if self.record.active is Slot.A else Slot.A
+
+    def _switch(self, slot: Slot, sealed: bytes, manifest: Manifest) -> None:
+        self.image.commit(replace(self.record, attempts=0).holding(slot, Holding()))
+        if slot is self.record.active:
+            self.flying = None
+        self.image.write_slot(slot, sealed)
+        switched = _having_seen(replace(self.record, active=slot), manifest)
+        switched = switched.holding(slot, holding_for(sealed, State.TRIAL))
+        action = Action.ROLLED_BACK if manifest.rollback else Action.INSTALLED
+        self.flying = None
+        self.image.commit(switched.noting(action, slot, self._clock()))
+
+    def _find_base(self, manifest: Manifest) -> bytes:
+        if manifest.base == NO_BASE:
+            return b""
+        for slot in Slot:
+            if self.record.slots[slot].model == manifest.base and (sealed := self.image.read_slot(slot)):
+                return sealed[SEAL_BYTES:]
+        raise OrbayesError(
+            f"The upload is a difference from model {manifest.base.hex()}, but the satellite flies "
+            f"{self.flying.model.id if self.flying else 'none'}. Sign with that --base, or with none."
+        )
+
+    def _run_checked(self, work: Callable[[Model], Result]) -> Result:
+        for _ in range(3):
+            assert self.flying
+            model = self.flying.model
+            try:
+                result = work(model)
+            except OrbayesError:
+                if _is_sound(model):
+                    raise
+            else:
+                if _is_sound(model):
+                    return result
+            self.check()
+        raise OrbayesError("The model in memory changed during three runs in a row. The memory is faulty.")
+
+    def _second_opinion(self, work: Callable[[Model], Result], failure: OrbayesError) -> Result:
+        """Fail the trial if the last good model can do the work. If it cannot, the work was at fault."""
+        for slot in self._boot_order()[1:]:
+            try:
+                model = self._load(slot).model
+            except OrbayesError:
+                continue
+            try:
+                result = work(model)
+                model.verify()
+            except OrbayesError:
+                break
+            self._fail_trial(str(failure))
+            self.check()
+            return result
+        raise failure
+
+    def _check_memory(self) -> bool:
+        if self.flying is None or _is_sound(self.flying.model):
+            return True
+        self.flying = None
+        return False
+
+    def _repair(self, damage: Damage) -> None:
+        problem = "No good copy is left."
+        if damage.content is not None:
+            try:
+                self.image.storage.write(damage.offset, damage.content)
+                if damage.slot is not None:
+                    self.image.commit(self.record.noting(Action.REPAIRED, damage.slot, self._clock()))
+                self._report(events.Repaired(damage.place))
+                return
+            except OSError as error:
+                problem = f"{error.strerror}."
+        if damage.place not in self._beyond_repair:
+            self._beyond_repair.add(damage.place)
+            self._report(events.RepairFailed(damage.place, problem))
+
+    def _replace_lost_records(self) -> None:
+        """Only the factory's record is left. The seals in the slots still tell which uploads are old."""
+        record = self.record
+        for seal in self.image.seals():
+            with suppress(OrbayesError):
+                record = _having_seen(record, read_seal(seal, self._trust))
+        self._fall_back(record, Slot.FACTORY, "Both boot records were lost.")
+
+    def _fail_trial(self, reason: str) -> None:
+        slot = self.record.active
+        failed = replace(self.record, attempts=0).marking(slot, State.FAILED)
+        self.image.commit(failed.noting(Action.FAILED_TRIAL, slot, self._clock()))
+        self.flying = None
+        self._report(events.TrialFailed(self.record.slots[slot].model.hex(), reason))
+
+    def _boot_order(self) -> list[Slot]:
+        return list(dict.fromkeys([self.record.active, Slot.A, Slot.B, Slot.FACTORY]))
+
+    def _boot(self) -> Flying:
+        problems: list[str] = []
+        for slot in self._boot_order():
+            try:
+                flying = self._load(slot)
+            except OrbayesError as error:
+                problems.append(str(error))
+                continue
+            if problems:  # only now: with the wrong trusted key nothing boots, and nothing may be marked
+                record, active = self.record, self.record.active
+                if active is not Slot.FACTORY and record.slots[active].bootable:
+                    record = record.marking(active, State.FAILED)
+                self._fall_back(record, slot, problems[0])
+            return flying
+        raise OrbayesError(f"{self.image.storage.name} has no model that boots. {problems[0]}")
+
+    def _fall_back(self, record: BootRecord, slot: Slot, reason: str) -> None:
+        record = replace(record, active=slot, attempts=0).noting(Action.FELL_BACK, slot, self._clock())
+        try:
+            self.image.commit(record)
+        except OSError:  # storage that has worn out must still boot
+            self.image.record = replace(record, sequence=record.sequence + 1)
+        self._report(events.FellBack(slot.label, record.slots[slot].model.hex(), reason))
+
+    def _load(self, slot: Slot) -> Flying:
+        name, holding = f"Slot {slot.label}", self.record.slots[slot]
+        if not holding.bootable:
+            raise OrbayesError(f"{name} {'failed' if holding.state is State.FAILED else 'is empty'}.")
+        sealed = self.image.read_slot(slot)
+        if sealed is None:
+            raise OrbayesError(f"{name} is damaged in both copies. Flash or upload a model.")
+        read_seal(sealed, self._trust, name)
+        return Flying(
+            slot, sealed[:SEAL_BYTES], Model(sealed[SEAL_BYTES:], f"the model in slot {slot.label}")
+        )
+
+
+def _having_seen(record: BootRecord, manifest: Manifest) -> BootRecord:
+    return replace(
+        record,
+        counter=max(record.counter, manifest.counter),
+        signed_at=max(record.signed_at, manifest.signed_at),
+    )
+
+
+def _is_sound(model: Model) -> bool:
+    try:
+        model.verify()
+    except OrbayesError:
+        return False
+    return True

@@ -1,0 +1,113 @@
+"""``orbayes contact``"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, Quantity, finish, json_option
+from orbayes.flight.link.streams import BITS_PER_SERIAL_BYTE, serial_stream
+from orbayes.ground.station.contact import Contact, command_stream, event_as_json, run_contact
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import read_at_most
+from orbayes.shared.keys import load_signing_key
+from orbayes.shared.link.messages import Command, DiscardHeld, Link, SetFalseAlarmRate
+from orbayes.shared.units import format_size, parse_duration, parse_rate
+from orbayes.shared.uploads import MAX_UPLOAD_BYTES
+
+RATE, TIME = Quantity("rate", parse_rate), Quantity("time", parse_duration)
+_PIPE_RATE = parse_rate("8Mbit/s")
+
+
+@click.command()
+@click.option("--target", metavar="COMMAND", help="Runs `orbayes-flight serve`, here or through ssh.")
+@click.option("--serial", "port", metavar="PORT", help="The satellite's serial port, instead of --target.")
+@click.option(
+    "--baud", type=click.IntRange(1), default=115200, show_default=True, help="The serial port's rate."
+)
+@click.option("--key", required=True, type=PATH, metavar="NAME.key", help="The secret key.")
+@click.option("--send", type=PATH, metavar="UPLOAD", help="A model from `orbayes sign`.")
+@click.option("--out", required=True, type=PATH, metavar="FOLDER", help="Gathers products and events.")
+@click.option(
+    "--false-alarm-rate",
+    type=click.FloatRange(0, 1, max_open=True),
+    help="From now on mark novel pixels as unknown, and this share of known ones with them; 0 for none.",
+)
+@click.option("--discard-held", is_flag=True, help="Delete the captures that could not be classified.")
+@click.option("--uplink-rate", type=RATE, help="Such as 9.6kbit/s.  [default: the port's, or 8Mbit/s]")
+@click.option("--downlink-rate", type=RATE, help="Such as 1Mbit/s.  [default: the port's, or 8Mbit/s]")
+@click.option("--latency", type=TIME, default="100ms", show_default=True, help="One way.")
+@click.option(
+    "--duration", type=TIME, default="10min", show_default=True, help="The longest that the pass lasts."
+)
+@json_option
+def contact(
+    target: str | None,
+    port: str | None,
+    baud: int,
+    key: Path,
+    send: Path | None,
+    out: Path,
+    false_alarm_rate: float | None,
+    discard_held: bool,
+    uplink_rate: float | None,
+    downlink_rate: float | None,
+    latency: float,
+    duration: float,
+    as_json: bool,
+) -> None:
+    """Run one pass with a satellite: commands and a model up, products and events down.
+
+    The pass ends early when neither end has work left. If it ends first, run the same command again and the
+    transfers carry on. The exit status is 1 if anything was refused, or if the upload is unfinished.
+    """
+    if (target is None) == (port is None):
+        raise click.UsageError("Give either --target or --serial.")
+    line_rate = baud / BITS_PER_SERIAL_BYTE if port else _PIPE_RATE
+    uplink, downlink = (line_rate if rate is None else rate for rate in (uplink_rate, downlink_rate))
+    link = Link(uplink, downlink, latency)
+    signing_key = load_signing_key(key)
+    upload = read_at_most(send, MAX_UPLOAD_BYTES, "upload") if send else None
+    commands: list[Command] = [DiscardHeld()] if discard_held else []
+    if false_alarm_rate is not None:
+        commands.append(SetFalseAlarmRate(false_alarm_rate))
+    with serial_stream(port, baud) if port else command_stream(target or "") as stream:
+        done = run_contact(
+            stream,
+            signing_key,
+            link,
+            out,
+            seconds=duration,
+            upload=upload,
+            commands=commands,
+            progress=lambda line: click.echo(line, err=True),
+        )
+    result = {
+        "finished": done.finished,
+        "upload": done.upload,
+        "refusals": done.refusals,
+        "products": done.products,
+        "status": {
+            name: value for name, value in asdict(done.status).items() if name not in ("tag", "session")
+        },
+        "events": [event_as_json(logged) for logged in done.events],
+    }
+    finish(result, _summary(done, out), as_json=as_json)
+    if done.refusals:
+        raise OrbayesError("\n".join(f"The satellite refused: {reason}" for reason in done.refusals))
+    if done.upload == "unfinished":
+        raise OrbayesError(f"The pass ended before {send} was judged. Run the same command to carry on.")
+
+
+def _summary(done: Contact, out: Path) -> str:
+    status = done.status
+    model = f"model {status.model} from slot {status.slot}" if status.model else "no model"
+    trial = ", on trial" if status.on_trial else ""
+    lines = [
+        *(f"{logged.number:6}  {logged.event}" for logged in done.events),
+        f"Products received into {out}: {len(done.products)}",
+        f"The satellite flies {model}{trial}; its counter is {status.counter}.",
+        f"Still on board: {status.products} products, {status.captures} captures waiting "
+        f"and {status.held} held, in {format_size(status.stored_bytes)} of {format_size(status.quota)}.",
+    ]
+    return "\n".join(lines)

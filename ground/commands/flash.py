@@ -1,0 +1,39 @@
+"""``orbayes flash``"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, SIZE, finish, json_option
+from orbayes.flight.core.model import Model
+from orbayes.ground.station.flashing import flash_model
+from orbayes.shared.keys import load_signing_key
+
+
+@click.command()
+@click.argument("model", type=PATH, metavar="MODEL.orb")
+@click.option("--image", required=True, type=PATH, metavar="SAT.img", help="A file or a block device.")
+@click.option("--key", required=True, type=PATH, metavar="NAME.key", help="The secret key.")
+@click.option("--slot-size", type=SIZE, help="The largest model for a new image.  [default: about 1MiB]")
+@click.option("--overwrite", is_flag=True, help="Erase an existing image and start afresh.")
+@json_option
+def flash(model: Path, image: Path, key: Path, slot_size: int | None, overwrite: bool, as_json: bool) -> None:
+    """Write a signed model into a satellite image.
+
+    A new image gets it in the factory slot, with counter 0. An existing image gets it in slot A or B, with
+    the next counter, on trial until it has classified a capture.
+    """
+    flashed = flash_model(
+        Model.load(model),
+        image,
+        load_signing_key(key),
+        overwrite=overwrite,
+        slot_size=slot_size,
+        report=lambda event: click.echo(str(event), err=True),
+    )
+    trial = ", on trial" if flashed.on_trial else ""
+    summary = (
+        f"Model {flashed.model} is in slot {flashed.slot} of {image}, with counter {flashed.counter}{trial}."
+    )
+    finish({"image": image, **asdict(flashed)}, summary, as_json=as_json)

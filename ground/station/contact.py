@@ -1,0 +1,186 @@
+"""One pass with a satellite, in real time."""
+
+import hashlib
+import json
+import os
+import shlex
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from nacl.signing import SigningKey
+
+from orbayes.flight.link.endpoint import Unfinished
+from orbayes.flight.link.streams import Receiving, Stream
+from orbayes.ground.station.station import Station
+from orbayes.shared.errors import NewerFormatError, OrbayesError
+from orbayes.shared.files import write_whole
+from orbayes.shared.link import events
+from orbayes.shared.link.encoding import decode, encode
+from orbayes.shared.link.messages import Command, Link, Status
+
+_FIRST_ANSWER_SECONDS = 60.0
+_GRACE_SECONDS = 10.0
+
+
+@dataclass(frozen=True)
+class Contact:
+    """What a pass brought. `finished` is false if it ended with work left, which the next one takes up.
+
+    `upload` is ``accepted``, ``refused``, ``unfinished`` or None. `refusals` are the satellite's reasons for
+    turning down this pass's upload or commands.
+    """
+
+    status: Status
+    products: tuple[Path, ...]
+    events: tuple[events.Logged, ...]
+    upload: str | None
+    refusals: tuple[str, ...]
+    finished: bool
+
+
+def event_as_json(logged: events.Logged) -> dict[str, Any]:
+    event: Any = logged.event
+    return {
+        "event": logged.number,
+        "time": logged.time,
+        "kind": event.kind,
+        **asdict(event),
+        "text": str(event),
+    }
+
+
+@contextmanager
+def command_stream(command: str) -> Iterator[Stream]:
+    """The standard input and output of `command`, which is split as a shell would but run without one."""
+    try:
+        process = subprocess.Popen(
+            shlex.split(command) or [""], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
+    except (OSError, ValueError) as error:
+        raise OrbayesError(f"Cannot start the target {command!r}: {error}. Check the command.") from error
+    assert process.stdin
+    assert process.stdout
+    try:
+        yield Stream(process.stdout.fileno(), process.stdin.fileno())
+    finally:
+        process.stdin.close()
+        process.stdout.close()
+        for stop in (signal.SIGTERM, signal.SIGKILL):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_GRACE_SECONDS)
+            process.send_signal(stop)
+        process.wait()
+
+
+def run_contact(
+    stream: Stream,
+    key: SigningKey,
+    link: Link,
+    out: Path,
+    *,
+    seconds: float,
+    upload: bytes | None = None,
+    commands: Sequence[Command] = (),
+    progress: Callable[[str], None] = lambda line: None,
+) -> Contact:
+    """Talk until neither end has work left, or for `seconds`.
+
+    Products, ``events.jsonl`` and any half-sent file are kept in `out`, which later passes add to.
+    """
+    out.mkdir(parents=True, exist_ok=True)
+    products: dict[Path, None] = {}
+
+    def keep(name: str, content: bytes) -> None:
+        path = _keep_product(out / name, content)
+        products[path] = None
+        progress(f"Received {path} ({len(content):,} bytes)")
+
+    station = Station(key, link, keep, lambda logged: _keep_event(out, logged), _load_unfinished(out))
+    for command in commands:
+        station.command(command)
+    if upload is not None:
+        station.upload(upload)
+    try:
+        first = _talk(station, stream, seconds)
+    finally:
+        _save_unfinished(out, station.unfinished())
+    assert station.status
+    log = tuple(sorted(station.events, key=lambda logged: logged.number))
+    new = [logged.event for logged in log if not 0 < logged.number <= first.newest_event]
+    refusals = list(dict.fromkeys(event.reason for event in new if isinstance(event, events.CommandRefused)))
+    if station.refused:
+        raise OrbayesError(" ".join(["The satellite refuses our commands.", *refusals[-1:]]))
+    refusals = refusals if commands else []
+    verdict = None if upload is None else "unfinished"
+    verdicts = [e.event for e in log if isinstance(e.event, events.UploadAccepted | events.UploadRefused)]
+    if verdict and verdicts and not station.uploads and station.has_every_event:
+        verdict = "refused" if isinstance(verdicts[-1], events.UploadRefused) else "accepted"
+        refusals += [event.reason for event in verdicts[-1:] if isinstance(event, events.UploadRefused)]
+    return Contact(station.status, tuple(products), log, verdict, tuple(refusals), not station.busy)
+
+
+def _talk(station: Station, stream: Stream, seconds: float) -> Status:
+    """Returns the first status of the pass."""
+    start = now = time.monotonic()
+    station.begin_pass(start, start + seconds)
+    incoming, first = Receiving(stream), None
+    while station.busy and not station.refused:
+        left = start + (seconds if first else min(seconds, _FIRST_ANSWER_SECONDS)) - now
+        if left <= 0:
+            break
+        wait = min(left, 0.5)
+        if not stream.congested:
+            stream.write(b"".join(station.transmit(now)))
+            wait = min(wait, station.wake_at - now)
+        packets = incoming.packets(wait)
+        if packets is None:
+            raise OrbayesError("The target closed the link. Any message of its own is above.")
+        now = time.monotonic()
+        for packet in packets:
+            station.receive_packet(packet, now)
+            first = first or station.status
+    if first is None:
+        raise OrbayesError(
+            f"The satellite did not answer in {now - start:.0f} s. "
+            "Check that the target runs `orbayes-flight serve`, without --simulated."
+        )
+    stream.write(b"".join(station.end_pass()))
+    stream.exchange(0)
+    return first
+
+
+def _keep_product(path: Path, content: bytes) -> Path:
+    if path.exists() and path.read_bytes() != content:  # another satellite's, or from a store that was wiped
+        path = path.with_stem(f"{path.stem}-{hashlib.sha256(content).hexdigest()[:8]}")
+    write_whole(path, content, overwrite=True)
+    return path
+
+
+def _keep_event(out: Path, logged: events.Logged) -> None:
+    with (out / "events.jsonl").open("a") as file:
+        print(json.dumps(event_as_json(logged)), file=file, flush=True)
+        os.fsync(file.fileno())
+
+
+def _load_unfinished(out: Path) -> Unfinished | None:
+    path = out / ".unfinished"
+    try:
+        unfinished = decode(path.read_bytes(), path)
+    except NewerFormatError:
+        raise
+    except (OrbayesError, FileNotFoundError):  # without it the transfers start again
+        return None
+    return unfinished if isinstance(unfinished, Unfinished) else None
+
+
+def _save_unfinished(out: Path, unfinished: Unfinished) -> None:
+    if unfinished == Unfinished():
+        (out / ".unfinished").unlink(missing_ok=True)
+    else:
+        write_whole(out / ".unfinished", encode(unfinished), overwrite=True)

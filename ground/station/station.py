@@ -1,0 +1,222 @@
+"""The ground's end of the link as a state machine: bytes and times in, frames out."""
+
+import math
+import re
+from collections import deque
+from collections.abc import Callable
+
+from nacl.signing import SigningKey
+
+from orbayes.flight.link.cfdp import GROUND
+from orbayes.flight.link.endpoint import Endpoint, Unfinished, timeout
+from orbayes.flight.link.receiver import ReceivedFile
+from orbayes.ground.station.commanding import Commander
+from orbayes.shared.errors import NewerFormatError, OrbayesError
+from orbayes.shared.link import messages
+from orbayes.shared.link.encoding import decode, encode
+from orbayes.shared.link.events import Logged
+from orbayes.shared.link.frames import Apid, FrameReader, Packet
+
+MAX_PRODUCT_BYTES = 2**28
+_PRODUCT_NAME = re.compile(r"\d{8}-[A-Za-z0-9_.-]{1,64}\.orbp")
+_LEASE_SECONDS = 60.0  # the longest that a satellite transmits to a ground that has gone
+_IDLE_HAIL_SECONDS = 10.0
+_MOST_RECEIPTS = 40  # in one frame
+_SHORT_FRAME_BYTES = 160
+
+
+class Station:
+    """Talks to one satellite, over as many passes as it is given.
+
+    Parameters
+    ----------
+    keep
+        Called with each product's name and content, perhaps twice. Once it returns, the satellite is told
+        that it may delete the product.
+    log
+        Likewise for each event.
+    resume
+        What `unfinished` returned in an earlier process.
+    """
+
+    def __init__(
+        self,
+        key: SigningKey,
+        link: messages.Link,
+        keep: Callable[[str, bytes], None],
+        log: Callable[[Logged], None] = lambda logged: None,
+        resume: Unfinished | None = None,
+    ) -> None:
+        self.status: messages.Status | None = None
+        self.events: list[Logged] = []
+        self.uploads: deque[bytes] = deque()  # not yet whole on board
+        self._link, self._keep, self._log = link, keep, log
+        self._commander = Commander(key)
+        self._commands: deque[messages.Command] = deque()
+        self._receipts: list[bytes] = []
+        self._seen: set[int] = set()
+        self._reader = FrameReader()
+        self._endpoint = Endpoint(GROUND, MAX_PRODUCT_BYTES, resume)
+        self._endpoint.tune(link)
+        self._timeout = timeout(link.downlink, link.uplink, link.latency)
+        self._lease = max(
+            _LEASE_SECONDS, 20 * timeout(min(link.uplink, link.downlink), link.uplink, link.latency)
+        )
+        self._now = self._pass_start = self._pass_end = self._hail_at = -math.inf
+        self._renew_at = math.inf
+        self._status_is_fresh = False
+        self._unanswered = 0
+
+    @property
+    def refused(self) -> bool:
+        """Whether the satellite turns down this key, so that nothing more is commanded in this pass."""
+        return self._commander.refused
+
+    @property
+    def has_every_event(self) -> bool:
+        return self._status_is_fresh and not self._missing_events()
+
+    @property
+    def busy(self) -> bool:
+        """Whether either end is known to have work left, or the satellite has yet to say."""
+        status = self.status
+        if status is None or not self._status_is_fresh or self.uploads or self._commands or self._receipts:
+            return True
+        return bool(status.captures or status.products or status.oldest_event <= status.newest_event)
+
+    def upload(self, content: bytes) -> None:
+        self.uploads.append(content)
+
+    def command(self, command: messages.Command) -> None:
+        self._commands.append(command)
+
+    def unfinished(self) -> Unfinished:
+        return self._endpoint.unfinished()
+
+    def begin_pass(self, now: float, until: float) -> None:
+        self._now = self._pass_start = self._hail_at = self._renew_at = now
+        self._pass_end = until
+        self._status_is_fresh, self._unanswered = False, 0
+        self._commander.begin_pass()
+
+    def end_pass(self) -> list[bytes]:
+        """A last frame that silences the satellite before its leave runs out. No answer is awaited."""
+        self._pass_end = -math.inf
+        self._endpoint.open(self._now, self._now)
+        if not self._commander.ready:
+            return []
+        silence = self._commander.sign(messages.OpenPass(0, self._link), self._now)
+        return [self._endpoint.frames.frame(Apid.COMMAND, silence)]
+
+    def receive(self, data: bytes, now: float) -> None:
+        for packet in self._reader.feed(data):
+            self.receive_packet(packet, now)
+
+    def receive_packet(self, packet: Packet, now: float) -> None:
+        self._now = now
+        if packet.apid == Apid.FILES:
+            self._take_transfer(self._endpoint.receive(packet.data, now))
+        elif packet.apid == Apid.TELEMETRY:
+            try:
+                message = decode(packet.data, "The satellite's telemetry")
+            except NewerFormatError:
+                raise
+            except OrbayesError:  # telemetry is not signed, so anyone may have sent it
+                return
+            if isinstance(message, messages.Status):
+                self._take_status(message)
+            elif isinstance(message, Logged) and message.number not in self._seen:
+                self._log(message)
+                self.events.append(message)
+                self._seen |= {message.number} - {0}
+
+    def transmit(self, now: float) -> list[bytes]:
+        self._now = now
+        if self.uploads and not self._endpoint.sender.name:
+            self._endpoint.sender.start("upload", self.uploads[0])
+        return self._endpoint.transmit(now, self._next_message)
+
+    @property
+    def wake_at(self) -> float:
+        """When `transmit` must next be called, unless bytes come first."""
+        due = self._hail_at
+        if self._may_command:
+            due = self._now if self._next_command() else min(due, self._renew_at)
+        return self._endpoint.wake_at(due if self._has_time_for_a_message(max(due, self._now)) else math.inf)
+
+    @property
+    def _may_command(self) -> bool:
+        return self._status_is_fresh and self._commander.ready
+
+    def _has_time_for_a_message(self, time: float) -> bool:
+        return time + _SHORT_FRAME_BYTES / self._link.uplink <= self._pass_end
+
+    def _next_message(self) -> tuple[Apid, bytes] | None:
+        if not self._has_time_for_a_message(self._now):
+            return None
+        if self._may_command and (command := self._next_command()):
+            packet = Apid.COMMAND, self._commander.sign(command, self._now)
+        elif self._now >= self._hail_at:
+            packet = Apid.HAIL, encode(messages.Hail(self._commander.next_tag(), self._missing_events()))
+        else:
+            return None
+        backoff = min(self._timeout * 2 ** min(self._unanswered // 4, 20), _IDLE_HAIL_SECONDS / 2)
+        self._hail_at = self._now + len(packet[1]) / self._link.uplink + max(self._timeout, backoff)
+        self._unanswered += 1
+        return packet
+
+    def _next_command(self) -> messages.Command | None:
+        assert self.status
+        if self._now >= self._renew_at:
+            on_the_way = _SHORT_FRAME_BYTES / self._link.uplink + 2 * self._link.latency
+            return messages.OpenPass(min(self._lease, self._pass_end - self._now - on_the_way), self._link)
+        if self._commands:
+            return self._commands[0]
+        missing = self._missing_events()
+        last_event = missing[0] - 1 if missing else self.status.newest_event
+        if self._receipts or (last_event >= self.status.oldest_event and not missing):
+            return messages.Acknowledge(tuple(self._receipts[:_MOST_RECEIPTS]), last_event)
+        return None
+
+    def _missing_events(self) -> tuple[int, ...]:
+        missing: list[int] = []
+        for number in range(self.status.oldest_event, self.status.newest_event + 1) if self.status else ():
+            if number not in self._seen:
+                missing.append(number)
+                if len(missing) == messages.MOST_WANTED_EVENTS:
+                    break
+        return tuple(missing)
+
+    def _take_status(self, status: messages.Status) -> None:
+        if self.status and status.session != self.status.session:  # it has rebooted, and fallen silent
+            self._renew_at = self._now
+            self._endpoint.open(self._now, self._now)
+            self._seen = {number for number in self._seen if number <= status.newest_event}
+        self.status, self._status_is_fresh, self._unanswered = status, True, 0
+        if done := self._commander.take_status(status):
+            self._command_done(done.command, done.time)
+        if self._commander.awaiting:
+            return
+        wants_events = self._missing_events() and self._now < self._endpoint.open_until
+        self._hail_at = self._now if wants_events else self._now + max(_IDLE_HAIL_SECONDS, self._timeout)
+
+    def _command_done(self, command: messages.Command, sent_at: float) -> None:
+        if isinstance(command, messages.OpenPass):
+            self._endpoint.open(
+                self._now, min(sent_at + command.seconds + self._link.latency, self._pass_end)
+            )
+            self._renew_at = sent_at + self._lease / 2 if command.seconds == self._lease else math.inf
+            if sent_at < self._pass_start:
+                self._renew_at = self._now
+        elif isinstance(command, messages.Acknowledge):
+            self._receipts = [receipt for receipt in self._receipts if receipt not in command.receipts]
+        else:
+            self._commands.popleft()
+
+    def _take_transfer(self, outcome: ReceivedFile | str | None) -> None:
+        if isinstance(outcome, str):
+            self.uploads.popleft()
+            self._status_is_fresh, self._hail_at = False, self._now  # for the verdict
+        elif outcome and outcome.content is not None and _PRODUCT_NAME.fullmatch(outcome.name):
+            self._keep(outcome.name, outcome.content)
+            self._receipts.append(messages.receipt(outcome.name, outcome.content))

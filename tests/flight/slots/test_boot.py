@@ -1,0 +1,307 @@
+import errno
+import random
+from dataclasses import replace
+from itertools import count
+
+import pytest
+from nacl.signing import SigningKey
+
+from benchmarks.bit_flips import KEY, MemoryStorage, flip_outcomes, image_with
+from benchmarks.tiny_satellite import tiny_model
+from orbayes.flight.slots.boot import TRIAL_ATTEMPTS, Bootloader
+from orbayes.flight.slots.records import HISTORY_LENGTH, RECORD_BYTES, Action, Slot, State
+from orbayes.ground.station.signing import sign_model
+from orbayes.shared import OrbayesError
+from orbayes.shared.link import events
+from orbayes.shared.uploads import SEAL_BYTES, make_seal, read_seal
+
+COPY_BYTES = 8192
+
+
+class PowerCut(BaseException):
+    pass
+
+
+TEARS = {
+    "nothing": lambda data: b"",
+    "one byte": lambda data: data[:1],
+    "half": lambda data: data[: len(data) // 2],
+    "all but a byte": lambda data: data[:-1],
+    "all": lambda data: data,
+    "erased": lambda data: b"\xff" * len(data),
+    "noise": lambda data: random.Random(0).randbytes(len(data)),
+}
+
+
+class CutStorage(MemoryStorage):
+    def __init__(self, content, writes, tear):
+        super().__init__(content)
+        self.writes, self.tear = writes, tear
+
+    def write(self, offset, data):
+        self.writes -= 1
+        super().write(offset, data if self.writes >= 0 else self.tear(data))
+        if self.writes < 0:
+            raise PowerCut
+
+
+@pytest.fixture(scope="module")
+def models():
+    return [tiny_model(seed) for seed in range(4)]
+
+
+def image(*models):
+    return MemoryStorage(image_with(*models, copy_bytes=COPY_BYTES))
+
+
+def boot(storage, reported=None):
+    return Bootloader(storage, KEY.verify_key, ([] if reported is None else reported).append)
+
+
+def flying(storage):
+    return boot(storage).run(lambda model: model.id)
+
+
+def damage(storage, slot, copies=(0, 1)):
+    for copy in copies:
+        storage.content[3 * RECORD_BYTES + (2 * slot + copy) * COPY_BYTES + SEAL_BYTES + 40 + copy] ^= 1
+
+
+def every_cut(content, tear, action):
+    """The image that is left by cutting `action` at its first write, at its second, and so on."""
+    for writes in count():
+        storage = CutStorage(content, writes, tear)
+        try:
+            action(boot(storage))
+        except PowerCut:
+            yield bytes(storage.content)
+        else:
+            return
+
+
+def crash(model):
+    raise PowerCut
+
+
+@pytest.mark.parametrize("tear", TEARS.values(), ids=TEARS)
+@pytest.mark.parametrize("earlier", [1, 2, 3])
+def test_power_cut_at_any_write_leaves_a_bootable_slot(models, earlier, tear):
+    old, new = models[earlier - 1], models[3]
+    upload = sign_model(new, KEY, 9)
+
+    def update(bootloader):
+        bootloader.install(upload)
+        bootloader.run(lambda model: None)
+
+    booted = []
+    for left in every_cut(image(*models[:earlier]).content, tear, update):
+        booted.append(flying(MemoryStorage(left)))
+        for left_again in every_cut(left, tear, Bootloader.check):  # and a second cut, during the repair
+            assert flying(MemoryStorage(left_again)) == booted[-1]
+        if booted[-1] == old.id:
+            update(boot(retried := MemoryStorage(left)))
+            assert flying(retried) == new.id
+
+    assert len(booted) == 10
+    assert booted == [old.id] * booted.count(old.id) + [new.id] * booted.count(new.id)
+    assert booted[0] != booted[-1]
+
+
+@pytest.mark.parametrize("record", [1, 2])
+def test_a_cut_does_not_tear_the_only_good_record(models, record):
+    storage = CutStorage(image(*models[:2]).content, 0, TEARS["noise"])
+    bootloader = boot(storage)
+    storage.content[record * RECORD_BYTES + 9] ^= 1
+    with pytest.raises(PowerCut):
+        bootloader.image.commit(bootloader.record)
+    assert flying(MemoryStorage(storage.content)) == models[1].id
+
+
+def test_replacing_a_model_on_trial_never_risks_the_last_good_one(models):
+    storage = image(*models[:2])
+    boot(storage).install(sign_model(models[2], KEY, 2))
+    cuts = every_cut(storage.content, TEARS["half"], lambda b: b.install(sign_model(models[3], KEY, 3)))
+    assert {flying(MemoryStorage(left)) for left in cuts} == {model.id for model in models[1:]}
+
+
+def test_no_bit_flip_gives_a_wrong_map_silently():
+    single, several = flip_outcomes(300), flip_outcomes(100, flips_at_once=8)
+    assert set(single) <= {"right map, damage reported", "right map, nothing to report"}
+    assert single["right map, damage reported"] > 250
+    assert several["an earlier model's map, fall-back reported"] > 0
+    assert "WRONG MAP" not in several
+
+
+@pytest.mark.parametrize("slot", Slot)
+def test_a_damaged_copy_is_repaired_from_its_twin_once(models, slot):
+    storage, reported = image(*models[:3]), []
+    slots = storage.content[3 * RECORD_BYTES :]
+    damage(storage, slot, [0])
+    for _ in range(2):
+        assert boot(storage, reported).check().id == models[2].id
+    assert reported == [events.Repaired(f"copy 1 of slot {slot.label}")]
+    assert storage.content[3 * RECORD_BYTES :] == slots
+
+
+def test_a_slot_lost_in_flight_is_written_again_from_memory(models):
+    bootloader = boot(storage := image(*models[:2]))
+    bootloader.check()
+    damage(storage, Slot.A)
+    bootloader.check()
+    assert flying(storage) == models[1].id
+
+
+def test_lost_slots_fall_back_to_the_last_good_model_and_then_the_factorys(models):
+    storage, reported = image(*models[:3]), []
+    for slot, survivor in ((Slot.B, models[1]), (Slot.A, models[0])):
+        damage(storage, slot)
+        assert boot(storage, reported).check().id == survivor.id == reported[-1].model
+    damage(storage, Slot.FACTORY)
+    with pytest.raises(OrbayesError, match="no model that boots"):
+        flying(storage)
+    boot(storage).install(sign_model(models[3], KEY, 3))
+    assert flying(storage) == models[3].id
+
+
+def test_losing_both_boot_records_boots_the_factory_model_and_still_refuses_old_uploads(models):
+    storage, reported = image(*models[:3]), []
+    storage.content[RECORD_BYTES : 3 * RECORD_BYTES] = bytes(2 * RECORD_BYTES)
+    assert boot(storage, reported).check().id == models[0].id
+    assert [event.kind for event in reported] == ["fell-back"]
+    with pytest.raises(OrbayesError, match="has taken 2"):
+        boot(storage).install(sign_model(models[1], KEY, 2))
+
+
+def test_storage_that_can_no_longer_be_written_still_boots(models):
+    def fail(offset, data):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    storage, reported = image(*models[:3]), []
+    damage(storage, Slot.B)
+    damage(storage, Slot.A, [0])
+    storage.write = fail
+    assert boot(storage, reported).check().id == models[1].id
+    assert events.RepairFailed("copy 1 of slot A", "Read-only file system.") in reported
+
+
+def test_a_flip_in_memory_during_a_capture_discards_that_result(models):
+    reported, runs = [], []
+
+    def work(model):
+        if not runs:
+            model._memory[len(model.image) // 2] ^= 4
+        runs.append(bytes(model._memory))
+        return runs[-1]
+
+    assert boot(image(models[0]), reported).run(work) == models[0].image != runs[0]
+    assert reported == [events.Repaired("the model in memory")]
+
+
+def test_a_model_that_cannot_do_what_the_last_one_can_fails_its_trial(models):
+    def work(model):
+        if model.id == models[2].id:
+            raise OrbayesError("Too slow.")
+        return model.id
+
+    bootloader = boot(storage := image(*models[:2]), reported := [])
+    bootloader.install(upload := sign_model(models[2], KEY, 2))
+    assert bootloader.run(work) == flying(storage) == models[1].id
+    assert reported[0] == events.TrialFailed(models[2].id, "Too slow.")
+    with pytest.raises(OrbayesError, match="replayed"):
+        bootloader.install(upload)
+
+
+def test_a_capture_that_no_model_can_classify_is_not_held_against_the_trial(models):
+    def work(model):
+        raise OrbayesError("A bad capture.")
+
+    bootloader = boot(image(models[0]))
+    bootloader.install(sign_model(models[1], KEY, 1))
+    for _ in range(TRIAL_ATTEMPTS + 1):
+        with pytest.raises(OrbayesError, match="A bad capture"):
+            bootloader.run(work)
+    assert bootloader.run(lambda model: model.id) == models[1].id
+    assert bootloader.record.slots[Slot.A].state is State.GOOD
+
+
+@pytest.mark.parametrize(("crashes", "survivor"), [(TRIAL_ATTEMPTS - 1, 2), (TRIAL_ATTEMPTS, 1)])
+def test_a_model_that_keeps_crashing_fails_its_trial(models, crashes, survivor):
+    boot(storage := image(*models[:2])).install(sign_model(models[2], KEY, 2))
+    for _ in range(crashes):
+        with pytest.raises(PowerCut):
+            boot(storage).run(crash)
+    assert flying(storage) == models[survivor].id
+
+
+def test_a_signed_rollback_works_once_and_reopens_no_old_counter(models):
+    bootloader = boot(storage := image(models[0]))
+    held_back = sign_model(models[0], KEY, 0, rollback=True)
+    bootloader.install(newer := sign_model(models[2], KEY, 5))
+    bootloader.install(rollback := sign_model(models[1], KEY, 1, rollback=True))
+    for upload in (rollback, newer, held_back):
+        with pytest.raises(OrbayesError, match="replayed or outdated"):
+            boot(storage).install(upload)
+    assert flying(storage) == models[1].id
+    assert Action.ROLLED_BACK in [entry.action for entry in bootloader.record.history]
+
+
+def flipped(upload, at):
+    return upload[:at] + bytes([upload[at] ^ 1]) + upload[at:][1:]
+
+
+def resealed(upload, **changes):
+    return make_seal(replace(read_seal(upload, None), **changes), KEY) + upload[SEAL_BYTES:]
+
+
+class Unsound:
+    """Passes for a model when signing, and is none."""
+
+    id, image = "00" * 8, b"ORBM" + bytes(200)
+
+
+BAD_UPLOADS = {
+    "is not signed": lambda model: model.image,
+    "but the trusted key is": lambda model: sign_model(model, SigningKey(b"x" * 32), 9),
+    "wrong signature": lambda model: flipped(sign_model(model, KEY, 8), 8),
+    "truncated, to 50 bytes": lambda model: sign_model(model, KEY, 9)[:50],
+    "truncated, to 300 of": lambda model: sign_model(model, KEY, 9)[:300],
+    "altered after it was signed": lambda model: flipped(sign_model(model, KEY, 9), -5),
+    "counter is 0, and the satellite has taken 1": lambda model: sign_model(model, KEY, 0),
+    "counter is 1, and the satellite has taken 1": lambda model: sign_model(model, KEY, 1),
+    "difference from model": lambda model: sign_model(model, KEY, 9, base=tiny_model(7)),
+    "not unpack to the signed": lambda model: resealed(sign_model(model, KEY, 9), model_hash=bytes(32)),
+    "takes 9 bands, but the satellite's sensor has 8": lambda _: sign_model(tiny_model(bands=9), KEY, 9),
+    "band 1 at 900 nm": lambda _: sign_model(tiny_model(first_wavelength=900), KEY, 9),
+    "but a slot takes": lambda _: sign_model(tiny_model(hidden=(96, 96)), KEY, 9),
+    "The uploaded model": lambda _: sign_model(Unsound, KEY, 9),
+}
+
+
+@pytest.mark.parametrize("reason", BAD_UPLOADS)
+def test_a_bad_upload_is_refused_with_its_reason_and_changes_nothing(models, reason):
+    bootloader = boot(storage := image(*models[:2]))
+    before = bytes(storage.content)
+    with pytest.raises(OrbayesError, match=reason):
+        bootloader.install(BAD_UPLOADS[reason](models[2]))
+    assert storage.content == before
+    assert bootloader.flying.model.id == models[1].id
+
+
+def test_a_model_that_exceeds_the_memory_budget_is_refused(models):
+    with pytest.raises(OrbayesError, match="but the budget is 100"):
+        boot(image(models[0])).install(sign_model(models[1], KEY, 1), memory=100)
+
+
+def test_the_wrong_trusted_key_boots_nothing_and_condemns_nothing(models):
+    storage = image(*models[:2])
+    before = bytes(storage.content)
+    with pytest.raises(OrbayesError, match="the trusted key is"):
+        Bootloader(storage, SigningKey(b"x" * 32).verify_key, print).check()
+    assert storage.content == before
+
+
+def test_a_long_history_keeps_its_newest_entries(models):
+    bootloader = boot(storage := image(models[0]))
+    for time in range(HISTORY_LENGTH + 5):
+        bootloader.image.commit(bootloader.record.noting(Action.REPAIRED, Slot.FACTORY, time))
+    assert [entry.time for entry in boot(storage).record.history] == list(range(5, HISTORY_LENGTH + 5))

@@ -78,7 +78,7 @@ class Record:
     deliveries: dict[str, Delivery] = field(default_factory=dict)
     models: dict[str, Model] = field(default_factory=dict)  # by id: all that were flashed or sent up
     work: list[Work] = field(default_factory=list)
-    storage: list[Storage] = field(default_factory=list)
+    storage: list[Storage] = field(default_factory=lambda: [Storage(0.0, 0, 0)])
     cpu_seconds: float | None = None
     peak_resident: int | None = None
     peak_data: int | None = None
@@ -98,7 +98,7 @@ class Record:
 
     @property
     def peak_stored(self) -> int:
-        return max((stored.size for stored in self.storage), default=0)
+        return max(stored.size for stored in self.storage)
 
     @property
     def cpu_rate(self) -> float | None:

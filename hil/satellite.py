@@ -19,12 +19,13 @@ from orbayes.hil.record import Action, Delivery, Record, Taken
 from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.scenario.values import CAPTURE_NAME, check_event_kind, clock_time
 from orbayes.hil.simulation import Simulation
-from orbayes.hil.target.choice import Workspace, check_target, start_target
+from orbayes.hil.target.choice import Workspace, check_target, open_target
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import read_at_most, write_whole
 from orbayes.shared.keys import generate_keys, load_signing_key
-from orbayes.shared.link import events, umbilical
-from orbayes.shared.link.messages import Link, SetFalseAlarmRate
+from orbayes.shared.link import umbilical
+from orbayes.shared.link.events import Event
+from orbayes.shared.link.messages import SetFalseAlarmRate
 from orbayes.shared.units import format_size, parse_duration
 from orbayes.shared.uploads import MAX_UPLOAD_BYTES
 
@@ -59,16 +60,11 @@ class Satellite:
         self._counter = 0
         self._random = random.Random(setup.seed)
         self._flashed = setup.key is not None
-        link = Link(uplink=setup.link.uplink, downlink=setup.link.downlink, latency=setup.link.latency)
-        self._station = Station(self._key, link, keep=self._keep)
-        self._target = start_target(setup, self._workspace)
+        self._station = Station(self._key, setup.link.as_told_to_satellite(), keep=self._keep)
+        self._target = open_target(setup, self._workspace)
         self._simulation = Simulation(setup, passes, self._station, self._target)
-        try:
-            if setup.model:
-                self.flash(setup.model)
-        except BaseException:
-            self.close()
-            raise
+        if setup.model:
+            self.flash(setup.model)
 
     def __enter__(self) -> Self:
         return self
@@ -84,7 +80,7 @@ class Satellite:
         return self._simulation.now
 
     @property
-    def events(self) -> list[events.Event]:
+    def events(self) -> list[Event]:
         """All that has happened on board, whether or not the ground has heard of it yet."""
         return [observed.event for observed in self.record.events]
 
@@ -191,12 +187,12 @@ class Satellite:
         delivery = self._wait_for(lambda: self.record.deliveries.get(name), within, f"The product of {name}")
         return read_product(delivery.file)
 
-    def wait_for_event(self, kind: str, within: str | float) -> events.Event:
+    def wait_for_event(self, kind: str, within: str | float) -> Event:
         """The next on-board event of a kind, such as ``"upload-accepted"``."""
         check_event_kind(kind)
         seen = len(self.record.events)
 
-        def found() -> events.Event | None:
+        def found() -> Event | None:
             return next((new.event for new in self.record.events[seen:] if new.event.kind == kind), None)
 
         return self._wait_for(found, within, f"An event {kind}")

@@ -38,8 +38,7 @@ class Simulation:
             for direction, rate in enumerate((link.uplink, link.downlink))
         )
         self.record = Record(passes, self._uplink.transmissions, self._downlink.transmissions)
-        self._waiting: list[Iterable[bytes]] = []
-        self._power_cuts = 0
+        self._waiting: deque[Iterable[bytes] | None] = deque()  # None is a power cut
         self._idle_until = 0.0
         self._busy_until = 0.0
 
@@ -48,7 +47,7 @@ class Simulation:
         self._waiting.append(frames)
 
     def cut_power(self) -> None:
-        self._power_cuts += 1
+        self._waiting.append(None)
 
     def lose_pass(self) -> Pass | None:
         """Silence the radio for the rest of the pass in progress, or else for all of the next."""
@@ -71,7 +70,7 @@ class Simulation:
             self._step()
 
     def _next_moment(self) -> float:
-        due = self.now if self._waiting or self._power_cuts else self._idle_until
+        due = self.now if self._waiting else self._idle_until
         moments = (
             self._coming[0].start if self._coming else math.inf,
             self._uplink.next_arrival,
@@ -91,15 +90,16 @@ class Simulation:
             self._uplink.send(frame, now)
         if arrived := self._uplink.arrivals(now):
             self._waiting.append(arrived)
-        if now < self._busy_until:
-            return
-        # What was sent before a power cut reaches the target before it.
-        if self._power_cuts and not self._waiting:
-            self._power_cuts -= 1
-            self._waiting.append(self._target.cut_power())
-        if self._waiting or now >= self._idle_until:
-            frames, self._waiting = chain.from_iterable(self._waiting), []
-            self._take(self._target.exchange(frames, now))
+        if now >= self._busy_until and (self._waiting or now >= self._idle_until):
+            self._take(self._target.exchange(self._next_frames(), now))
+
+    def _next_frames(self) -> Iterable[bytes]:
+        """What is waiting, up to the next power cut, so that the target meets things in their order."""
+        groups: list[Iterable[bytes]] = []
+        while self._waiting and not (groups and self._waiting[0] is None):
+            group = self._waiting.popleft()
+            groups.append(self._target.cut_power() if group is None else group)
+        return chain.from_iterable(groups)
 
     def _take(self, reply: Reply) -> None:
         record, effort = self.record, reply.effort
@@ -113,8 +113,16 @@ class Simulation:
         if effort.memory:
             record.peak_resident = max(record.peak_resident or 0, effort.memory.peak_resident)
             record.peak_data = max(record.peak_data or 0, effort.memory.data)
-        record.events += (Observed(finished, logged.event) for logged in reply.logged)
-        if reply.logged:
+        for event in (logged.event for logged in reply.logged):
+            if isinstance(event, events.CaptureAccepted):
+                # Its product may replace it within this very tick, which would hide the peak.
+                last = record.storage[-1]
+                record.storage.append(Storage(self.now, last.items + 1, last.size + event.size))
+            record.events.append(Observed(finished, event))
+        if (record.storage[-1].items, record.storage[-1].size) != (
+            reply.idle.aboard,
+            reply.idle.stored_bytes,
+        ):
             record.storage.append(Storage(finished, reply.idle.aboard, reply.idle.stored_bytes))
         for frame in reply.radio_frames:
             self._downlink.send(frame, finished)

@@ -34,7 +34,7 @@ def run_demo(out: Path, *, overwrite: bool = False) -> Outcome:
     split = pines.split("thesis")
     run = train(pines.training_set(split), out / "run", overwrite=overwrite)
 
-    pines.write(out / "data", split, overwrite=overwrite)
+    pines.write(out / "data", split)
     write_whole(scenario, files(__package__).joinpath(scenario.name).read_bytes(), overwrite=overwrite)
     result = run_scenario(read_scenario(scenario), out / "mission", overwrite=overwrite, progress=True)
     if not result.passed:

@@ -44,7 +44,7 @@ def nothing_lost(record: Record) -> Check:
     owed = accepted - record.deliveries.keys()
     if early := owed & deleted:
         return Check(claim, False, f"The product of {min(early)} was deleted before the ground had it.")
-    aboard = record.storage[-1].items if record.storage else 0
+    aboard = record.storage[-1].items
     detail = f"{len(accepted)} accepted, {len(accepted) - len(owed)} on the ground, {aboard} still on board."
     return Check(claim, aboard >= len(owed), detail)
 

@@ -71,8 +71,8 @@ def _draw_link(axes: Axes, setup: Setup, record: Record, unit: float) -> None:
 
 
 def _draw_storage(axes: Axes, setup: Setup, record: Record, unit: float) -> None:
-    times = np.array([0, *(stored.time for stored in record.storage), record.end])
-    sizes = np.array([0, *(stored.size for stored in record.storage)])
+    times = np.array([*(stored.time for stored in record.storage), record.end])
+    sizes = np.array([stored.size for stored in record.storage])
     scale, name = (2**20, "MiB") if sizes.max() > 2**21 else (2**10, "KiB")
     axes.step(times / unit, np.append(sizes, sizes[-1]) / scale, where="post", color=_TEAL)
     axes.set_ylabel(f"Stored, {name}")

@@ -18,6 +18,7 @@ from orbayes.hil.scenario.values import (
     Table,
 )
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.link.messages import Link
 
 
 class Computer(Table):
@@ -41,6 +42,17 @@ class Radio(Table):
     latency: Seconds = 0.01
     loss: Fraction = 0.0
     bit_error_rate: Fraction = 0.0
+
+    @model_validator(mode="after")
+    def _can_be_commanded(self) -> Self:
+        try:
+            self.as_told_to_satellite()
+        except OrbayesError as error:
+            raise ValueError(str(error)) from error
+        return self
+
+    def as_told_to_satellite(self) -> Link:
+        return Link(uplink=self.uplink, downlink=self.downlink, latency=self.latency)
 
 
 class Window(Table):
@@ -103,7 +115,7 @@ class Setup(Table):
     model: Existing | None = None
     target: str = "local"
     key: Existing | None = None
-    patience: Period = 600.0
+    patience: Period = 120.0
     duration: Period = 86400.0
     seed: Annotated[int, Field(ge=0, strict=True)] = 0
     computer: Computer = Computer()

@@ -60,7 +60,7 @@ def check_target(setup: Setup) -> None:
         raise OrbayesError(f"The harness flashes a {kind} target with a key of its own. Leave out the key.")
 
 
-def start_target(setup: Setup, workspace: Workspace) -> Target:
+def open_target(setup: Setup, workspace: Workspace) -> Target:
     kind, place = target_kind(setup.target), setup.target.partition(":")[2]
     if kind == "serial":
         return SerialTarget(*_port_and_baud(place), setup.patience)

@@ -80,11 +80,10 @@ class Memory:
     """Bytes. `data` is what the cap counts; `peak_resident` is the most that was ever in RAM."""
 
     data: int
-    resident: int
     peak_resident: int
 
 
 def memory_of(pid: int) -> Memory | None:
     """None once the process has ended."""
     sizes = dict(re.findall(r"^(Vm\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE))
-    return Memory(*(1024 * int(sizes[name]) for name in ("VmData", "VmRSS", "VmHWM"))) if sizes else None
+    return Memory(*(1024 * int(sizes[name]) for name in ("VmData", "VmHWM"))) if sizes else None

@@ -4,11 +4,12 @@ import os
 import re
 import signal
 import subprocess
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from orbayes.hil.failure import MemoryExceeded, MissionFailure
-from orbayes.hil.target.connection import Effort, Target
+from orbayes.hil.target.connection import Effort, Reply, Target
 from orbayes.hil.target.limits import CpuClock, Governor, Limits, memory_of
 from orbayes.shared.link.frames import FrameReader
 from orbayes.shared.units import format_size
@@ -18,24 +19,26 @@ _OUT_OF_MEMORY = re.compile(r"MemoryError|allocat|failed to map|cannot map|out o
 
 
 class CommandTarget(Target):
-    """A command whose standard input and output lead to the flight software, wherever that runs."""
+    """A command whose standard input and output lead to the flight software. The first exchange starts it."""
+
+    _process: subprocess.Popen[bytes]
 
     def __init__(self, name: str, command: list[str], log: Path, patience: float) -> None:
         super().__init__(name, patience)
         self._command = command
         self._log = log
-        self._start()
+        self._running = False
 
-    @property
-    def pid(self) -> int:
-        return self._process.pid
+    def exchange(self, frames: Iterable[bytes], now: float) -> Reply:
+        if not self._running:
+            self._start()
+        return super().exchange(frames, now)
 
     def close(self) -> None:
-        if self._process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self.pid, signal.SIGKILL)
-        with self._process:
-            pass
+        if self._running:
+            self._running = False
+            with self._process, suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
 
     def _start(self) -> None:
         with self._log.open("ab") as log:
@@ -50,6 +53,7 @@ class CommandTarget(Target):
                 # numpy would reserve a stack and buffers for each of the workstation's cores.
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
             )
+        self._running = True
         assert self._process.stdin
         assert self._process.stdout
         self._sink, self._source = self._process.stdin.fileno(), self._process.stdout.fileno()
@@ -82,26 +86,27 @@ class LocalTarget(CommandTarget):
     """A process on this machine, held to `limits`."""
 
     def __init__(self, name: str, command: list[str], log: Path, patience: float, limits: Limits) -> None:
+        super().__init__(name, limits.wrap(command), log, patience / limits.cpu_share)
         self._limits = limits
-        super().__init__(name, limits.wrap(command), log, patience)
 
     def cut_power(self) -> list[bytes]:
         self.close()
-        self._start()
         return []
 
     def _start(self) -> None:
         super()._start()
-        self._clock = CpuClock(self.pid)
+        self._clock = CpuClock(self._process.pid)
         self._cpu_seconds = 0.0
-        self._governor = Governor(self.pid, self._limits.cpu_rate) if self._limits.cpu_share < 1 else None
+        self._governor = (
+            Governor(self._process.pid, self._limits.cpu_rate) if self._limits.cpu_share < 1 else None
+        )
 
     def _steer(self) -> float:
         return self._governor.steer() if self._governor else super()._steer()
 
     def _effort(self, wall_seconds: float) -> Effort:
         before, self._cpu_seconds = self._cpu_seconds, self._clock()
-        memory = memory_of(self.pid)
+        memory = memory_of(self._process.pid)
         # The kernel's cap leaves out code and mapped files, which need memory too.
         if memory and self._limits.memory and memory.peak_resident > self._limits.memory:
             raise MemoryExceeded(

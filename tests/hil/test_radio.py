@@ -91,7 +91,9 @@ def test_overhead_passes_match_the_geometry_of_a_circular_orbit(elevation):
     passes = predict_passes(EQUATORIAL_TLE, Site(0, 90, elevation), None, 86400)[1:-1]
 
     assert len(passes) >= 12
-    assert [p.end - p.start for p in passes] == pytest.approx([half_arc / math.pi * revisit] * len(passes), 0.02)
+    assert [p.end - p.start for p in passes] == pytest.approx(
+        [half_arc / math.pi * revisit] * len(passes), 0.02
+    )
     assert np.diff([p.start for p in passes]) == pytest.approx(revisit, 0.01)
 
 

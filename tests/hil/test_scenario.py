@@ -28,7 +28,9 @@ def read(tmp_path):
 
 
 def test_values_take_units_and_percentages(read):
-    scenario = read('[computer]\ncpu_share = "25 %"\nmemory = "64 mib"\n[link]\nuplink = "9.6kbit/s"\nloss = 0.1')
+    scenario = read(
+        '[computer]\ncpu_share = "25 %"\nmemory = "64 mib"\n[link]\nuplink = "9.6kbit/s"\nloss = 0.1'
+    )
     assert (scenario.computer.cpu_share, scenario.computer.memory) == (0.25, 64 * 2**20)
     assert (scenario.link.uplink, scenario.link.loss, scenario.duration) == (1200, 0.1, 10800)
 
@@ -45,7 +47,10 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ('[link]\nlatancy = "1s"', "link.latancy is not a key. Did you mean latency?"),
         ('[Computer]\nmemory = "1GB"', "Computer is not a key. Did you mean computer?"),
         (CAPTURE + '[[capture]]\nflie = "scene.npy"', "capture[2].flie is not a key. Did you mean file?"),
-        ('[passes]\nwindows = [{start = "0s", lenght = "1s"}]', "windows[1].lenght is not a key. Did you mean length?"),
+        (
+            '[passes]\nwindows = [{start = "0s", lenght = "1s"}]',
+            "windows[1].lenght is not a key. Did you mean length?",
+        ),
         ("[link]\nseed = 1", "link.seed is not a key. Move it to the top"),
         ("loss = 0.1", "loss is not a key. Move it to the table link."),
         ('[capture]\nfile = "scene.npy"', "write it as [[capture]]"),
@@ -89,7 +94,9 @@ def test_a_misspelt_key_is_named_before_the_one_that_it_leaves_missing(read):
 
 
 def test_too_many_passes_are_refused_before_they_are_listed(read):
-    scenario = read('[passes]\nevery = "1ms"\nlength = "1ms"', head='model = "model.orb"\nduration = "366d"\n')
+    scenario = read(
+        '[passes]\nevery = "1ms"\nlength = "1ms"', head='model = "model.orb"\nduration = "366d"\n'
+    )
     began = time.process_time()
     with pytest.raises(OrbayesError, match="the limit is 100,000"):
         scenario.passes.within(scenario.duration)
@@ -137,7 +144,12 @@ def test_repeats_fall_within_their_jitter(read):
 
 def test_the_frozen_sample_still_reads(read, tmp_path):
     scenario = read_scenario(shutil.copy(ROOT / "tests/samples/scenario-1.toml", tmp_path))
-    assert [len(getattr(scenario, table)) for table in ("capture", "upload", "fault", "expect")] == [1, 2, 3, 4]
+    assert [len(getattr(scenario, table)) for table in ("capture", "upload", "fault", "expect")] == [
+        1,
+        2,
+        3,
+        4,
+    ]
     assert (scenario.flight.product_size, scenario.passes.within(3600)) == (2000, (Pass(600, 1020),))
 
 

@@ -1,0 +1,72 @@
+"""The limits themselves, on processes that are simpler than the flight software."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+
+from orbayes.hil.target.limits import Governor, Limits, memory_of
+
+
+@contextmanager
+def python_under(limits, code):
+    with subprocess.Popen(limits.wrap([sys.executable, "-S", "-c", code]), stdout=subprocess.PIPE) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize("share", [0.1, 0.25])
+def test_a_cpu_share_is_held_within_two_points_as_the_system_measures_it(share):
+    with python_under(Limits(), "while True: pass") as process:
+        governor, began = Governor(process.pid, share), time.monotonic()
+        while (seconds := time.monotonic() - began) < 4:
+            time.sleep(governor.steer())
+        used = sum(psutil.Process(process.pid).cpu_times()[:2])
+        # On a busy machine a process may be free to run and yet get no core.
+        queued = int(Path(f"/proc/{process.pid}/schedstat").read_text().split()[1]) / 1e9
+
+    assert used / seconds <= share + 0.02
+    assert (used + queued) / seconds >= share - 0.02
+
+
+def test_idle_time_cannot_be_saved_up_for_a_burst():
+    with python_under(
+        Limits(), "import time\ntime.sleep(1.5)\nprint(flush=True)\nwhile True: pass"
+    ) as process:
+        governor = Governor(process.pid, 0.25)
+        process.stdout.readline()
+        governor.steer()
+        began, before = time.monotonic(), sum(psutil.Process(process.pid).cpu_times()[:2])
+        while time.monotonic() - began < 1 or psutil.Process(process.pid).status() == psutil.STATUS_STOPPED:
+            time.sleep(min(governor.steer(), 0.002))
+        used = sum(psutil.Process(process.pid).cpu_times()[:2]) - before
+
+    assert used <= 0.25 * (time.monotonic() - began) + 0.15  # the saved time would add 0.37
+
+
+@pytest.mark.parametrize(("mebibytes", "fits"), [(16, True), (64, False)])
+def test_memory_beyond_the_cap_cannot_be_had(mebibytes, fits):
+    with python_under(Limits(memory=48 * 2**20), f"bytearray({mebibytes} * 2**20)") as process:
+        assert (process.wait() == 0) == fits
+
+
+def test_the_peak_outlives_the_memory_that_made_it():
+    with python_under(
+        Limits(), "b'x' * 40_000_000\nprint(flush=True)\nimport time\ntime.sleep(60)"
+    ) as process:
+        process.stdout.readline()
+        memory = memory_of(process.pid)
+    assert memory.data < 20e6 < 40e6 < memory.peak_resident < 70e6
+
+
+@pytest.mark.parametrize("cores", [1, 64])
+def test_a_process_is_kept_to_its_cores(cores):
+    with python_under(Limits(cores=cores), "import os; print(len(os.sched_getaffinity(0)))") as process:
+        assert int(process.stdout.read()) == min(cores, len(os.sched_getaffinity(0)))

@@ -49,8 +49,7 @@ def _as_text(half: str, raw: bytes) -> bytes:
 
 def _load(path: Path, half: str) -> bytes:
     content = read_at_most(path, 4096, "key")
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    match = _KEY_TEXT.fullmatch(content.decode(encoding, errors="replace").strip())
+    match = _KEY_TEXT.fullmatch(content.decode("utf-8-sig", errors="replace").strip())
     if not match:
         raise OrbayesError(f"{path} is not an Orbayes key. Make a pair with: orbayes keygen --out NAME")
     if int(match[2]) > KEY_VERSION:

@@ -107,9 +107,12 @@ def peer_of(entity: ByteFieldU8) -> ByteFieldU8:
 
 def run_handler(handler: Any, clock: TimeoutClock, pdu: Any = None) -> list[Any]:
     """One turn of a handler's state machine, and the PDUs that it wants sent."""
-    with clock.lent():
-        handler.state_machine(pdu)
-    return [holder.pdu for holder in iter(handler.get_next_packet, None)]
+    try:
+        with clock.lent():
+            handler.state_machine(pdu)
+    finally:  # a handler that is left with PDUs refuses ever to run again
+        pdus = [holder.pdu for holder in iter(handler.get_next_packet, None)]
+    return pdus
 
 
 class Outbox:

@@ -16,6 +16,7 @@ from orbayes.shared.link.encoding import Message
 from orbayes.shared.link.frames import RADIO_FRAME_BYTES, Apid, FrameWriter
 from orbayes.shared.link.messages import Link
 
+LARGEST_PRODUCT = 64 * 2**20  # a file under way is held in memory
 _SHORT_FRAMES_BYTES = 150
 _PROCESSING_SECONDS = 0.02
 _LOOKS_PER_TIMEOUT = 8

@@ -78,15 +78,16 @@ class Receiver:
         self._file = OneFile(None)
         self._early: list[Any] = []
         self._taken: dict[int | str, Any] = {}
-        self._ask_at = 0.0
+        self._ask_at: float = 0.0
 
     def _begin(self, metadata: MetadataPdu) -> ReceivedFile | None:
         self._name, self._size = metadata.dest_file_name or "", metadata.file_size
         fits = self._size <= self._largest_file
         self._file = OneFile(bytearray(self._size) if fits else None)
-        self._handler = DestHandler(**handler_arguments(self._entity, self._file))
+        handler = DestHandler(**handler_arguments(self._entity, self._file))
         # cfdp-py turns the first PDU's header round, to use it for its replies.
-        self._replies.add(*run_handler(self._handler, self.clock, deepcopy(metadata)))
+        self._replies.add(*run_handler(handler, self.clock, deepcopy(metadata)))
+        self._handler = handler
         if not fits:
             return ReceivedFile(self._name, self._size, None)
         # cfdp-py 0.7 gives every transaction in the process the same list of lost segments.
@@ -100,7 +101,9 @@ class Receiver:
             self._acknowledge(pdu, ConditionCode.NO_ERROR, TransactionStatus.ACTIVE)  # cfdp-py does so once
         elif self._file.content is None:
             pass
-        elif isinstance(pdu, EofPdu) and pdu.file_size == self._size:
+        elif isinstance(pdu, EofPdu) and pdu.file_size != self._size:
+            self._forget(None)
+        elif isinstance(pdu, EofPdu):
             self._taken["eof"] = pdu
             return self._run(pdu)
         elif isinstance(pdu, FileDataPdu) and pdu.offset + len(pdu.file_data) <= self._size:

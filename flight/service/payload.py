@@ -1,13 +1,15 @@
 """From the camera's inbox to products, within the storage quota."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from pathlib import Path
 
 from orbayes.flight import Capture, Model, write_product
+from orbayes.flight.link.endpoint import LARGEST_PRODUCT
 from orbayes.flight.service.journal import Journal
 from orbayes.flight.service.settings import Settings
 from orbayes.flight.service.store import Store, Stored, capture_name, captures_in
@@ -18,6 +20,15 @@ from orbayes.shared.link import events
 MOST_ATTEMPTS = 5
 _USUAL_FALSE_ALARM_RATE = 0.01  # at which a product's novel share is counted when no rate is set
 _MOST_URGENT = 9999
+_SCRATCH_BYTES_A_PIXEL = 9  # what write_product keeps on disk while it works
+_LEAST_PRODUCT_ROOM = 2**14
+
+
+@dataclass(frozen=True)
+class _Running:
+    capture: Stored
+    false_alarm_rate: float
+    future: Future[events.ProductReady]
 
 
 class Payload:
@@ -35,7 +46,7 @@ class Payload:
         self.arriving = 0
         self._settings, self._store, self._bootloader, self._journal = settings, store, bootloader, journal
         self._worker = worker
-        self._running: tuple[Stored, Future[events.ProductReady]] | None = None
+        self._running: _Running | None = None
 
     @property
     def running(self) -> bool:
@@ -58,21 +69,22 @@ class Payload:
     def step(self) -> None:
         """Collect a finished capture, or begin the next."""
         if self._running:
-            if self._running[1].done():
+            if self._running.future.done():
                 self.wait()
         elif capture := self._next_capture():
-            room = self._settings.quota - self._store.used
-            budget = min(room, self._settings.downlink or room)
-            job = partial(self._classify, capture, budget, self._journal.memory.false_alarm_rate)
+            room = self._settings.quota - self._store.used - self._scratch_room(capture)
+            budget = max(min(room, self._settings.downlink or room, LARGEST_PRODUCT), 0)
+            rate = self._journal.memory.false_alarm_rate
+            job = partial(self._classify, capture, budget, rate)
             if self._worker:
-                self._running = capture, self._worker.submit(job)
+                self._running = _Running(capture, rate, self._worker.submit(job))
             else:
-                self._collect(capture, job)
+                self._collect(capture, rate, job)
 
     def wait(self) -> None:
         if self._running:
-            (capture, future), self._running = self._running, None
-            self._collect(capture, future.result)
+            running, self._running = self._running, None
+            self._collect(running.capture, running.false_alarm_rate, running.future.result)
 
     def retry_held(self) -> None:
         for number in self.held:
@@ -98,7 +110,7 @@ class Payload:
         try:
             self._check_capture(files)
             capture = self._store.add_capture(self._last_number() + 1, files)
-        except (OrbayesError, OSError) as error:
+        except Exception as error:  # whatever is wrong with it, left in the inbox it would stop every boot
             for file in files:
                 file.unlink(missing_ok=True)
             self._journal.log(events.CaptureRefused(capture_name(files), self._reason(error)))
@@ -106,31 +118,40 @@ class Payload:
             self._journal.log(events.CaptureAccepted(capture.number, capture.name, capture.size))
 
     def _check_capture(self, files: list[Path]) -> None:
-        size = sum(file.stat().st_size for file in files)
-        needed, free = size + self._product_room(size), self._settings.quota - self._store.used
-        if needed > free:
-            raise OrbayesError(
-                f"With its product it needs {needed:,} bytes of storage, but {max(free, 0):,} of the quota "
-                "are free. Downlink sooner, or raise --quota."
-            )
-        bands = Capture.open(files[-1]).shape[2]
+        rows, columns, bands = Capture.open(files[-1]).shape
         flying = self._bootloader.flying
         if flying and bands != (expected := len(flying.model.description.bands)):
             raise OrbayesError(
                 f"It has {bands} bands, but the model takes {expected}. Check the camera's mode."
             )
+        size = sum(file.stat().st_size for file in files)
+        own_room = rows * columns * _SCRATCH_BYTES_A_PIXEL + self._product_room(size)
+        needed = size + max([own_room, *map(self._working_room, self._waiting())])
+        free = max(self._settings.quota - self._store.used, 0)
+        if needed > free:
+            raise OrbayesError(
+                f"With room to work it needs {needed:,} bytes of storage, but {free:,} of the quota are "
+                "free. Downlink sooner, or raise --quota."
+            )
 
     def _product_room(self, capture_size: int) -> int:
-        return self._settings.downlink or max(capture_size // 8, 4096)
+        return min(self._settings.downlink or LARGEST_PRODUCT, max(capture_size // 8, _LEAST_PRODUCT_ROOM))
+
+    def _scratch_room(self, capture: Stored) -> int:
+        return _pixels(capture) * _SCRATCH_BYTES_A_PIXEL
+
+    def _working_room(self, capture: Stored) -> int:
+        return self._scratch_room(capture) + self._product_room(capture.size)
+
+    def _waiting(self) -> Iterator[Stored]:
+        return (capture for capture in self._store.captures.values() if capture.number not in self.held)
 
     def _next_capture(self) -> Stored | None:
-        """The oldest that is not held, unless its product should wait for the room that a downlink frees."""
-        capture = next((c for c in self._store.captures.values() if c.number not in self.held), None)
+        """The oldest that is not held, unless it should wait for the room that a downlink frees."""
+        capture = next(self._waiting(), None)
         if capture is None or not self._store.products:
             return capture
-        return (
-            capture if self._store.used + self._product_room(capture.size) <= self._settings.quota else None
-        )
+        return capture if self._store.used + self._working_room(capture) <= self._settings.quota else None
 
     def _classify(self, capture: Stored, budget: int, false_alarm_rate: float) -> events.ProductReady:
         if self._store.count_attempt(capture) > MOST_ATTEMPTS:
@@ -140,7 +161,7 @@ class Payload:
             marking = false_alarm_rate > 0 and model.has_novelty
             made = write_product(
                 model,
-                Capture.open(captures_in(capture.path)[0][-1]),
+                _open(capture),
                 self._draft,
                 downlink=budget,
                 memory=self._settings.memory,
@@ -158,13 +179,15 @@ class Payload:
                 made.arena_bytes,
             )
 
-        self._expected_share = false_alarm_rate or _USUAL_FALSE_ALARM_RATE
         return self._bootloader.run(work)
 
-    def _collect(self, capture: Stored, result: Callable[[], events.ProductReady]) -> None:
+    def _collect(
+        self, capture: Stored, false_alarm_rate: float, result: Callable[[], events.ProductReady]
+    ) -> None:
+        limit = (false_alarm_rate or _USUAL_FALSE_ALARM_RATE) + self._settings.drift
         try:
             ready = result()
-            share, limit = ready.novel_share or 0.0, self._expected_share + self._settings.drift
+            share = ready.novel_share or 0.0
             self._store.add_product(capture, self._draft, round(share * _MOST_URGENT) if share > limit else 0)
         except (OrbayesError, OSError) as error:
             if not isinstance(error, _NeverFinished):
@@ -183,8 +206,23 @@ class Payload:
         return self._store.scratch / "product.orbp"
 
     def _reason(self, error: Exception) -> str:
-        return str(error).replace(f"{self._settings.store}/", "")
+        return (str(error) or repr(error)).replace(f"{self._settings.store}/", "")
 
 
 class _NeverFinished(OrbayesError):
     """A capture that seems to crash the service. It stays held over reboots, until a new model comes."""
+
+
+def _open(capture: Stored) -> Capture:
+    found = captures_in(capture.path)
+    if not found:
+        raise OrbayesError("Its files have gone from the store. Discard it.")
+    return Capture.open(found[0][-1])
+
+
+@lru_cache(maxsize=4096)
+def _pixels(capture: Stored) -> int:
+    with suppress(OrbayesError, OSError):  # classifying it will say what is wrong
+        rows, columns, _ = _open(capture).shape
+        return rows * columns
+    return 0

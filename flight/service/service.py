@@ -71,7 +71,7 @@ class Service:
             outcome = self._link.receive(packet.data, self._clock())
             if isinstance(outcome, ReceivedFile):
                 self._install(outcome)
-            elif outcome:
+            elif outcome and int(outcome[:8]) in self.store.products:
                 self._resend_at[int(outcome[:8])] = self._clock() + _RESEND_SECONDS
 
     def transmit(self) -> list[bytes]:
@@ -157,9 +157,8 @@ class Service:
                 self._journal.forget(last_event)
                 self._delete_products(receipts)
             case messages.SetFalseAlarmRate(rate):
-                if rate:  # it raises if the model cannot do that
-                    self.payload.wait()
-                    self.bootloader.check().novelty_threshold(rate)
+                if rate and (flying := self.bootloader.flying):
+                    flying.model.novelty_threshold(rate)  # raises if the model has none for this rate
                 self._journal.remember(false_alarm_rate=rate)
                 self._journal.log(events.ThresholdSet(rate))
             case messages.DiscardHeld():

@@ -10,6 +10,12 @@ _WIDEST_CAPTURE = 2**16
 
 
 def check_version(manifest: Manifest, record: BootRecord) -> None:
+    active = record.slots[record.active]
+    if active.bootable and (active.model, active.counter) == (manifest.model, manifest.counter):
+        raise OrbayesError(
+            f"The upload is replayed or outdated: the satellite already flies model {active.model.hex()}, "
+            f"with counter {active.counter}. There is nothing to send."
+        )
     if manifest.rollback:
         if manifest.signed_at <= record.signed_at:
             raise OrbayesError(

@@ -15,7 +15,9 @@ from orbayes.shared.keys import load_signing_key
 @click.argument("model", type=PATH, metavar="MODEL.orb")
 @click.option("--image", required=True, type=PATH, metavar="SAT.img", help="A file or a block device.")
 @click.option("--key", required=True, type=PATH, metavar="NAME.key", help="The secret key.")
-@click.option("--slot-size", type=SIZE, help="The largest model for a new image.  [default: about 1MiB]")
+@click.option(
+    "--slot-size", type=SIZE, help="The largest model for a new image.  [default: 1MiB, or twice MODEL]"
+)
 @click.option("--overwrite", is_flag=True, help="Erase an existing image and start afresh.")
 @json_option
 def flash(model: Path, image: Path, key: Path, slot_size: int | None, overwrite: bool, as_json: bool) -> None:

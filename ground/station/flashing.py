@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from orbayes.flight.slots.admission import check_size
 from orbayes.flight.slots.boot import Bootloader, Report
 from orbayes.flight.slots.image import find_record, format_image, image_bytes
 from orbayes.flight.slots.records import RECORD_BYTES, Slot
-from orbayes.flight.slots.storage import Storage, locked_storage
+from orbayes.flight.slots.storage import FileStorage, Storage, locked_storage
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import whole_file
@@ -45,27 +46,22 @@ def flash_model(
     models of up to `slot_size` bytes: by default 1 MiB or twice this model. An existing image is updated as
     by an upload, with the next counter.
     """
-    if not (image.is_block_device() or (image.is_file() and image.stat().st_size)):
-        copy_bytes = _copy_bytes(model, slot_size)
-        with whole_file(image, overwrite=True) as draft:
-            draft.touch()
-            os.truncate(draft, image_bytes(copy_bytes))
-            with locked_storage(draft) as storage:
-                return _format(storage, model, key, copy_bytes)
-    with locked_storage(image) as storage:
-        if not overwrite:
+    exists = image.is_block_device() or (image.is_file() and image.stat().st_size > 0)
+    with locked_storage(image) if exists else nullcontext() as storage:
+        if storage and not overwrite:
             return _update(storage, model, key, slot_size, report)
         copy_bytes = _copy_bytes(model, slot_size)
-        if image.is_block_device():
+        if storage and image.is_block_device():
             return _format(storage, model, key, copy_bytes)
         with whole_file(image, overwrite=True) as draft:
             draft.touch()
-            return flash_model(model, draft, key, slot_size=slot_size)
+            os.truncate(draft, image_bytes(copy_bytes))
+            return _format(FileStorage(draft), model, key, copy_bytes)
 
 
 def _copy_bytes(model: Model, slot_size: int | None) -> int:
     if slot_size is None:
-        slot_size = min(max(2**20 - SEAL_BYTES, 2 * len(model.image)), MAX_SLOT_BYTES)
+        slot_size = min(max(2**20, 2 * len(model.image)), MAX_SLOT_BYTES)
     if slot_size > MAX_SLOT_BYTES:
         raise OrbayesError(
             f"The slot size is {slot_size:,} bytes. Choose {format_size(MAX_SLOT_BYTES)} or less."

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from nacl.signing import SigningKey
 
 from orbayes.flight.link.cfdp import GROUND
-from orbayes.flight.link.endpoint import Endpoint, Unfinished, timeout
+from orbayes.flight.link.endpoint import LARGEST_PRODUCT, Endpoint, Unfinished, timeout
 from orbayes.flight.link.receiver import ReceivedFile
 from orbayes.ground.station.commanding import Commander
 from orbayes.shared.errors import NewerFormatError, OrbayesError
@@ -17,7 +17,6 @@ from orbayes.shared.link.encoding import decode, encode
 from orbayes.shared.link.events import Logged
 from orbayes.shared.link.frames import Apid, FrameReader, Packet
 
-MAX_PRODUCT_BYTES = 2**28
 _PRODUCT_NAME = re.compile(r"\d{8}-[A-Za-z0-9_.-]{1,64}\.orbp")
 _LEASE_SECONDS = 60.0  # the longest that a satellite transmits to a ground that has gone
 _IDLE_HAIL_SECONDS = 10.0
@@ -56,7 +55,7 @@ class Station:
         self._receipts: list[bytes] = []
         self._seen: set[int] = set()
         self._reader = FrameReader()
-        self._endpoint = Endpoint(GROUND, MAX_PRODUCT_BYTES, resume)
+        self._endpoint = Endpoint(GROUND, LARGEST_PRODUCT, resume)
         self._endpoint.tune(link)
         self._timeout = timeout(link.downlink, link.uplink, link.latency)
         self._lease = max(

@@ -60,7 +60,7 @@ class FrameReader:
     def feed(self, data: bytes) -> list[Packet]:
         buffer = self._buffer
         buffer += data
-        packets = []
+        packets: list[Packet] = []
         while (start := buffer.find(SYNC_MARKER)) >= 0:
             del buffer[:start]
             header = buffer[_START.size : _START.size + CCSDS_HEADER_LEN]

@@ -114,7 +114,7 @@ def receipt(name: str, content: bytes) -> bytes:
 
 
 def sign_command(command: Command, key: SigningKey, session: bytes, count: int) -> bytes:
-    text = _TICKET.pack(session, count) + encode(command)
+    text = _TICKET.pack(session, count % 2**32) + encode(command)
     return text + key.sign(_COMMAND_DOMAIN + text).signature
 
 

@@ -23,7 +23,7 @@ def test_neither_half_is_written_if_one_exists(tmp_path, existing):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_key_is_an_ed25519_seed_however_an_editor_saved_it(tmp_path, encoding):
     (tmp_path / "k").write_text(f"\r\norbayes-secret-key v1 {SECRET.upper()} \r\n", encoding)
     assert bytes(load_signing_key(tmp_path / "k").verify_key).hex() == PUBLIC

@@ -223,13 +223,13 @@ def test_a_kill_at_any_step_on_disk_loses_and_repeats_no_accepted_capture(tmp_pa
 
 
 def test_captures_are_refused_at_the_quota_and_taken_again_after_a_pass(tmp_path, old):
-    satellite = TinySatellite(tmp_path, old, quota=12_000, downlink=2000)
+    satellite = TinySatellite(tmp_path, old, quota=14_000, downlink=2000)
     for index in range(8):
         satellite.capture(f"c{index}", tiny_cube(index))
         files = [
             path for folder in ("captures", "products") for path in (tmp_path / "store" / folder).rglob("*")
         ]
-        assert satellite.idle.stored_bytes == sum(path.stat().st_size for path in files) <= 12_000
+        assert satellite.idle.stored_bytes == sum(path.stat().st_size for path in files) <= 14_000
     assert "quota" in satellite.events(events.CaptureRefused)[0].reason
     satellite.contact()
     satellite.capture("later", tiny_cube())

@@ -54,7 +54,7 @@ def format_account(training_set: TrainingSet) -> str:
         f"{account['usable_pixels']:,} of {account['labelled_pixels']:,} labelled pixels are usable. "
         f"Validation: {account['validation_method']}.",
         *table,
-        *(f"Lost: {count:,} {reason}." for reason, count in account["lost_labels"].items()),
+        *(f"Lost {reason}: {count:,}" for reason, count in account["lost_labels"].items()),
         *([] if account["lost_labels"] else ["No label was lost."]),
         *(f"Warning: {warning}" for warning in account["warnings"]),
     ]

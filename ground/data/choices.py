@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 
+import numpy as np
 from numpy.typing import NDArray
 
 FileOrArray = str | PathLike[str] | NDArray
+Files = FileOrArray | Sequence[FileOrArray]
 Merges = Mapping[str, Sequence[str | int]]
 
 
@@ -67,3 +69,7 @@ class LabelOptions:
     all_touched: bool = False
     unlabelled: int | None = None
     merge: Merges | None = None
+
+
+def as_list(given: Files) -> list[FileOrArray]:
+    return [given] if isinstance(given, str | PathLike | np.ndarray) else list(given)

@@ -23,7 +23,7 @@ from orbayes.ground.data.assembly.patches import (
 from orbayes.ground.data.assembly.survey import Survey
 from orbayes.ground.data.assembly.tiling import plan_cuts
 from orbayes.ground.data.assembly.validation import Holdout, LabelledPixels, hold_out
-from orbayes.ground.data.choices import FileOrArray, LabelOptions, Merges, SceneOptions
+from orbayes.ground.data.choices import Files, LabelOptions, Merges, SceneOptions
 from orbayes.ground.data.scenes import Grid, Scene, match_bands
 from orbayes.ground.data.scenes.grid import bounding_window
 from orbayes.ground.data.scenes.model_input import blank_out
@@ -33,8 +33,6 @@ from orbayes.ground.data.sources import find_scenes
 from orbayes.ground.data.training_set import UNLABELLED, Tile, TrainingSet
 from orbayes.shared.description import Band, Description, LandClass
 from orbayes.shared.errors import OrbayesError
-
-Files = FileOrArray | Sequence[FileOrArray]
 
 DEFAULT_MEMORY = 512 * 2**20
 
@@ -84,6 +82,10 @@ def load_training_set(
     ledger = Ledger(len(classes))
 
     survey, grids, reference, files = _survey(labelled, known, warnings)
+    if len(reference.bands) == 1 and len(set(places_of(labelled, grids))) == 1 < len(grids):
+        warnings.append(
+            f"These are {len(grids)} scenes of one band each. If they are bands of one, add --stack."
+        )
     ledger.note_unplaced(survey)
     _check_labels_meet_scenes(survey, ledger)
     patches = _read(labelled, grids, survey, reference, known is not None, memory, random, warnings)
@@ -123,7 +125,8 @@ def _survey(
     labelled: Sequence[LabelledScene], known: Description | None, warnings: list[str]
 ) -> tuple[Survey, list[Grid], Description, list[Path]]:
     """The labels' whereabouts, each scene's grid, the bands in which all are read, and every input file."""
-    survey, grids, reference, files = Survey(), [], known, []
+    survey, grids, reference = Survey(), [], known
+    files: list[Path] = []
     for number, each in enumerate(labelled):
         with each.source.open() as scene:
             reference = reference or _as_stated(scene)
@@ -201,16 +204,13 @@ def _hold_out(
 ) -> Holdout:
     """Move some of the patches' training labels to validation."""
     places = places_of(labelled, grids)
-    first_with = {
-        each.source.labels if isinstance(each.source.labels, Path) else None: 0 for each in labelled
-    }
-    file_numbers = {file: number for number, file in enumerate(first_with)}
+    names = [each.training.file.name if each.training else "" for each in labelled]
+    file_numbers = np.unique(names, return_inverse=True)[1]
     found = [np.nonzero(patch.training >= 0) for patch in patches]
     parts = []
     for patch, (rows, columns) in zip(patches, found, strict=True):
-        source = labelled[patch.scene].source.labels
         polygon = patch.polygon[rows, columns].astype(np.int64)
-        polygon[polygon >= 0] += file_numbers[source if isinstance(source, Path) else None] << 32
+        polygon[polygon >= 0] += int(file_numbers[patch.scene]) << 32
         place = np.full(len(rows), places[patch.scene])
         top, left = patch.origin
         parts.append([patch.training[rows, columns], place, rows + top, columns + left, polygon])

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from orbayes.ground.data.choices import FileOrArray, SceneOptions
+from orbayes.ground.data.choices import FileOrArray, Files, SceneOptions, as_list
 from orbayes.ground.data.labels import open_mask
 from orbayes.ground.data.scenes import Scene, open_scene
 from orbayes.ground.data.scenes.formats.detection import SIDECAR_SUFFIXES
@@ -53,8 +52,8 @@ class SceneSource:
 
 
 def find_scenes(
-    scenes: FileOrArray | Sequence[FileOrArray],
-    labels: FileOrArray | Sequence[FileOrArray] = (),
+    scenes: Files,
+    labels: Files = (),
     options: SceneOptions | None = None,
 ) -> list[SceneSource]:
     """One source for each scene and date, paired with its labels and mask. No scene is opened.
@@ -68,12 +67,14 @@ def find_scenes(
         raise OrbayesError("No scene was given. Name at least one file.")
     if options.stack:
         sources = [replace(sources[0], paths=tuple(path for each in sources for path in each.paths))]
-    dates = list(dict.fromkeys(options.indices)) or [None]
+    dates: list[int | None] = [*dict.fromkeys(options.indices)] if options.indices else [None]
     sources = [replace(source, index=date) for source in sources for date in dates]
-    for role, given in (("labels", as_list(labels)), ("mask", as_list(options.masks))):
-        if given:
-            paired = pair_with(sources, given, f"--{role}")
-            sources = [replace(source, **{role: file}) for source, file in zip(sources, paired, strict=True)]  # type: ignore[arg-type]
+    if given := as_list(labels):
+        paired = zip(sources, pair_with(sources, given, "--labels"), strict=True)
+        sources = [replace(source, labels=file) for source, file in paired]
+    if given := as_list(options.masks):
+        paired = zip(sources, pair_with(sources, given, "--mask"), strict=True)
+        sources = [replace(source, mask=file) for source, file in paired]
     return _named_apart(sources, several_dates=len(dates) > 1)
 
 
@@ -91,8 +92,8 @@ def pair_with(sources: Sequence[SceneSource], files: Sequence[FileOrArray], flag
     dates = len({source.index for source in sources})
     if len(files) not in (1, len(sources), len(sources) // dates):
         raise OrbayesError(
-            f"There are {len(sources)} scenes but {len(files)} {flag} files. Give one for all, or repeat {flag} "
-            "for each scene in the same order. If the scenes are bands of one, add --stack."
+            f"{flag} is given {len(files)} times for {len(sources)} scene{'s' * (len(sources) > 1)}. "
+            "Give one file for all, one for each in order, or a folder of files named like the scenes."
         )
     return [files[position * len(files) // len(sources)] for position in range(len(sources))]
 
@@ -123,10 +124,6 @@ def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] 
         labels, mask = file_at(row, label_column), file_at(row, mask_column)
         sources.append(SceneSource(scene.stem, (scene,), options, labels=labels, mask=mask))
     return sources
-
-
-def as_list(given: FileOrArray | Sequence[FileOrArray]) -> list[FileOrArray]:
-    return [given] if isinstance(given, str | PathLike | np.ndarray) else list(given)
 
 
 def _listed(given: FileOrArray, options: SceneOptions) -> list[SceneSource]:

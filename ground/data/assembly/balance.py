@@ -40,8 +40,8 @@ def trainable_classes(
             f"The labels have {stays.sum():,} classes, and the limit is {MAX_CLASSES}. "
             "Check --field, or join some with --merge."
         )
-    for index in np.flatnonzero(~stays):
-        reason = ledger.explain(int(index)) or "its labels are too small for the scene's pixels"
+    for index in np.flatnonzero(~stays).tolist():
+        reason = ledger.explain(index) or "its labels are too small for the scene's pixels"
         warnings.append(f"The class {classes[index].name!r} has no usable pixels and is left out: {reason}.")
     return np.flatnonzero(stays).tolist()
 
@@ -52,7 +52,7 @@ def class_warnings(classes: Sequence[LandClass], tiles: Sequence[Tile], *, updat
     training, validation = count_labels(tiles, len(classes))
 
     def named(which: np.ndarray) -> str:
-        return ", ".join(repr(classes[index].name) for index in np.flatnonzero(which))
+        return ", ".join(repr(classes[index].name) for index in np.flatnonzero(which).tolist())
 
     warnings = []
     if (training < _FEW_PIXELS).any():
@@ -60,10 +60,11 @@ def class_warnings(classes: Sequence[LandClass], tiles: Sequence[Tile], *, updat
             f"Fewer than {_FEW_PIXELS} training pixels, so expect to miss: {named(training < _FEW_PIXELS)}."
         )
     if training.max() > _UNBALANCED_RATIO * training.min():
+        largest, smallest = classes[int(training.argmax())], classes[int(training.argmin())]
         warnings.append(
-            f"The classes are unbalanced: {classes[training.argmax()].name!r} has {training.max():,} training "
-            f"pixels and {classes[training.argmin()].name!r} {training.min():,}. If rare classes matter "
-            'as much, set weights = "balanced" in the recipe.'
+            f"The classes are unbalanced: {largest.name!r} has {training.max():,} "
+            f"training pixels and {smallest.name!r} {training.min():,}. "
+            'If rare classes matter as much, set weights = "balanced" under [classes] in a recipe.'
         )
     if not validation.any():
         warnings.append("No label is left for validation, so accuracy and calibration go unchecked.")

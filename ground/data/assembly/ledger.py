@@ -37,7 +37,7 @@ class Ledger:
     def explain(self, index: int | None = None) -> str:
         """What was lost, of one class or of all, as a clause."""
         reasons = self.by_reason if index is None else self._reasons_of[index]
-        return "; ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+        return "; ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common())
 
     def note_unplaced(self, survey: Survey) -> None:
         """Labels that reached no pixel, or one that another class claims too."""

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from orbayes.ground.data.assembly.patches import LabelledScene
-from orbayes.ground.data.choices import FileOrArray, LabelOptions, Merges
+from orbayes.ground.data.choices import FileOrArray, Files, LabelOptions, Merges, as_list
 from orbayes.ground.data.labels import open_labels
-from orbayes.ground.data.sources import SceneSource, as_list, find_scenes, pair_with, read_listing
+from orbayes.ground.data.sources import SceneSource, find_scenes, pair_with, read_listing
 from orbayes.shared.description import LandClass
 from orbayes.shared.errors import OrbayesError
 
@@ -16,7 +16,7 @@ _Roles = tuple[SceneSource, FileOrArray | None, FileOrArray | None]
 
 def open_labelled_scenes(
     sources: Sequence[SceneSource],
-    validation: FileOrArray | Sequence[FileOrArray],
+    validation: Files,
     options: LabelOptions | None,
     known: Sequence[LandClass],
     merge: Merges | None,

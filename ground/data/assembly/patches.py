@@ -57,7 +57,7 @@ def read_patch(cut: Cut, labelled: LabelledScene, scene: Scene, matched: ModelIn
     if cut.core and labelled.training:
         placed = labelled.training.place(scene.grid, cut.core)
         training[relative(cut.core, cut.window)] = np.maximum(placed.classes, UNLABELLED)
-        if labelled.training.file.has_polygons:
+        if labelled.training.file.has_polygons and placed.features is not None:
             polygon[relative(cut.core, cut.window)] = placed.features
     if cut.core and labelled.validation:
         validation[relative(cut.core, cut.window)] = labelled.validation.on(scene.grid, cut.core)

@@ -49,7 +49,7 @@ class Survey:
 
 
 def _cells(scene: int, window: Window, layers: NDArray[np.int16], classes: int) -> Iterator[Cell]:
-    labelled = (layers >= 0).any(axis=0)
+    labelled = layers.max(axis=0) >= 0
     for rows, columns in Grid(*labelled.shape).windows(CELL_SIDE, CELL_SIDE):
         if labelled[rows, columns].any():
             top, left = window[0].start + rows.start, window[1].start + columns.start

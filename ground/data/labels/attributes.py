@@ -31,7 +31,7 @@ _COLOUR_FIELDS = ("colour", "color")
 
 def class_field(source: str, columns: Columns, wanted: str | None, reserved: Collection[str] = ()) -> str:
     """The field that is asked for, or has a usual name for a class, or is the only one not `reserved`."""
-    if wanted in columns:
+    if wanted is not None and wanted in columns:
         return wanted
     by_heading = {heading(name): name for name in columns}
     for name in _CLASS_FIELDS if wanted is None else [heading(wanted)]:
@@ -66,7 +66,9 @@ def tag_features(
             f"The field {field!r} of {source} holds {found}. Choose one of classes with --field."
         )
 
-    ids, names, colours = ({}, {}, {})  # type: tuple[dict, dict, dict]
+    ids: dict = {}
+    names: dict = {}
+    colours: dict = {}
     for name in sorted(columns, key=lambda name: heading(name) not in _COMPANION_FIELDS):
         if heading(name) in _COLOUR_FIELDS:
             colours = dict(zip(keys, map(parse_colour, columns[name]), strict=True))

@@ -112,8 +112,9 @@ def _merge(by_id: dict[int, LandClass], merges: Merges, known: Collection[int]) 
             target = LandClass(value, default_name(value), old[0].colour)
         elif str(value).casefold() == DROPPED:
             target = None
+        new_id = target.id if target else None
         for land in [*old, *(same[:1] if target else ())]:
-            if moves.setdefault(land.id, target and target.id) != (target and target.id):
+            if moves.setdefault(land.id, new_id) != new_id:
                 raise OrbayesError(f"The class {land.name!r} is in two merges. Keep it in one.")
             if land.id not in known:
                 by_id.pop(land.id, None)

@@ -41,16 +41,15 @@ class FeatureLabels(LabelFile):
     tag_of: NDArray[np.intp]
     all_touched: bool
     files: Sequence[Path]
+    none: int = 0  # the class that means no label
     _on_grid: tuple[Grid, NDArray, NDArray] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         given = self.shapes.in_pixels if self.shapes.on_earth is None else self.shapes.on_earth
         self._dimensions = np.maximum(shapely.get_dimensions(given), 0)
         self.has_polygons = bool((self._dimensions[self.tag_of != NO_TAG] > 0).any())
-        self._corners = shapely.get_coordinates(given)
-        self.extent = (
-            describe_extent(*self._corners.T, self.shapes.crs) if len(self._corners) else "no shapes"
-        )
+        x, y = shapely.get_coordinates(given).T
+        self.extent = describe_extent(x, y, self.shapes.crs) if x.size else "no shapes"
 
     def check(self, grid: Grid) -> list[str]:
         crs = self.shapes.crs
@@ -107,7 +106,7 @@ class FeatureLabels(LabelFile):
         for dimension, kind in enumerate(_KINDS):
             of_kind = self._dimensions == dimension
             for reason, which in (
-                (f"{kind} without a class, or with class 0 (see --unlabelled)", self.tag_of == NO_TAG),
+                (f"{kind} whose class is empty or {self.none}", self.tag_of == NO_TAG),
                 ("features without usable coordinates", missed & shapeless),
                 (f"{kind} outside the scenes", missed & ~inside & ~shapeless),
                 (f"{kind} {hidden[dimension]}", missed & inside),

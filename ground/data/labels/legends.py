@@ -7,7 +7,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from orbayes.ground.data.labels.classes import Tag, class_value, hex_colour, parse_colour
-from orbayes.ground.data.scenes.formats.rasters import envi_list
+from orbayes.ground.data.scenes.formats.rasters import envi_header, envi_list
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import read_at_most
 
@@ -23,7 +23,7 @@ def raster_legend(dataset: Any) -> Legend:
     tags: list[Tag] = []
     with suppress(ValueError):  # no colour table
         tags += [Tag(value, colour=hex_colour(colour)) for value, colour in dataset.colormap(1).items()]
-    names = envi_list(dataset.tags(ns="ENVI").get("class_names", ""))
+    names = envi_list(envi_header(dataset).get("class_names", ""))
     tags += [Tag(value, name=name) for value, name in enumerate(names)]
     for key, name in dataset.tags(1).items():
         if key.startswith("CLASS_") and isinstance(value := class_value(key.removeprefix("CLASS_")), int):

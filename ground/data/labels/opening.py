@@ -1,8 +1,8 @@
 """From paths to labels that share one table of classes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -86,8 +86,7 @@ def open_mask(source: FileOrArray, index: int | None = None) -> Labels:
     if _suffix(source) in VECTOR_SUFFIXES:
         file = read_vector_mask(Path(str(source)))
     else:
-        reader = open_reader(source, Wanted(index=index, flat=True))
-        file = RasterLabels(reader, [0, reader.nodata[0]])
+        file = RasterLabels(partial(open_reader, source, Wanted(index=index, flat=True)), none=0)
     return Labels(file, (LandClass(1, "masked", "#000000"),), np.zeros(len(file.tags), np.int16))
 
 
@@ -96,11 +95,9 @@ def _open_file(source: FileOrArray, options: LabelOptions, index: int | None) ->
         return read_table_labels(Path(str(source)), options)
     if _suffix(source) in VECTOR_SUFFIXES:
         return read_vector_labels(Path(str(source)), options)
-    reader = open_reader(source, Wanted(options.variable, index, flat=True))
-    declared = reader.nodata[0]
-    if options.unlabelled is not None:
-        return RasterLabels(reader, [declared, options.unlabelled])
-    return RasterLabels(reader, [0 if math.isnan(declared) else declared])
+    return RasterLabels(
+        partial(open_reader, source, Wanted(options.variable, index, flat=True)), options.unlabelled
+    )
 
 
 def _suffix(source: FileOrArray) -> str:

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import cached_property
 
 import numpy as np
@@ -26,20 +27,31 @@ _NUDGE = 1e-6  # so that rounding does not decide for a centre that lies on the 
 class RasterLabels(LabelFile):
     """Each pixel of a scene takes the label under its centre, or the commonest where labels are finer."""
 
-    def __init__(self, reader: Reader, none: Sequence[float]) -> None:
-        """`none` has the values that mean no label."""
+    def __init__(self, opener: Callable[[], Reader], none: int | None) -> None:
+        """`none` means no label, as does the file's no-data value. If there is neither, 0 does.
+
+        The file is opened for each read, since a data set may have more than a process can keep open.
+        """
+        self._opener = opener
+        with closing(opener()) as reader:
+            declared = reader.nodata[0]
+            self._none = [declared, none if none is not None else 0 if math.isnan(declared) else declared]
+            self.name, self.files, self.extent = reader.name, reader.files, str(reader.grid)
+            self._grid = reader.grid
+            self._scan(reader)
+
+    def _scan(self, reader: Reader) -> None:
+        """Find the classes, and the pixels of each."""
         if len(reader.bands) != 1:
             raise OrbayesError(
-                f"{reader.name} has {len(reader.bands)} bands, but labels and masks have one, of whole numbers. "
+                f"{reader.name} has {len(reader.bands)} bands, but labels and masks have one. "
                 "Check that it is not a scene or a coloured picture."
             )
-        self._scene = Scene(reader, [0])
-        self._none = none
-        self.name, self.files, self.extent = reader.name, reader.files, str(reader.grid)
-        self._grid = reader.grid
+        scene = Scene(reader, [0])
+        self._windows = list(scene.windows())
         found: Counter[int] = Counter()
-        for window in self._scene.windows():
-            stored, labelled = self._read(window)
+        for window in self._windows:
+            stored, labelled = self._read(scene, window)
             values, counts = np.unique(stored[labelled], return_counts=True)
             self._check_whole_numbers(values, len(found))
             found.update(dict(zip(map(int, values), counts.tolist(), strict=True)))
@@ -68,7 +80,7 @@ class RasterLabels(LabelFile):
             return
         inside = np.zeros_like(self._counts)
         footprints = [(grid, found) for grid in grids if (found := self._footprint(grid))]
-        for window in self._scene.windows():
+        for window in self._windows:
             near = [grid for grid, footprint in footprints if _overlap(window, footprint)]
             if near:
                 tags = self._classes(window, self._identity)
@@ -85,16 +97,17 @@ class RasterLabels(LabelFile):
     def _both_placed(self, grid: Grid) -> bool:
         return grid.transform is not None and self._grid.transform is not None
 
-    def _read(self, window: Window) -> tuple[NDArray, NDArray[np.bool_]]:
-        stored = self._scene.read(window)[..., 0]
-        labelled = np.isfinite(stored) & ~self._scene.masked(window)
+    def _read(self, scene: Scene, window: Window) -> tuple[NDArray, NDArray[np.bool_]]:
+        stored = scene.read(window)[..., 0]
+        labelled = np.isfinite(stored) & ~scene.masked(window)
         with np.errstate(over="ignore"):
             for value in self._none:
                 labelled &= stored != float(value)
         return stored, labelled
 
     def _classes(self, window: Window, lookup: NDArray[np.int16]) -> NDArray[np.int16]:
-        stored, labelled = self._read(window)
+        with Scene(self._opener(), [0]) as scene:
+            stored, labelled = self._read(scene, window)
         classes = unlabelled(window_shape(window))
         classes[labelled] = lookup[np.searchsorted(self._values, stored[labelled])]
         return classes
@@ -146,12 +159,12 @@ class RasterLabels(LabelFile):
         wrong = values[(values != np.round(values)) | (np.abs(values.astype(float)) >= 2**31)]
         if wrong.size:
             raise OrbayesError(
-                f"{self.name} holds {wrong[0]:.9g}, but classes are whole numbers of 32 bits. Resample labels "
-                "by nearest neighbour only, and declare their no-data value."
+                f"{self.name} holds {wrong[0]:.9g}, but classes are whole numbers of 32 bits. "
+                "Resample labels by nearest neighbour only, and declare their no-data value."
             )
         if max(len(values), earlier) > MAX_CLASSES_IN_FILE:
             raise OrbayesError(
-                f"{self.name} holds more than {MAX_CLASSES_IN_FILE:,} different values. Give a raster of classes."
+                f"{self.name} holds over {MAX_CLASSES_IN_FILE:,} different values. Give a raster of classes."
             )
 
 

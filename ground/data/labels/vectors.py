@@ -34,7 +34,9 @@ def read_vector_labels(path: Path, options: LabelOptions) -> FeatureLabels:
     legend = vector_legend(path, _embedded_style(path, layer), field)
     tags, tag_of = tag_features(str(path), columns, field, options.unlabelled or 0, legend)
     files = sorted(path.parent.glob(f"{glob.escape(path.stem)}.[dDsSpP][bBhHrR][fFpPjJ]"))
-    return FeatureLabels(str(path), shapes, tags, tag_of, options.all_touched, list({path, *files}))
+    return FeatureLabels(
+        str(path), shapes, tags, tag_of, options.all_touched, list({path, *files}), options.unlabelled or 0
+    )
 
 
 def read_vector_mask(path: Path) -> FeatureLabels:
@@ -52,7 +54,9 @@ def read_table_labels(path: Path, options: LabelOptions) -> FeatureLabels:
         )
     field = class_field(str(path), table.columns, options.field, _NOT_CLASSES)
     tags, tag_of = tag_features(str(path), table.columns, field, options.unlabelled or 0, {})
-    return FeatureLabels(str(path), _table_shapes(table), tags, tag_of, False, [path])
+    return FeatureLabels(
+        str(path), _table_shapes(table), tags, tag_of, False, [path], options.unlabelled or 0
+    )
 
 
 def _read_layer(path: Path, wanted: str | None) -> tuple[Shapes, Columns, str]:

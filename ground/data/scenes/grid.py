@@ -58,8 +58,11 @@ class Grid:
 
     def window(self, window: Window) -> "Grid":
         """The grid of a part of this one."""
-        shift = Affine.translation(window[1].start, window[0].start)
-        return Grid(*window_shape(window), self.transform and self.transform * shift, self.crs)
+        if self.transform is None:
+            return Grid(*window_shape(window))
+        a, b, _, d, e, _ = self.transform[:6]
+        x, y = _apply(self.transform, np.array(window[1].start), np.array(window[0].start))
+        return Grid(*window_shape(window), Affine(a, b, float(x), d, e, float(y)), self.crs)
 
     def windows(self, rows: int, columns: int) -> Iterator[Window]:
         """Cover the grid, row by row, with windows of at most this size."""
@@ -91,12 +94,12 @@ class Grid:
                     "Check each file's projection, and that x and y are not swapped."
                 ) from error
             x, y = np.where(np.isfinite(moved), moved, np.nan)
-        return ~self.transform * (x, y)
+        return _apply(~self.transform, x, y)
 
     def project(self, columns: NDArray, rows: NDArray, other: "Grid") -> Coordinates:
         """Where fractional columns and rows of this grid lie on another."""
         assert self.transform is not None
-        return other.locate(*(self.transform * (columns, rows)), self.crs)
+        return other.locate(*_apply(self.transform, columns, rows), self.crs)
 
     def coincides(self, other: "Grid") -> bool:
         """Whether the two have the same pixels, as far as their georeferencing tells."""
@@ -110,7 +113,12 @@ class Grid:
         if self.transform is None:
             return f"{size} without georeferencing"
         corners = np.array([0, self.columns, 0, self.columns]), np.array([0, 0, self.rows, self.rows])
-        return f"{size}, {describe_extent(*(self.transform * corners), self.crs)}"
+        return f"{size}, {describe_extent(*_apply(self.transform, *corners), self.crs)}"
+
+
+def _apply(transform: Affine, x: NDArray, y: NDArray) -> Coordinates:
+    a, b, c, d, e, f = transform[:6]
+    return a * x + b * y + c, d * x + e * y + f
 
 
 def window_shape(window: Window) -> tuple[int, int]:

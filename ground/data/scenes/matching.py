@@ -16,6 +16,7 @@ _TOLERANCE_IN_WIDTHS = 0.25
 # Cloud or snow is up to about eight times as bright as land; a change of units is usually 100 or more.
 _SUSPICIOUS_RATIO = 12.0
 _CLEARLY_NEARER = 3.0
+_NOTICEABLE_SHARE = 0.01
 
 
 def match_bands(scene: Scene, description: Description, model_name: str = "the model") -> ModelInput:
@@ -29,7 +30,7 @@ def match_bands(scene: Scene, description: Description, model_name: str = "the m
     empty = np.isnan(sample).all(axis=0) & (len(sample) > 0)
     for fault, which, effect in (
         ("seems to have no data in", empty, "A pixel that lacks one gets no class."),
-        ("lists as bad", ~empty & [not band.used for band in own], "The map may suffer."),
+        ("lists as bad", ~empty & ~np.array([band.used for band in own]), "The map may suffer."),
     ):
         if (which & used).any():
             bands = name_bands(np.array(order)[which & used])
@@ -37,6 +38,11 @@ def match_bands(scene: Scene, description: Description, model_name: str = "the m
 
     if description.nodata is not None:
         sample = sample[(sample[:, used] != np.float32(description.nodata)).any(axis=1)]
+    if (fill := _undeclared_fill(sample[:, used])) is not None:
+        warnings.append(
+            f"Many pixels of {scene.name} are {fill:g} in every band. "
+            f"If they are no-data, pass --nodata {fill:g}."
+        )
     conversion, remark = _units(own, description.bands, sample)
     if remark:
         warnings.append(remark.format(scene=scene.name, model=model_name))
@@ -47,7 +53,10 @@ def _band_order(scene: Scene, bands: Sequence[Band], model_name: str) -> list[in
     """For each of the model's bands, the index of the scene's."""
     have, want = wavelengths_of(scene.bands), wavelengths_of(bands)
     used = np.flatnonzero([band.used for band in bands])
-    both_sides = f"{scene.name} has {describe_bands(scene.bands)}, but {model_name} was trained on {describe_bands(bands)}."
+    both_sides = (
+        f"{scene.name} has {describe_bands(scene.bands)}, "
+        f"but {model_name} was trained on {describe_bands(bands)}."
+    )
     if have is None or want is None:
         if len(scene.bands) != len(bands):
             cure = "Choose matching bands with --bands, or train on this sensor."
@@ -103,9 +112,9 @@ def _units(own: Sequence[Band], model: Sequence[Band], sample: NDArray) -> tuple
         if both_declare or _ratio(converted, trained) * _CLEARLY_NEARER < _ratio(stored, trained):
             level = converted
             remark = (
-                f"{{scene}} has values near {stored:.4g} at scale {np.median(gain[used]):.4g}, and {{model}} was "
-                f"trained on values near {trained:.4g} at scale {np.median(model_gain[used]):.4g}. "
-                "They are converted here; a capture in flight would not be."
+                f"{{scene}} has values near {stored:.4g} at scale {np.median(gain[used]):.4g}, and "
+                f"{{model}} was trained on values near {trained:.4g} at scale "
+                f"{np.median(model_gain[used]):.4g}. They are converted here, which flight does not do."
             )
         else:
             conversion = None
@@ -116,6 +125,16 @@ def _units(own: Sequence[Band], model: Sequence[Band], sample: NDArray) -> tuple
             "the physical units of training."
         )
     return conversion, remark
+
+
+def _undeclared_fill(sample: NDArray) -> float | None:
+    """The value that a noticeable share of pixels has in all bands, if it is one that is used as fill."""
+    flat = (sample == sample[:, :1]).all(axis=1)
+    if sample.shape[1] < 3 or not flat.any():
+        return None
+    values, counts = np.unique(sample[flat, 0], return_counts=True)
+    fill = float(values[counts.argmax()])
+    return fill if counts.max() > _NOTICEABLE_SHARE * len(sample) and not 0 < fill < 65535 else None
 
 
 def _level(values: NDArray) -> float:

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from orbayes.flight.core.capture import SAMPLE_TYPES
 from orbayes.ground.data.scenes.grid import Window, relative, window_shape
 from orbayes.ground.data.scenes.scene import Scene
 from orbayes.shared.description import Description
-
-_CORE_TYPES = ("uint8", "int8", "uint16", "int16", "float32")
 
 
 @dataclass(frozen=True)
@@ -32,15 +31,16 @@ class Conversion:
     offset: NDArray[np.float64]
 
     def __call__(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
-        values *= self.gain
-        values += self.offset
+        values *= self.gain.astype(np.float32)
+        values += self.offset.astype(np.float32)
         return values
 
 
 class ModelInput:
-    """What the core takes: C-ordered cubes of `dtype`, in which `nodata` or NaN marks no-data.
+    """What the core takes: cubes of `dtype`, in which `nodata` or NaN marks no-data.
 
-    `match_bands` makes one. Stored values pass through untouched wherever the core can take them so.
+    `match_bands` makes one. Wherever it can, it passes stored values on untouched and in the file's own
+    memory order, since turning them costs more than reading them.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class ModelInput:
         borrowed = description.nodata if np.isnan(declared).all() and not conversion else None
         self._borrowed = math.nan if borrowed is None else borrowed
         self._as_stored = (
-            scene.dtype.name in _CORE_TYPES and len(declared) == 1 and not (conversion or scene.has_mask)
+            scene.dtype.str[1:] in SAMPLE_TYPES and len(declared) == 1 and not (conversion or scene.has_mask)
         )
         self.dtype = scene.dtype if self._as_stored else np.dtype(np.float32)
         self.nodata = float(np.fmax(declared[0], self._borrowed)) if self._as_stored else math.nan
@@ -72,18 +72,18 @@ class ModelInput:
         return self._piece_shape[1] >= self.grid.columns
 
     def read(self, window: Window | None = None) -> NDArray:
-        return np.ascontiguousarray(self._fetch(window or self.grid.whole))
+        return self._scene.read(window, self._order) if self._as_stored else self.values(window)
 
     def values(self, window: Window | None = None) -> NDArray[np.float32]:
         """Float32, with NaN for each value that is no-data."""
         values = self._scene.values(window, self._order)
         if not math.isnan(self._borrowed):
-            values[values == np.float32(self._borrowed)] = np.nan
+            np.copyto(values, np.nan, where=values == np.float32(self._borrowed))
         return self._conversion(values) if self._conversion else values
 
     def floats(self, window: Window | None = None) -> NDArray[np.float32]:
         """Float32 as in training: NaN in every band of a no-data pixel, elsewhere 0 in unused bands."""
-        return blank_out(self.values(window), self._used)
+        return blank_out(np.ascontiguousarray(self.values(window)), self._used)
 
     def pieces(self, halo: int) -> Iterator[Piece]:
         """Cover the scene, row by row, with pieces that have `halo` pixels of margin wherever it goes on.
@@ -96,30 +96,25 @@ class ModelInput:
         for fresh in self.grid.windows(*self._piece_shape):
             top, left = max(fresh[0].start - 2 * halo, 0), max(fresh[1].start - 2 * halo, 0)
             held = slice(top, fresh[0].stop), slice(left, fresh[1].stop)
+            cube = values = self.read(fresh)
             if fresh[1].start == 0:
-                kept_rows = 0 if fresh[0].stop == rows else min(2 * halo, fresh[0].stop)
-                below = (
-                    above if len(above) == kept_rows else np.empty((kept_rows, columns, count), self.dtype)
-                )
+                kept = 0 if fresh[0].stop == rows else min(2 * halo, fresh[0].stop)
+                below = above if len(above) == kept else np.empty_like(values, shape=(kept, columns, count))
                 beside = np.empty((fresh[0].stop - top, 0, count), self.dtype)
-            if halo == 0:
-                cube = self.read(fresh)
-            else:
-                cube = np.empty((*window_shape(held), count), self.dtype)
+            if halo:
+                cube = np.empty_like(values, shape=(*window_shape(held), count))
                 inside = relative(fresh, held)
-                cube[inside] = self._fetch(fresh)
+                cube[inside] = values
                 cube[: inside[0].start, inside[1]] = above[:, fresh[1]]
                 cube[:, : inside[1].start] = beside
-                below[:, fresh[1]] = cube[len(cube) - kept_rows :, inside[1]]
-                beside = cube[:, -2 * halo :].copy()
+                below[:, fresh[1]] = cube[len(cube) - kept :, inside[1]]
+                beside = cube[:, -2 * halo :].copy(order="K")
+            del values
             if fresh[1].stop == columns:
                 above = below
             window = _lagging(fresh[0], halo, rows), _lagging(fresh[1], halo, columns)
             if min(window_shape(window)) > 0:
                 yield Piece(cube, (top, left), relative(window, held), window)
-
-    def _fetch(self, window: Window) -> NDArray:
-        return self._scene.read(window, self._order) if self._as_stored else self.values(window)
 
 
 def blank_out(values: NDArray[np.float32], used: NDArray[np.bool_]) -> NDArray[np.float32]:

@@ -1,10 +1,9 @@
 """From a path to a scene."""
 
-from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from orbayes.ground.data.choices import FileOrArray
+from orbayes.ground.data.choices import Files, as_list
 from orbayes.ground.data.scenes.formats.arrays import Wanted
 from orbayes.ground.data.scenes.formats.detection import open_reader
 from orbayes.ground.data.scenes.formats.stack import StackReader
@@ -16,7 +15,7 @@ from orbayes.shared.errors import OrbayesError
 
 
 def open_scene(
-    source: FileOrArray | Sequence[FileOrArray],
+    source: Files,
     *,
     bands: str | None = None,
     variable: str | None = None,
@@ -30,8 +29,7 @@ def open_scene(
 
     The keywords are those of `SceneOptions`, with `index` for one date.
     """
-    sources = source if isinstance(source, list | tuple) else [source]
-    readers = [open_reader(each, Wanted(variable, index, band_axis)) for each in sources]
+    readers = [open_reader(each, Wanted(variable, index, band_axis)) for each in as_list(source)]
     reader = readers[0] if len(readers) == 1 else StackReader(readers)
     chosen = range(len(reader.bands)) if bands is None else select_bands(bands, reader.bands, reader.name)
     if len(chosen) > MAX_BANDS:

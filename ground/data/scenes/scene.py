@@ -67,15 +67,14 @@ class Scene:
         stored = self.read(window, bands)
         nodata = self.nodata if bands is None else self.nodata[list(bands)]
         with np.errstate(over="ignore"):
-            values = stored.astype(np.float32, order="C")
+            values = stored.astype(np.float32)
             if not np.isnan(nodata).all():
-                values[stored == (nodata.astype(stored.dtype) if stored.dtype.kind == "f" else nodata)] = (
-                    np.nan
-                )
+                exact = np.result_type(stored.dtype, np.float32)
+                np.copyto(values, np.nan, where=stored == nodata.astype(exact))
         if stored.dtype.kind == "f":
-            values[np.isinf(values)] = np.nan
+            np.copyto(values, np.nan, where=np.isinf(values))
         if self.has_mask:
-            values[self.masked(window)] = np.nan
+            np.copyto(values, np.nan, where=self.masked(window)[..., None])
         return values
 
     def sample(self) -> NDArray[np.float32]:

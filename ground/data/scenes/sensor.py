@@ -40,8 +40,7 @@ def read_sensor(path: Path) -> tuple[Band, ...]:
             f"{path} is not a sensor table. It needs the header wavelength,width,gain,offset "
             f"and a row for each of 1 to {MAX_BANDS:,} bands."
         )
-    centre, width, count = table.find(_CENTRE), table.find(_WIDTH), len(table.lines)
-    assert centre and width  # noqa: PT018
+    centre, width, count = str(table.find(_CENTRE)), str(table.find(_WIDTH)), len(table.lines)
     for needed in ("gain", "offset"):
         if needed not in table.columns:
             raise OrbayesError(
@@ -122,9 +121,8 @@ class CameraReader(Reader):
         self.dtype, self.nodata = np.dtype(np.float32), [math.nan] * len(camera)
         self.warnings = list(scene.warnings)
         if not covered.all():
-            self.warnings.append(
-                f"The scenes have no data at the wavelengths of {name_bands(np.flatnonzero(~covered))} of {table}."
-            )
+            missed = name_bands(np.flatnonzero(~covered))
+            self.warnings.append(f"The scenes do not cover the wavelengths of {missed} of {table}.")
 
     def read(self, window: Window, bands: Sequence[int]) -> NDArray:
         rows, columns = window_shape(window)

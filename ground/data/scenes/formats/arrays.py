@@ -16,6 +16,7 @@ from orbayes.shared.errors import OrbayesError
 
 _WAVELENGTH_NAMES = ("wavelength", "wavelengths", "wl", "wvl", "lambda")
 _BAND_AXIS_NAMES = ("band", "wave", "wl", "spectr", "channel")
+_MAP_AXES = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"))
 _NODATA_NAMES = ("_fillvalue", "data_ignore_value", "missing_value", "nodata")
 
 
@@ -34,6 +35,11 @@ class StoredArray:
     @classmethod
     def of(cls, array: NDArray) -> "StoredArray":
         return cls(array.shape, array.dtype, array.__getitem__)
+
+    @property
+    def ends_in_map(self) -> bool:
+        """Whether the last two axes are named as those of a map."""
+        return tuple(name.lower() for name in self.axis_names[-2:]) in _MAP_AXES
 
     def values(self) -> NDArray:
         return self.fetch((slice(None),) * len(self.shape))
@@ -129,7 +135,8 @@ def _date(name: str, shape: tuple[int, ...], wanted: Wanted) -> int:
     dates = shape[0] if len(shape) == 4 else 1
     if wanted.index is None and dates > 1:
         raise OrbayesError(
-            f"{name} has shape {shape}: a series of {dates} dates. Choose with --index, from 0 to {dates - 1}."
+            f"{name} has shape {shape}: a series of {dates} dates. "
+            f"Choose with --index, from 0 to {dates - 1}."
         )
     if wanted.index is None or (wanted.flat and dates == 1):
         return 0
@@ -149,8 +156,10 @@ def _axes(array: StoredArray, wanted: Wanted) -> tuple[int, int, int]:
         band_axis = axes[wanted.band_axis]
     elif named and named[0] in axes:
         band_axis = named[0]
+    elif array.ends_in_map or (wanted.flat and array.shape[-3] == 1 < array.shape[-1]):
+        band_axis = axes[0]
     else:
-        band_axis = axes[0] if wanted.flat and array.shape[-3] == 1 < array.shape[-1] else axes[-1]
+        band_axis = axes[-1]
     rows, columns = (axis for axis in axes if axis != band_axis)
     return rows, columns, band_axis
 

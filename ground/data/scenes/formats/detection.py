@@ -57,7 +57,7 @@ def open_reader(source: FileOrArray, wanted: Wanted) -> Reader:
 
 def _array_in_memory(array: np.ndarray, wanted: Wanted) -> Reader:
     if isinstance(array, np.ma.MaskedArray):
-        array = array.astype(np.float64 if wanted.flat else np.float32).filled(np.nan)
+        array = np.ma.filled(array.astype(np.float64 if wanted.flat else np.float32), np.nan)
     return ArrayReader("the array", StoredArray.of(array), wanted, {})
 
 
@@ -70,17 +70,22 @@ def _array(
 
 
 def _hdf5(path: Path, wanted: Wanted) -> Reader:
-    """GDAL places a netCDF variable that has coordinates, but turns one that has none upside down."""
+    """Read with h5py, but for a netCDF variable that GDAL can place on Earth."""
     file = h5py.File(path)
     arrays = containers.hdf5_arrays(file)
     key = choose_array(str(path), arrays, wanted)
-    axes = [name.lower() for name in arrays[key].axis_names]
-    if axes[-2:] in (["y", "x"], ["lat", "lon"], ["latitude", "longitude"]) and len(axes) <= 3:
-        placed = RasterReader(open_dataset(f'NETCDF:"{path}":/{key}'), str(path))
-        if placed.grid.transform:
-            file.close()
-            return placed
-    return _array(path, arrays, wanted, file.close)
+    plain = _array(path, arrays, wanted, file.close)
+    if (
+        not arrays[key].ends_in_map
+        or len(arrays[key].shape) > 3
+        or path.suffix.lower() not in (".nc", ".nc4")
+    ):
+        return plain
+    placed = RasterReader(open_dataset(f'NETCDF:"{path}":/{key}'), str(path))
+    placed.bands, placed.files = plain.bands, plain.files
+    chosen, other = (placed, plain) if placed.grid.transform else (plain, placed)
+    other.close()
+    return chosen
 
 
 def _raster(path: Path, wanted: Wanted) -> Reader:

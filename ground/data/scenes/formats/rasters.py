@@ -22,16 +22,18 @@ from orbayes.ground.data.scenes.grid import Grid, Window, window_shape
 from orbayes.ground.data.scenes.wavelengths import bands_at
 from orbayes.shared.description import Band
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import read_at_most
 
 # GDAL's own default, a twentieth of the machine's memory, would fill with blocks that are never read again.
 _CACHE_BYTES = 48 * 2**20
+_MOST_HEADER_BYTES = 2**20
 
 
 @contextmanager
 def gdal(name: object) -> Iterator[None]:
     """Call GDAL with a bounded cache, and turn its failures into ours."""
     try:
-        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES, GDAL_NETCDF_BOTTOMUP="NO"), warnings.catch_warnings():
+        with rasterio.Env(GDAL_CACHEMAX=_CACHE_BYTES), warnings.catch_warnings():
             warnings.simplefilter("ignore", NotGeoreferencedWarning)
             warnings.simplefilter("ignore", NodataShadowWarning)
             yield
@@ -41,7 +43,12 @@ def gdal(name: object) -> Iterator[None]:
 
 def open_dataset(name: str | Path) -> Any:
     with gdal(name):
-        return rasterio.open(name)
+        dataset = rasterio.open(name)
+        if dataset.driver != "netCDF" or not dataset.transform.is_identity:
+            return dataset
+        # With no coordinates to go by, GDAL would turn the rows upside down.
+        with dataset, rasterio.Env(GDAL_NETCDF_BOTTOMUP="NO"):
+            return rasterio.open(name)
 
 
 class RasterReader(Reader):
@@ -63,7 +70,8 @@ class RasterReader(Reader):
             self.nodata = [math.nan if value is None else value for value in dataset.nodatavals[:count]]
             self.block = dataset.block_shapes[0]
             self.has_mask = self._alpha is not None or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
-            self._by_pixel = dataset.interleaving == Interleaving.pixel
+            # Only raw files are quicker to read a pixel at a time: the others pass through a cache of bands.
+            self._by_pixel = dataset.driver == "ENVI" and dataset.interleaving == Interleaving.pixel
             self._one_type = len(set(dataset.dtypes)) == 1
 
     def read(self, window: Window, bands: Sequence[int]) -> NDArray:
@@ -102,6 +110,17 @@ class RasterReader(Reader):
             self.dataset.src_dataset.close()
 
 
+def envi_header(dataset: Any) -> dict[str, str]:
+    """A raw file's header, or the one in which ENVI keeps the wavelengths of a TIFF."""
+    entries = list(dataset.tags(ns="ENVI").items())
+    beside = [Path(f"{dataset.name}.hdr"), Path(dataset.name).with_suffix(".hdr")]
+    for path in filter(Path.is_file, beside if dataset.driver == "GTiff" else ()):
+        text = read_at_most(path, _MOST_HEADER_BYTES, "ENVI header").decode(errors="replace")
+        if re.search(r"file type *= *TIFF", text, re.IGNORECASE):
+            entries = re.findall(r"^([\w ]+)= *(\{[^}]*\}|.*)", text, re.MULTILINE)
+    return {key.strip().lower().replace(" ", "_"): value for key, value in entries}
+
+
 def envi_list(text: str) -> list[str]:
     """The items of a header value such as ``{a, b}``."""
     return [item.strip() for item in text.strip().strip("{}").split(",")] if text.strip("{} ") else []
@@ -109,7 +128,7 @@ def envi_list(text: str) -> list[str]:
 
 def _bands(dataset: Any) -> list[Band]:
     """Wavelengths, scales and bad-band flags, from an ENVI header, band tags or GDAL's imagery domain."""
-    header = {key.lower(): value for key, value in dataset.tags(ns="ENVI").items()}
+    header = envi_header(dataset)
     tags = [
         {key.lower(): value for key, value in (dataset.tags(band) | dataset.tags(band, "IMAGERY")).items()}
         for band in dataset.indexes
@@ -151,7 +170,7 @@ def _alpha_band(dataset: Any) -> int | None:
 
 def _check_complete(dataset: Any, name: str) -> None:
     """GDAL reads the missing end of an ENVI file as zeros."""
-    header = dataset.tags(ns="ENVI")
+    header = envi_header(dataset)
     if dataset.driver != "ENVI" or header.get("file_compression", "0") != "0":
         return
     pixels = dataset.height * dataset.width

@@ -10,9 +10,6 @@ from orbayes.ground.bayes.fitting import Examples, Progress, fit
 from orbayes.ground.bayes.modules.network import Network
 from orbayes.ground.bayes.pruning import prune_and_compact
 
-DROPOUT_SCHEDULE = Schedule(steps=600, learning_rate=3e-3, kl_weight=0.1, kl_warmup=0.2, variance_rate=10)
-FINETUNE_SCHEDULE = Schedule(steps=1500, learning_rate=5e-3, kl_weight=0.01)
-
 
 def variational_dropout(
     teacher: Network, examples: Examples, schedule: Schedule, progress: Progress | None = None
@@ -32,8 +29,8 @@ def sparsify(
     teacher: Network,
     examples: Examples,
     keep: int,
-    schedule: Schedule = DROPOUT_SCHEDULE,
-    finetune: Schedule = FINETUNE_SCHEDULE,
+    schedule: Schedule,
+    finetune: Schedule,
     progress: Progress | None = None,
 ) -> Network:
     """Variational dropout down to at most `keep` weights, then training with that pattern fixed."""

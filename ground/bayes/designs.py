@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from orbayes.ground.bayes.choices import METHODS, Design, Method, Schedule
+from orbayes.ground.bayes.choices import Design, Method, Schedule
 from orbayes.ground.bayes.fitting import Examples, Progress, as_tensor, fit
 from orbayes.ground.bayes.logistic import MAX_LAPLACE_PARAMETERS, fit_logistic
 from orbayes.ground.bayes.modules import priors
@@ -17,8 +17,6 @@ from orbayes.ground.bayes.modules.likelihoods import Likelihood
 from orbayes.ground.bayes.modules.network import Network
 from orbayes.ground.bayes.modules.stabilising import StabilisingPrior
 from orbayes.shared.errors import OrbayesError
-
-__all__ = ["METHODS", "SPARSE", "Design", "build", "restore", "teach"]
 
 SPARSE = Design("gaussian", prior="log-uniform")
 

@@ -12,7 +12,7 @@ _LOG_TWO_PI = math.log(2 * math.pi)
 
 class Likelihood(nn.Module):
     def forward(self, outputs: Tensor | Moments, targets: Tensor) -> Tensor:
-        """Each example's negative log likelihood: at a draw of the outputs, or expected over their moments."""
+        """Each example's negative log likelihood: at a draw, or expected over the outputs' moments."""
         raise NotImplementedError
 
 
@@ -22,7 +22,7 @@ class Categorical(Likelihood):
     def forward(self, outputs: Tensor | Moments, targets: Tensor) -> Tensor:
         if isinstance(outputs, Tensor):
             return -(targets * outputs.log_softmax(dim=-1)).sum(dim=-1)
-        # The expected log-sum-exp to second order. Wu et al. (2019), appendix B.
+        # The expected log-sum-exp to second order. Wu et al. (2018).
         shares = outputs.mean.softmax(dim=-1)
         shared = torch.einsum("nj,njk,nk->n", shares, outputs.covariance, shares)
         return self.forward(outputs.mean, targets) + ((shares * outputs.variance).sum(dim=-1) - shared) / 2
@@ -39,7 +39,7 @@ class Regression(Likelihood):
         if isinstance(outputs, Tensor):
             log_noise = self.log_noise(outputs)
             return (_LOG_TWO_PI + log_noise + (outputs[:, 0] - targets).square() / log_noise.exp()) / 2
-        # Wu et al. (2019), eq. 8.
+        # Exact for Gaussian outputs.
         log_noise = self.log_noise(outputs.mean)
         noise_doubt, shared = self.log_noise_spread(outputs)
         squares = outputs.variance[:, 0] + (outputs.mean[:, 0] - shared - targets).square()

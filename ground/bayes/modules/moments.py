@@ -1,4 +1,4 @@
-"""Means and covariances carried through a network without sampling. Wu et al. (2019), section 3."""
+"""Means and covariances carried through a network without sampling. Wu et al. (2018)."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _FARTHEST = 8.0
 
 @dataclass(frozen=True)
 class Moments:
-    """Gaussian activations. `spread` is (examples, units) variances or (examples, units, units) covariances."""
+    """Gaussian activations. `spread` is (examples, units) variances, or a covariance for each example."""
 
     mean: Tensor
     spread: Tensor
@@ -74,7 +74,7 @@ def through_relu(inputs: Moments) -> Moments:
 def _relu_correlation(lead: Tensor, active: Tensor, correlation: Tensor) -> Tensor:
     """The covariance of two rectified unit-variance Gaussians: an asymptote plus a Gaussian bump.
 
-    The bump matches the exact value and curvature where both means are zero. Wu et al. (2019), eq. 6.
+    The bump matches the exact value and curvature where both means are zero. Wu et al. (2018).
     """
     # Double precision, because both terms below vanish with the correlation and are then divided.
     rho = correlation.double().clamp(-1 + 1e-6, 1 - 1e-6)

@@ -4,7 +4,6 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import softplus
 
 from orbayes.ground.bayes.modules.posterior import Posterior
 
@@ -73,7 +72,7 @@ class EmpiricalBayesPrior(Prior):
 
 
 class InverseGammaPrior(EmpiricalBayesPrior):
-    """N(0, s), with s at the mode that an inverse-gamma hyperprior gives it. Wu et al. (2019), section 5."""
+    """N(0, s), with s at the mode that an inverse-gamma hyperprior gives it. Wu et al. (2018)."""
 
     def __init__(self, shape: float = 1.0, scale: float = 10.0) -> None:
         super().__init__()
@@ -86,7 +85,7 @@ class InverseGammaPrior(EmpiricalBayesPrior):
 
 
 class ScaleMixturePrior(Prior):
-    """A wide and a narrow zero-mean Gaussian. Blundell et al. (2015), eq. 7.
+    """A wide and a narrow zero-mean Gaussian. Blundell et al. (2015).
 
     The divergence has no closed form: it is estimated from one draw, with the exact entropy.
     """
@@ -96,18 +95,19 @@ class ScaleMixturePrior(Prior):
         self.wide, self.narrow, self.wide_share = wide, narrow, wide_share
 
     def divergence(self, posterior: Posterior) -> Tensor:
-        deviation = (posterior.log_variance / 2).exp()
-        squares = torch.addcmul(posterior.mean, deviation, torch.randn_like(deviation)).square()
         wide_peak = math.log(self.wide_share) - math.log(self.wide) / 2
         narrow_peak = math.log(1 - self.wide_share) - math.log(self.narrow) / 2
-        # Far from zero the narrow part counts for nothing, and its exponential is slow to underflow.
-        narrow_lead = (narrow_peak - wide_peak + squares * ((1 / self.wide - 1 / self.narrow) / 2)).clamp(-30)
-        return (
-            posterior.total(squares) / (2 * self.wide)
-            - posterior.total(softplus(narrow_lead))
-            - posterior.total(posterior.log_variance) / 2
-            - posterior.count * (wide_peak + 0.5)
-        )
+        extra_precision = 1 / self.narrow - 1 / self.wide
+        with torch.no_grad():
+            noise = (posterior.log_variance / 2).exp_().mul_(torch.randn_like(posterior.mean))
+            weights = posterior.mean + noise
+            squares = weights.square()
+            value = posterior.total(squares) / (2 * self.wide) - posterior.total(posterior.log_variance) / 2
+            # The odds of the narrow part, floored because an exponential is slow to underflow.
+            odds = squares.mul_(-extra_precision / 2).add_(narrow_peak - wide_peak).clamp_(-40).exp_()
+            value -= posterior.total((odds + 1).log_()) + posterior.count * (wide_peak + 0.5)
+            mean_slope = odds.div_(odds + 1).mul_(extra_precision).add_(1 / self.wide).mul_(weights)
+        return posterior.with_slopes(value, mean_slope, noise.mul_(mean_slope).sub_(1).div_(2))
 
 
 class LogUniformPrior(Prior):
@@ -118,15 +118,16 @@ class LogUniformPrior(Prior):
 
     def divergence(self, posterior: Posterior) -> Tensor:
         k1, k2, k3 = 0.63576, 1.87320, 1.48695
-        log_signal = -log_alpha(posterior)
-        return k1 * posterior.total(torch.sigmoid(k3 * log_signal - k2)) + (
-            posterior.total(torch.log(1 + log_signal.exp())) / 2
-        )
-
-
-def log_alpha(posterior: Posterior) -> Tensor:
-    """The log of each weight's dropout rate α = σ² / μ². McGregor (2020), eq. 6.6."""
-    return posterior.log_variance - torch.log(posterior.mean.square() + 1e-16)
+        with torch.no_grad():
+            square = posterior.mean.square().add_(1e-16)
+            log_signal = square.log().sub_(posterior.log_variance)  # minus log α, eq. 6.6
+            one_plus_signal = log_signal.exp().add_(1)
+            step = log_signal.mul_(k3).sub_(k2).sigmoid_()
+            value = k1 * posterior.total(step) + posterior.total(one_plus_signal.log()) / 2
+            slope = step.addcmul_(step, step, value=-1).mul_(-k1 * k3)
+            slope.add_(one_plus_signal.reciprocal_(), alpha=0.5).sub_(0.5)
+            mean_slope = torch.div(posterior.mean, square, out=square).mul_(slope).mul_(-2)
+        return posterior.with_slopes(value, mean_slope, slope)
 
 
 def _from_zero_mean(posterior: Posterior, variance: float) -> Tensor:

@@ -1,0 +1,86 @@
+"""``orbayes pack``"""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from orbayes.flight.commands.conventions import PATH, finish, json_option, overwrite_option
+from orbayes.flight.core.settings import FACTORS, Smoothing
+from orbayes.ground.commands.options import scene_options
+from orbayes.ground.data.choices import SceneOptions
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import check_writable, write_whole
+from orbayes.shared.units import format_size
+
+
+@click.command()
+@click.argument("network", metavar="NETWORK.onnx", type=PATH)
+@click.option("--out", type=PATH, required=True, metavar="MODEL.orb", help="The model image to write.")
+@click.option(
+    "--calibrate",
+    type=PATH,
+    multiple=True,
+    metavar="SCENE",
+    help="Measure the network's 16-bit ranges on this scene, rather than assume them. Repeat for more.",
+)
+@click.option(
+    "--classes", metavar="CLASS,...", help="Each output's id or name. [default: the network's, or 1,2,...]"
+)
+@click.option(
+    "--smooth",
+    type=click.Choice(FACTORS, False),
+    default="none",
+    show_default=True,
+    help="The model's spatial factor.",
+)
+@scene_options
+@overwrite_option
+@json_option
+def pack(
+    network: Path,
+    out: Path,
+    calibrate: tuple[Path, ...],
+    classes: str | None,
+    smooth: str,
+    scene_options: SceneOptions,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    """Make a model image from a per-pixel ReLU network in ONNX, and compare it with ONNX Runtime."""
+    from orbayes.ground.data.sources import find_scenes
+    from orbayes.ground.export.onnx_import.conversion import pack_onnx
+
+    if scene_options != SceneOptions() and not calibrate:
+        raise click.UsageError("Options for reading a scene need a scene: add --calibrate.")
+    if out.resolve() in (path.resolve() for path in (network, *calibrate)):
+        raise OrbayesError(f"{out} is one of the inputs. Choose another name for the model.")
+    check_writable(out, overwrite=overwrite)
+    scenes = find_scenes(calibrate, options=scene_options) if calibrate else []
+    packed = pack_onnx(
+        network, scenes, classes=classes.split(",") if classes else (), smoothing=Smoothing(smooth)
+    )
+    model = packed.model
+    write_whole(out, model.image, overwrite=overwrite)
+
+    for note in packed.notes:
+        click.echo(f"Note: {note}", err=True)
+    result = {
+        "model": out,
+        "id": model.id,
+        "bytes": len(model.image),
+        "weights": model.weights,
+        "bands": len(model.description.bands),
+        "classes": [asdict(each) for each in model.description.classes],
+        "calibrated": packed.calibrated,
+        "pixels": packed.pixels,
+        "agreement": packed.agreement,
+        "notes": packed.notes,
+    }
+    kind = "calibration" if packed.calibrated else "made-up"
+    summary = (
+        f"Wrote {out}: {result['bands']} bands, {len(model.description.classes)} classes, {model.weights:,} "
+        f"weights, {format_size(len(model.image))}.\nThe core gives ONNX Runtime's class for "
+        f"{packed.agreement:.2%} of {packed.pixels:,} {kind} pixels."
+    )
+    finish(result, summary, as_json=as_json)

@@ -1,0 +1,125 @@
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from orbayes.ground.assessment.measures import accuracy
+from orbayes.ground.bayes.compression import distil, sparsify, variational_dropout
+from orbayes.ground.bayes.continual import add_output, adopt_posterior
+from orbayes.ground.bayes.designs import SPARSE, Design, build, restore, teach
+from orbayes.ground.bayes.fitting import Examples, Schedule, fit
+from orbayes.ground.bayes.prediction import predict
+from orbayes.ground.bayes.pruning import prune, prune_and_compact, prune_by_threshold, prune_to_tolerance
+from orbayes.shared.errors import OrbayesError
+
+QUICK = Schedule(steps=150, batch=100, learning_rate=0.02, kl_weight=0.3, variance_rate=10)
+
+
+@pytest.fixture(scope="module")
+def teacher(blobs):
+    return teach(Design(hidden=(32, 32)), blobs, replace(QUICK, variance_rate=1), 4)
+
+
+@pytest.fixture(scope="module")
+def dropped(teacher, blobs):
+    return variational_dropout(teacher, blobs, QUICK)
+
+
+def score(network, examples):
+    return accuracy(predict(network, examples.inputs, 4).probabilities, examples.targets)
+
+
+def flat(network, part):
+    return torch.cat([getattr(layer, part).detach().flatten() for layer in network.layers]).double().numpy()
+
+
+@pytest.mark.parametrize(
+    ("criterion", "worth"),
+    [
+        ("snr", lambda mean, deviation: abs(mean) / deviation),
+        ("zero-probability", lambda mean, deviation: -stats.norm(mean, deviation).logpdf(0)),
+    ],
+)
+def test_pruning_keeps_the_worthiest_weights_of_all_layers(dropped, criterion, worth):
+    worths = worth(flat(dropped, "mean"), np.exp(flat(dropped, "log_variance") / 2))
+    assert set(np.flatnonzero(flat(prune(dropped, 100, criterion), "mask"))) == set(np.argsort(-worths)[:100])
+    assert dropped.layers[0].mask is None
+
+
+def test_variational_dropout_drops_most_weights_and_keeps_the_accuracy(dropped, blobs):
+    pruned = prune_by_threshold(dropped, 3)
+    log_alpha = flat(dropped, "log_variance") - np.log(flat(dropped, "mean") ** 2)
+    assert pruned.weights == (log_alpha < 3).sum() < 0.3 * dropped.weights
+    assert score(pruned, blobs) > 0.95
+
+
+def test_pruning_to_a_tolerance_stops_where_the_loss_begins(dropped, blobs):
+    pruned = prune_to_tolerance(dropped, blobs, 0.02)
+    assert score(pruned, blobs) >= score(dropped, blobs) - 0.02
+    assert score(prune(dropped, pruned.weights // 2), blobs) < score(dropped, blobs) - 0.02
+
+
+@given(st.integers(8, 150), st.integers(0, 100))
+def test_compacting_spends_the_allowance_on_connected_units(keep, seed):
+    network = build(replace(SPARSE, hidden=(10, 9)), 6, 3, seed=seed)
+    compact = prune_and_compact(network, keep)
+    assert keep - 10 <= compact.weights <= keep
+    for layer, following in zip(compact.mean_layers(), compact.mean_layers()[1:], strict=False):
+        assert layer.weight.any(axis=1).all()
+        assert following.weight.any(axis=0).all()
+
+
+def test_a_unit_without_inputs_leaves_its_constant_in_the_next_bias():
+    network, inputs = build(replace(SPARSE, hidden=(4, 4)), 3, 2), torch.randn(5, 3)
+    with torch.no_grad():
+        network.layers[0].mean[1] = 0
+        network.layers[0].bias[1] = 2
+    compact = prune_and_compact(network, 1000)
+    assert compact.widths == (3, 3, 4, 2)
+    torch.testing.assert_close(compact.mean_logits(inputs), network.mean_logits(inputs))
+
+
+def test_a_sparse_network_meets_its_count_and_survives_storage(teacher, blobs):
+    soft, seen = Examples(blobs.inputs, predict(teacher, blobs.inputs).probabilities), []
+    sparse = sparsify(teacher, soft, 80, QUICK, replace(QUICK, kl_weight=0.01), lambda *at: seen.append(at))
+    assert 70 <= sum(np.count_nonzero(layer.weight) for layer in sparse.mean_layers()) <= 80
+    assert score(restore(SPARSE, sparse.arrays()), blobs) == score(sparse, blobs) > 0.95
+    assert seen == [(step + 1, 300) for step in range(300)]
+
+
+def test_a_student_imitates_its_teachers_probabilities(teacher, blobs):
+    soft = predict(teacher, blobs.inputs).probabilities
+    student = distil(Examples(blobs.inputs, soft), (24,), replace(QUICK, steps=300))
+    assert np.abs(predict(student, blobs.inputs).probabilities - soft).mean() < 0.01
+
+
+def test_impossible_pruning_is_refused(dropped):
+    with pytest.raises(OrbayesError, match="no path through the network"):
+        prune_and_compact(dropped, 2)
+    with pytest.raises(OrbayesError, match="variance for each weight"):
+        prune(build(Design("deterministic", (3,)), 2, 2), 3)
+
+
+def test_the_posterior_as_prior_remembers_what_plain_training_forgets(teacher, blobs):
+    one_class = Examples(blobs.inputs[blobs.targets == 0], blobs.targets[blobs.targets == 0])
+    remembering = copy.deepcopy(teacher)
+    adopt_posterior(remembering)
+    forgetting = copy.deepcopy(remembering)
+    assert remembering.divergence().item() == pytest.approx(0, abs=1e-3)
+    fit(remembering, one_class, replace(QUICK, kl_weight=1))
+    fit(forgetting, one_class, replace(QUICK, kl_weight=0))
+    assert score(remembering, blobs) > 0.95 > score(forgetting, blobs)
+
+
+def test_a_new_class_leaves_the_other_logits_as_they_were(dropped, blobs):
+    network, inputs = prune_and_compact(dropped, 100), torch.tensor(blobs.inputs)
+    before = network.mean_logits(inputs)
+    adopt_posterior(network)
+    add_output(network, 1)
+    torch.testing.assert_close(network.mean_logits(inputs)[:, [0, 2, 3, 4]], before)
+    assert network.divergence().isfinite()

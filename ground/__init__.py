@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from orbayes.ground.assessment.evaluation import Evaluation, evaluate_maps
     from orbayes.ground.data.choices import LabelOptions, SceneOptions
+    from orbayes.ground.data.indian_pines import load_indian_pines
     from orbayes.ground.data.loading import load_training_set
     from orbayes.ground.data.scenes import open_scene
     from orbayes.ground.estimator import PixelClassifier
+    from orbayes.ground.learning.suggest import suggest
+    from orbayes.ground.learning.update import update
     from orbayes.ground.mapping.decoding import decode_product
     from orbayes.ground.mapping.scenes import MapSettings, MapSummary, classify_scene
     from orbayes.ground.training.pipeline import train
-    from orbayes.ground.training.recipe import Recipe
+    from orbayes.ground.training.recipe import Recipe, read_recipe
     from orbayes.ground.training.run import Run
 
 _HOMES = {
@@ -30,9 +33,13 @@ _HOMES = {
     "classify_scene": "mapping.scenes",
     "decode_product": "mapping.decoding",
     "evaluate_maps": "assessment.evaluation",
+    "load_indian_pines": "data.indian_pines",
     "load_training_set": "data.loading",
     "open_scene": "data.scenes",
+    "read_recipe": "training.recipe",
+    "suggest": "learning.suggest",
     "train": "training.pipeline",
+    "update": "learning.update",
 }
 
 __all__ = [
@@ -47,9 +54,13 @@ __all__ = [
     "classify_scene",
     "decode_product",
     "evaluate_maps",
+    "load_indian_pines",
     "load_training_set",
     "open_scene",
+    "read_recipe",
+    "suggest",
     "train",
+    "update",
 ]
 
 

@@ -1,7 +1,9 @@
 """Map files against labels, and against the maps of another model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,15 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.flight import NO_DATA, UNKNOWN
+from orbayes.flight import NO_DATA
 from orbayes.ground.assessment.alignment import ClassTable, check_same_grid, probability_strips
-from orbayes.ground.assessment.area import pixel_areas
+from orbayes.ground.assessment.area import Extent
 from orbayes.ground.assessment.scores import Scores, cross_table, score
+from orbayes.ground.data.assembly.ledger import Ledger
+from orbayes.ground.data.assembly.survey import Survey
 from orbayes.ground.data.choices import LabelOptions, SceneOptions
-from orbayes.ground.data.labels import open_labels
-from orbayes.ground.data.scenes import Grid
+from orbayes.ground.data.labels import Labels, open_labels
 from orbayes.ground.data.sources import SceneSource, pair_with
 from orbayes.ground.mapping.reading import open_layer
+from orbayes.shared.description import LandClass
 from orbayes.shared.errors import OrbayesError
 
 Paths = str | PathLike | Sequence[str | PathLike]
@@ -37,6 +41,14 @@ class Comparison:
     fixed: int
     broken: int
 
+    def __add__(self, more: "Comparison") -> "Comparison":
+        return Comparison(
+            self.other + more.other,
+            self.transitions + more.transitions,
+            self.fixed + more.fixed,
+            self.broken + more.broken,
+        )
+
     @property
     def changed_pixels(self) -> int:
         return int(self.transitions.sum() - np.trace(self.transitions))
@@ -48,11 +60,10 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Scores at the labelled pixels, and each class's extent in the whole maps (unknown comes last)."""
+    """Scores at the labelled pixels, and each class's extent in the whole maps."""
 
     scores: Scores
-    mapped_pixels: NDArray[np.int64]
-    hectares: NDArray[np.float64] | None
+    extent: Extent
     comparison: Comparison | None
     warnings: tuple[str, ...]
 
@@ -60,8 +71,8 @@ class Evaluation:
         result = self.scores.as_json()
         result["warnings"] = list(self.warnings)
         for index, entry in enumerate(result["classes"]):
-            entry["mapped_pixels"] = int(self.mapped_pixels[index])
-            entry["hectares"] = None if self.hectares is None else float(self.hectares[index])
+            entry["mapped_pixels"] = int(self.extent.pixels[index])
+            entry["hectares"] = None if self.extent.hectares is None else float(self.extent.hectares[index])
         if change := self.comparison:
             result["against"] = {
                 **change.other.as_json(),
@@ -95,90 +106,72 @@ def evaluate_maps(
     opened = open_labels(label_paths, label_options, known=table.classes)
     table.extend(opened[0].classes)
 
-    tally = _Tally(table)
+    warnings = [*table.warnings, *_label_warnings(opened, map_paths)]
+    scores, extents, changes = [], [], []
     for path, its_labels, layer, other in zip(map_paths, opened, layers, others, strict=True):
         grid = open_layer(path).grid
         indices, truth = table.indices(path), its_labels.on(grid)
-        tally.add_map(path, grid, indices, truth, layer)
+        strips: Iterable[tuple[slice, NDArray | None]] = [(rows, None) for rows in _spans(indices)]
+        if layer:
+            strips = probability_strips(layer, path, table, indices, truth, warnings)
+        for rows, at_labels in strips:
+            labelled = truth[rows] >= 0
+            scores.append(score(truth[rows][labelled], indices[rows][labelled], table.classes, at_labels))
+        extents.append(Extent.of(indices, len(table.classes), grid))
         if other:
             check_same_grid(open_layer(other), open_layer(path))
-            tally.add_other(indices, table.indices(other), truth)
-    return tally.result(compared=any(others))
+            old = table.indices(other)
+            changes += [
+                _compare(indices[rows], old[rows], truth[rows], table.classes) for rows in _spans(old)
+            ]
 
-
-class _Tally:
-    def __init__(self, table: ClassTable) -> None:
-        self._table = table
-        self._size = len(table.classes) + 1
-        self._scores = self._other = score(np.empty(0, int), np.empty(0, int), table.classes)
-        self._pixels = np.zeros(self._size, np.int64)
-        self._square_metres: NDArray[np.float64] | None = np.zeros(self._size)
-        self._transitions = np.zeros((self._size, self._size), np.int64)
-        self._fixed = self._broken = 0
-        self._warnings = list(table.warnings)
-
-    def add_map(self, path: Path, grid: Grid, indices: NDArray, truth: NDArray, layer: Path | None) -> None:
-        strips: Iterator[tuple[slice, NDArray | None]] = ((rows, None) for rows in _spans(indices))
-        if layer:
-            strips = probability_strips(layer, path, self._table, indices, truth, self._warnings)
-        for rows, probabilities in strips:
-            scored = (truth[rows] >= 0).nonzero()
-            self._scores += score(
-                truth[rows][scored], indices[rows][scored], self._table.classes, probabilities
-            )
-        by_row = np.array(
-            [np.bincount(row, minlength=256)[[*range(self._size - 1), UNKNOWN]] for row in indices]
+    total = reduce(add, scores)
+    if not total.pixels:
+        found = (
+            f"All {total.no_data:,} labels lie on no-data" if total.no_data else "No label lies in the map"
         )
-        self._pixels += by_row.sum(axis=0)
-        areas = pixel_areas(grid)
-        if areas is None or self._square_metres is None:
-            self._square_metres = None
-        else:
-            self._square_metres += areas @ by_row
+        advice = "\n".join(warnings) or "Check that the labels belong to it."
+        raise OrbayesError(f"{found}, so there is nothing to score.\n{advice}")
+    warnings += _score_warnings(total, table)
+    return Evaluation(total, reduce(add, extents), reduce(add, changes) if changes else None, tuple(warnings))
 
-    def add_other(self, indices: NDArray, other: NDArray, truth: NDArray) -> None:
-        for rows in _spans(indices):
-            self._other += score(truth[rows], other[rows], self._table.classes)
-            both = (indices[rows] != NO_DATA) & (other[rows] != NO_DATA)
-            new, old, wanted = indices[rows][both], other[rows][both], truth[rows][both]
-            last = self._size - 1
-            self._transitions += cross_table(np.minimum(old, last), np.minimum(new, last), self._size)
-            self._fixed += int(((new == wanted) & (old != wanted)).sum())
-            self._broken += int(((new != wanted) & (old == wanted)).sum())
 
-    def result(self, *, compared: bool) -> Evaluation:
-        scores = self._scores
-        if not scores.pixels:
-            found = (
-                f"All {scores.no_data:,} labels lie on no-data"
-                if scores.no_data
-                else "No label lies in the map"
-            )
-            raise OrbayesError(f"{found}, so there is nothing to score. Check that the labels belong to it.")
-        if scores.no_data:
-            self._warnings.append(
-                f"{scores.no_data:,} labelled pixels have no data in the map and are not scored."
-            )
-        if scores.unknown.any():
-            self._warnings.append(
-                f"{scores.unknown.sum():,} labelled pixels are unknown and count as errors."
-            )
-        strangers = [
-            f"{entry.land_class.name!r} ({entry.labelled:,} pixels)"
-            for entry in scores.per_class
-            if entry.labelled and entry.land_class.id not in self._table.mapped_ids
-        ]
-        if strangers:
-            self._warnings.append(
-                f"Labelled classes that the map lacks count as errors: {', '.join(strangers)}."
-            )
-        return Evaluation(
-            scores,
-            self._pixels,
-            None if self._square_metres is None else self._square_metres / 1e4,
-            Comparison(self._other, self._transitions, self._fixed, self._broken) if compared else None,
-            tuple(self._warnings),
-        )
+def _compare(new: NDArray, old: NDArray, truth: NDArray, classes: Sequence[LandClass]) -> Comparison:
+    other, both, unknown = score(truth, old, classes), (new != NO_DATA) & (old != NO_DATA), len(classes)
+    new, old, truth = new[both], old[both], truth[both]
+    return Comparison(
+        other,
+        cross_table(np.minimum(old, unknown), np.minimum(new, unknown), unknown + 1),
+        fixed=int(((new == truth) & (old != truth)).sum()),
+        broken=int(((new != truth) & (old == truth)).sum()),
+    )
+
+
+def _label_warnings(opened: Sequence[Labels], maps: Sequence[Path]) -> list[str]:
+    """Labels that are placed on a guess, or that reach no pixel."""
+    survey, ledger, warnings = Survey(), Ledger(len(opened[0].classes)), []
+    for number, (labels, path) in enumerate(zip(opened, maps, strict=True)):
+        grid = open_layer(path).grid
+        warnings += labels.file.check(grid)
+        survey.add(number, grid, [labels])
+    ledger.note_unplaced(survey)
+    if ledger.by_reason:
+        warnings.append(f"Not scored: {ledger.explain()}.")
+    return list(dict.fromkeys(warnings))
+
+
+def _score_warnings(scores: Scores, table: ClassTable) -> Iterator[str]:
+    if scores.no_data:
+        yield f"{scores.no_data:,} labelled pixels have no data in the map and are not scored."
+    if scores.unknown.any():
+        yield f"{scores.unknown.sum():,} labelled pixels are unknown and count as errors."
+    strangers = [
+        f"{entry.land_class.name!r} ({entry.labelled:,} pixels)"
+        for entry in scores.per_class
+        if entry.labelled and entry.land_class.id not in table.mapped_ids
+    ]
+    if strangers:
+        yield f"Labelled classes that the map lacks count as errors: {', '.join(strangers)}."
 
 
 def _spans(raster: NDArray) -> list[slice]:

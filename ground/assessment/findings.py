@@ -1,7 +1,6 @@
 """An evaluation for people to read, in the terminal or as a page."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +25,7 @@ def findings_text(evaluation: Evaluation) -> str:
     scores = evaluation.scores
     parts: list[Table | Matrix | Tiles] = [
         headline_tiles(scores),
-        _classes(evaluation),
+        class_table(scores, evaluation.extent),
         confusion_matrix(scores),
     ]
     if evaluation.comparison:
@@ -47,7 +46,7 @@ def write_findings(
     text = "Recall is the producer's accuracy and precision the user's. Extents count the whole map."
     sections = [
         Section("Summary", summary),
-        Section("Classes", [_classes(evaluation), confusion_matrix(scores)], text),
+        Section("Classes", [class_table(scores, evaluation.extent), confusion_matrix(scores)], text),
     ]
     if scores.reliability:
         sections.append(Section("Calibration", [reliability_picture({"map": scores})]))
@@ -56,20 +55,6 @@ def write_findings(
     subject = maps[0].name if len(maps) == 1 else f"{len(maps)} maps"
     lede = f"{subject} against {scores.pixels:,} labelled pixels."
     write_page(path, "Map assessment", lede, sections, overwrite=overwrite)
-
-
-def _classes(evaluation: Evaluation) -> Table:
-    table = class_table(evaluation.scores)
-    pixels, hectares = evaluation.mapped_pixels, evaluation.hectares
-    rows = list(table.rows) + [(UNKNOWN_CLASS, *"-----")] * bool(pixels[-1])
-    extents = {
-        "Mapped": [f"{count:,}" for count in pixels],
-        "Share": [percent(n / pixels.sum()) for n in pixels],
-    }
-    if hectares is not None:
-        extents["Hectares"] = [f"{area:,.2f}" for area in hectares]
-    rows = [(*row, *cells) for row, *cells in zip(rows, *extents.values(), strict=False)]
-    return replace(table, header=(*table.header, *extents), rows=rows)
 
 
 def _changes(scores: Scores, comparison: Comparison) -> list[Table | Tiles]:

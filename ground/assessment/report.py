@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from pathlib import Path
 
 import numpy as np
 
 from orbayes.flight import Model, classify
 from orbayes.ground.assessment import figures
+from orbayes.ground.assessment.area import Extent
 from orbayes.ground.assessment.page import Legend, Note, Part, Section, Table, write_page
 from orbayes.ground.assessment.scores import Scores
 from orbayes.ground.assessment.tables import (
@@ -18,8 +21,9 @@ from orbayes.ground.assessment.tables import (
     headline_tiles,
     percent,
     smoothing_text,
+    with_extent,
 )
-from orbayes.ground.data.training_set import Tile, TrainingSet
+from orbayes.ground.data.training_set import Tile, TrainingSet, count_labels
 from orbayes.shared.description import LandClass
 from orbayes.shared.units import format_size
 
@@ -61,7 +65,7 @@ def write_report(
         _maps(training_set, results[0]),
         _models(training_set, results, density_curve),
         *_classes(results[0]),
-        _labels(training_set),
+        _labels(training_set, results[0].model),
         _provenance(training_set, results, facts or {}),
     ]
     write_page(path, "Training report", lede, sections, overwrite=overwrite)
@@ -157,20 +161,24 @@ def _classes(result: ModelResult) -> list[Section]:
     return [Section("Classes", [class_table(result.scores), confusion_matrix(result.scores)], text)]
 
 
-def _labels(training_set: TrainingSet) -> Section:
+def _labels(training_set: TrainingSet, model: Model) -> Section:
     classes = training_set.description.classes
-    training, validation = np.zeros((2, len(classes)), int)
-    for tile in training_set.tiles:
-        training += np.bincount(tile.training[tile.training >= 0], minlength=len(classes))
-        validation += np.bincount(tile.validation[tile.validation >= 0], minlength=len(classes))
+    training, validation = count_labels(training_set.tiles, len(classes))
+    extents = (
+        Extent.of(classify(model, tile.cube, origin=tile.origin).labels, len(classes), None)
+        for tile in training_set.tiles
+    )
     rows: list[Sequence[str | LandClass]] = [
         (entry, str(entry.id), f"{training[index]:,}", f"{validation[index]:,}")
         for index, entry in enumerate(classes)
     ]
-    parts: list[Part] = [Table(("Class", "Id", "Training", "Validation"), rows)]
+    parts: list[Part] = [
+        with_extent(Table(("Class", "Id", "Training", "Validation"), rows), reduce(add, extents))
+    ]
     if lost := [(reason, f"{count:,}") for reason, count in training_set.lost_labels.items() if count]:
         parts.append(Table(("Reason", "Labels"), lost, "Labels that could not be used"))
-    return Section("Labels", parts)
+    text = "Labelled pixels, and what the map gives each class in the parts of the scenes that training read."
+    return Section("Labels and area", parts, text)
 
 
 def _provenance(

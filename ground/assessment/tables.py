@@ -8,6 +8,7 @@ from rich.table import Table as TerminalTable
 from rich.text import Text
 
 from orbayes.flight import Model
+from orbayes.ground.assessment.area import Extent
 from orbayes.ground.assessment.page import Matrix, Table, Tile, Tiles
 from orbayes.ground.assessment.scores import Scores
 from orbayes.shared.description import LandClass
@@ -37,8 +38,8 @@ def smoothing_text(model: Model) -> str:
 def headline_tiles(scores: Scores) -> Tiles:
     tiles = [
         Tile(percent(scores.accuracy), "Accuracy", f"of {scores.pixels:,} pixels"),
-        Tile(percent(scores.mean_recall), "Mean class recall", "every class counts alike"),
-        Tile(decimal(scores.kappa), "Kappa", "0 is chance, 1 is perfect"),
+        Tile(percent(scores.mean_recall), "Mean class recall", "classes count alike"),
+        Tile(decimal(scores.kappa), "Kappa", "0 is chance, 1 is best"),
         Tile(decimal(scores.macro_f1), "Mean F1", "over classes"),
     ]
     if scores.reliability:
@@ -47,7 +48,7 @@ def headline_tiles(scores: Scores) -> Tiles:
     return Tiles(tiles)
 
 
-def class_table(scores: Scores, caption: str = "") -> Table:
+def class_table(scores: Scores, extent: Extent | None = None, caption: str = "") -> Table:
     rows: list[Sequence[str | LandClass]] = [
         (
             entry.land_class,
@@ -59,7 +60,24 @@ def class_table(scores: Scores, caption: str = "") -> Table:
         )
         for entry in scores.per_class
     ]
-    return Table(("Class", "Id", "Labelled", "Recall", "Precision", "F1"), rows, caption)
+    table = Table(("Class", "Id", "Labelled", "Recall", "Precision", "F1"), rows, caption)
+    return with_extent(table, extent) if extent else table
+
+
+def with_extent(table: Table, extent: Extent) -> Table:
+    """A table with a row for each class, widened by how much of the map each covers."""
+    rows = list(table.rows)
+    if extent.pixels[-1]:
+        rows.append((UNKNOWN_CLASS, *"-" * (len(table.header) - 1)))
+    total = max(extent.pixels.sum(), 1)
+    added = {
+        "Mapped": [f"{count:,}" for count in extent.pixels],
+        "Share": [percent(count / total) for count in extent.pixels],
+    }
+    if extent.hectares is not None:
+        added["Hectares"] = [f"{area:,.2f}" for area in extent.hectares]
+    widened = [(*row, *cells) for row, *cells in zip(rows, *added.values(), strict=False)]
+    return Table((*table.header, *added), widened, table.caption)
 
 
 def share_table(classes: Sequence[LandClass], counts: Sequence[int], unknown: int, no_data: int) -> Table:

@@ -79,7 +79,7 @@ def read_map(path: Path) -> ClassMap:
         raise OrbayesError(f"{path} holds {found}, but a map is one band of class ids. Check the path.")
     if layer.grid.rows * layer.grid.columns > MAX_MAP_PIXELS:
         raise OrbayesError(f"{path} has more than {MAX_MAP_PIXELS:,} pixels. Assess it tile by tile.")
-    nodata = layer.nodata or 0
+    nodata = 0 if layer.nodata is None or np.isnan(layer.nodata) else layer.nodata
     unknown = layer.record.unknown if layer.record else None
     ids = {entry.id for entry in layer.record.classes} if layer.record else set()
     for _, values in layer.strips():

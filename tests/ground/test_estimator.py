@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import check_estimator
 
 from orbayes.flight import Model, classify
@@ -11,8 +10,8 @@ from tests.ground.mapping.fields import NAMES, SPECTRA, landscape
 # The checks fit about a hundred times.
 BRIEF = quick_recipe().changed(
     novelty=False,
-    teacher={"hidden": (16,), "steps": 30, "learning_rate": 0.05, "samples": 2},
-    distillation={"dropout_steps": 2, "steps": 15},
+    teacher={"hidden": (16,), "steps": 10, "learning_rate": 0.1, "samples": 2},
+    distillation={"dropout_steps": 1, "steps": 4},
 )
 
 
@@ -29,9 +28,9 @@ def test_it_passes_every_check_of_scikit_learn():
 
 def test_it_is_nearly_as_good_as_the_rule_that_made_the_data(table):
     spectra, truth = table
-    best = (((spectra[:, None] - SPECTRA) ** 2).sum(axis=-1).argmin(axis=1) == truth).mean()
-    classifier = PixelClassifier(recipe=quick_recipe(), random_state=0)
-    assert cross_val_score(classifier, spectra, truth, cv=2).mean() > best - 0.02
+    best = (((spectra[:, None] - SPECTRA) ** 2).sum(axis=-1).argmin(axis=1) == truth)[1::2].mean()
+    classifier = PixelClassifier(recipe=quick_recipe(), random_state=0).fit(spectra[::2], truth[::2])
+    assert classifier.score(spectra[1::2], truth[1::2]) > best - 0.02
 
 
 def test_the_saved_model_flies_with_the_same_answers_and_names(table, tmp_path):

@@ -55,7 +55,7 @@ def test_named_points_in_another_projection_meet_the_map_s_classes(desk):
     from rasterio.warp import transform
 
     orbayes("classify model.orb scene.tif --out m.tif")
-    places = [(4, 6, "forest"), (4, 19, "maize"), (4, 32, "maize")]  # the last is water
+    places = [(4, 6, "forest"), (4, 19, "maize"), (4, 32, "maize"), (400, 0, "water")]  # the third is water
     features = []
     for row, column, name in places:
         x, y = PLACE["transform"] * (column + 0.5, row + 0.5)
@@ -63,7 +63,9 @@ def test_named_points_in_another_projection_meet_the_map_s_classes(desk):
         geometry = {"type": "Point", "coordinates": point}
         features.append({"type": "Feature", "properties": {"class": name}, "geometry": geometry})
     Path("points.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-    assert answer("evaluate m.tif --labels points.geojson")["confusion"] == [[1, 0, 0], [0, 1, 1], [0, 0, 0]]
+    told = answer("evaluate m.tif --labels points.geojson")
+    assert told["confusion"] == [[1, 0, 0], [0, 1, 1], [0, 0, 0]]
+    assert told["warnings"] == ["Not scored: points outside the scenes (1)."]
 
 
 def test_several_maps_are_scored_as_one(desk):

@@ -24,7 +24,12 @@ def archive(desk):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0, "memory_limit": 0}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_port": 0,
+        "memory_limit": 0,
+    }
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers:
         yield workers
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 
-from orbayes.flight import Capture, write_product
+from orbayes.flight import Capture, read_product, write_product
 from tests.ground.mapping.fields import PLACE, answer, field_model, landscape, orbayes, read_tif, refusal
 
 
@@ -36,7 +36,8 @@ def test_what_a_budget_left_out_is_said(desk):
     downlink(desk[0], "large.npy", downlink=sizes["header"] + sizes["map"] // 2)
     assert "blocks of" in orbayes("decode x.orbp --out m.npy").stderr
     assert np.load("m.npy").shape == (200, 200)
-    downlink(desk[0], "large.npy", downlink=sizes["header"] - 30)
+    while (product := read_product("x.orbp")).map_scale:
+        downlink(desk[0], "large.npy", downlink=sum(product.section_bytes.values()) - 1)
     assert "only class shares" in refusal("decode x.orbp --out none.npy")
 
 

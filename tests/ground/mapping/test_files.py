@@ -128,3 +128,10 @@ def test_a_map_of_a_later_release_is_refused_by_name(desk):
     assert answer("inspect m.npy")["kind"] == "map"
     Path("m.npy").write_bytes(Path("m.npy").read_bytes().replace(b'"version":1', b'"version":2'))
     assert "map format version 2" in refusal("inspect m.npy")
+
+
+@pytest.mark.parametrize("suffix", ["tif", "npy"])
+def test_a_map_of_the_first_format_still_opens(suffix):
+    stored = read_map(Path(__file__).parents[2] / "samples" / f"map-1.{suffix}")
+    assert stored.layer.record.classes == tuple(map(LandClass, (0, 3, 7), NAMES, COLOURS))
+    assert stored.indices.tolist() == [[0, 1, 2], [NO_DATA, UNKNOWN, 0]]

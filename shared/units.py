@@ -31,7 +31,7 @@ def parse_size(text: str) -> int:
 
 def parse_rate(text: str) -> float:
     """Bytes a second."""
-    if re.search(r"b/s\s*$", text):
+    if re.search(r"(b/s|Bps)\s*$", text):
         raise OrbayesError(f"{text!r} could mean bits or bytes. Write bit/s or B/s, such as 9.6kbit/s.")
     return _parse(text, _BYTES_PER_SECOND, "rate", "9.6kbit/s")
 

@@ -1,5 +1,7 @@
 """Small random networks and scenes, for tests that need a model but not a trained one."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from orbayes.flight import Model, Smoothing
@@ -47,7 +49,7 @@ def random_network(
             nodata,
         ),
         Layer(weight, -weight.sum(axis=1) * 2000),
-        tuple(layer(outputs, inputs, density) for inputs, outputs in zip(widths, widths[1:], strict=False)),
+        tuple(layer(outputs, inputs, density) for inputs, outputs in pairwise(widths)),
         radii,
         Smoothing(**smoothing),
         NoveltyHead(

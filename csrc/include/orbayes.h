@@ -138,6 +138,8 @@ typedef struct {
  * is read in place and must be 4-byte aligned. Call it again at any time to detect flipped bits. */
 orb_status orb_model_open(orb_model *model, const void *image, size_t image_bytes);
 
+bool orb_model_has_novelty(const orb_model *model);
+
 /* Bytes of arena that orb_model_self_test needs. */
 size_t orb_self_test_arena_bytes(const orb_model *model);
 

@@ -174,3 +174,5 @@ orb_status orb_model_open(orb_model *model, const void *image, size_t image_byte
     if (status != ORB_OK) memset(model, 0, sizeof *model);
     return status;
 }
+
+bool orb_model_has_novelty(const orb_model *model) { return model->novelty.whitening.outputs != 0; }

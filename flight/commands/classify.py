@@ -59,7 +59,7 @@ def classify(
             memory=memory,
             threads=threads,
             unknown_above=threshold,
-            overwrite=overwrite,
+            overwrite=True,  # checked above, and the work is done again if a bit flips during it
         )
 
     if image and trust:
@@ -77,7 +77,8 @@ def classify(
     detail = {0: "class shares only", 1: "the full map"}.get(scale, f"a map of {scale} x {scale} pixel cells")
     finish(
         result,
-        f"Classified {summary.pixels:,} pixels in {summary.seconds:.2f} s with {format_size(summary.arena_bytes)} "
-        f"of memory ({summary.isa}).\nWrote {out}: {summary.bytes:,} bytes, {detail}.",
+        f"Classified {summary.pixels:,} pixels in {summary.seconds:.2f} s ({summary.isa}), "
+        f"in {format_size(summary.arena_bytes)} of memory.\n"
+        f"Wrote {out}: {summary.bytes:,} bytes, {detail}.",
         as_json=as_json,
     )

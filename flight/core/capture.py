@@ -116,7 +116,8 @@ def readable_cube(cube: ArrayLike, name: str) -> NDArray[Any]:
     array = np.asarray(cube)
     if array.ndim != 3 or array.dtype.kind not in "uif":
         raise OrbayesError(
-            f"{name} holds {array.dtype} of shape {array.shape}. It must hold numbers as (rows, columns, bands)."
+            f"{name} holds {array.dtype} of shape {array.shape}. "
+            "It must hold numbers as (rows, columns, bands)."
         )
     if array.dtype.str[1:] not in SAMPLE_TYPES:
         return array.astype(np.float32)
@@ -163,7 +164,8 @@ def _open_envi(path: Path) -> Capture:
         found = f"has `{key.decode()} = {value(key)[:40]}`" if value(key) else f"lacks `{key.decode()}`"
         raise OrbayesError(
             f"{header_path} {found}. Flight reads uncompressed, unpadded BIL, BIP or BSQ of ENVI data type "
-            f"1 to 5, 12 or 13, up to {lib.ORB_MAX_WIDTH:,} samples and {lib.ORB_MAX_BANDS:,} bands. Correct the header."
+            f"1 to 5, 12 or 13, up to {lib.ORB_MAX_WIDTH:,} samples and "
+            f"{lib.ORB_MAX_BANDS:,} bands. Correct the header."
         )
     expected = c.offset + c.height * c.width * c.bands * np.dtype(SAMPLE_TYPES[c.encoding.sample]).itemsize
     if data.stat().st_size < expected:

@@ -51,7 +51,7 @@ class Model:
         self.weights: int = c.weight_count
         self.layer_widths: tuple[int, ...] = (c.bands, *(c.layers[i].outputs for i in range(c.layer_count)))
         self.context_radii: tuple[int, ...] = tuple(c.radii[0 : c.radius_count])
-        self.has_novelty: bool = c.novelty.whitening.outputs > 0
+        self.has_novelty: bool = lib.orb_model_has_novelty(c)
         self.smoothing = _smoothing_from(c.smoothing)
 
     @classmethod

@@ -58,7 +58,7 @@ class RowStream:
         self._stream = stream[0]
 
     def push(self, rows: ArrayLike) -> Classification:
-        """Take a (columns, bands) row or a (rows, columns, bands) batch, and return the rows that it finishes."""
+        """Take a (columns, bands) row or a batch of them, and return the rows that are now finished."""
         given = np.asarray(rows)
         batch = readable_cube(given[np.newaxis] if given.ndim == 2 else given, "A pushed row")
         self._model._check_bands(batch.shape[2], "A pushed row")

@@ -25,6 +25,7 @@ MAX_RADIUS = 15
 _VERSION = 1
 _TEST_SEED = 1
 _LONGEST_STEP = 255
+_LARGEST_FLOAT = float(np.finfo(np.float32).max)
 # Above this share of non-zero weights the dense kernel is faster, and the layer no larger.
 _DENSE_ABOVE = 2 / 3
 _DEFAULT_FALSE_ALARM_RATE = 0.01
@@ -76,7 +77,7 @@ def _shape(network: FlightNetwork, integers: IntegerNetwork) -> bytes:
     counts = struct.pack(
         "<HBBB", len(description.bands), len(description.classes), len(integers.layers), len(radii)
     )
-    has_nodata = description.nodata is not None and abs(description.nodata) <= np.finfo(np.float32).max
+    has_nodata = description.nodata is not None and abs(float(description.nodata)) <= _LARGEST_FLOAT
     return (
         counts
         + bytes(radii).ljust(MAX_RADII, b"\0")

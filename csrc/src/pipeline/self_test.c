@@ -8,7 +8,7 @@ static orb_options test_options(const orb_model *model, orb_isa isa) {
     orb_options options = orb_default_options(model);
     options.isa = isa;
     options.probabilities = true;
-    options.novelty = model->novelty.whitening.outputs != 0;
+    options.novelty = orb_model_has_novelty(model);
     return options;
 }
 

@@ -66,7 +66,7 @@ orb_status orb_stream_open(orb_stream **stream, const orb_model *model, const or
                            size_t arena_bytes) {
     orb_status status = orb_check_options(options, model->classes, window->width);
     if (status != ORB_OK) return status;
-    if (options->novelty && !model->novelty.whitening.outputs) return ORB_BAD_OPTIONS;
+    if (options->novelty && !orb_model_has_novelty(model)) return ORB_BAD_OPTIONS;
     if (!orb_sample_bytes(encoding->sample)) return ORB_BAD_CAPTURE;
     if (arena_bytes < orb_stream_arena_bytes(model, options, window->width)) return ORB_ARENA_TOO_SMALL;
     orb_arena arena = arena_over(memory);

@@ -1,0 +1,59 @@
+# Every target does its own set-up, into .venv.
+
+PYTHON ?= python3
+BIN = .venv/bin
+INSTALLED = .venv/installed
+CORE = flight/core/_native.abi3.so
+PGMAX = build/pgmax/installed
+
+.PHONY: demo test lint typecheck bench studies accuracy fuzz setup clean
+
+demo: setup
+	@$(BIN)/orbayes-hil demo --out build/demo --overwrite
+
+test: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: typecheck
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	cd build/typing && ../../$(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	$(MAKE) -s -C csrc
+
+# The checkers want the packages in a folder named as they are imported.
+typecheck: setup
+	@mkdir -p build/typing/orbayes
+	@for folder in flight ground hil shared; do ln -sfn ../../../$$folder build/typing/orbayes/$$folder; done
+	cd build/typing && ../../$(BIN)/mypy --config-file ../../pyproject.toml
+
+bench: setup $(PGMAX)
+	$(BIN)/python -m benchmarks.speed
+
+studies: setup
+	$(BIN)/python -m benchmarks.studies
+
+accuracy: setup
+	$(BIN)/python -m benchmarks.accuracy
+
+fuzz: setup
+	$(BIN)/python -m benchmarks.core.fuzz
+
+setup: $(INSTALLED) $(CORE)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[ground,dev]"
+	touch $@
+
+$(CORE): $(wildcard csrc/*.py csrc/include/* csrc/posix/* csrc/src/*.* csrc/src/*/*.* csrc/src/*/*/*.*) | $(INSTALLED)
+	$(BIN)/python setup.py --quiet build_ext --inplace --force
+
+# PGMax needs an older JAX, so it lives apart. Its own requirements bring TensorFlow and Jupyter, which it does not use.
+$(PGMAX):
+	$(PYTHON) -m venv build/pgmax
+	build/pgmax/bin/pip install --quiet jax==0.4.30 jaxlib==0.4.30 numba typing-extensions tqdm "numpy<2.1"
+	build/pgmax/bin/pip install --quiet --no-deps pgmax==0.6.1
+	touch $@
+
+clean:
+	rm -rf build $(CORE)

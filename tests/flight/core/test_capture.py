@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+import rasterio
+
+from orbayes.flight import NO_DATA, Capture, classify
+from orbayes.shared import OrbayesError
+from tests.captures import MAP_INFO, write_envi
+from tests.networks import patchy_cube, random_model
+
+MODEL = random_model()
+CUBE = patchy_cube(12, 150)
+EXPECTED = classify(MODEL, CUBE).confidence
+
+
+@pytest.mark.parametrize("interleave", ["bil", "bip", "bsq"])
+@pytest.mark.parametrize("dtype", ["<u2", ">i2", "<f4", ">f8"])
+def test_raw_captures_read_alike_in_one_window_or_many(tmp_path, interleave, dtype):
+    header = write_envi(tmp_path / "capture.raw", CUBE.astype(dtype), interleave, offset=13)
+    for path, memory in ((header, 2**22), (tmp_path / "capture.raw", 120_000)):
+        np.testing.assert_array_equal(classify(MODEL, Capture.open(path), memory=memory).confidence, EXPECTED)
+
+
+@pytest.mark.parametrize(
+    "stored", [CUBE, np.asfortranarray(CUBE), CUBE.astype(np.int64)], ids=["C", "F", "int64"]
+)
+def test_npy_files_read_alike(tmp_path, stored):
+    np.save(tmp_path / "capture.npy", stored)
+    np.testing.assert_array_equal(
+        classify(MODEL, Capture.open(tmp_path / "capture.npy")).confidence, EXPECTED
+    )
+
+
+@pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
+@pytest.mark.parametrize(
+    "name",
+    ["envi_gdal/aea.dat", "envi_gdal/uint16_envi_bigendian.dat", "envi_enmapbox/cubus_gamsberg_subset"]
+    + [f"envi_gdal/envi_rgbsmall_{interleave}.img" for interleave in ("bil", "bip", "bsq")],
+)
+def test_real_files_read_as_gdal_reads_them(reference_data, name):
+    with rasterio.open(reference_data / "formats" / name) as source:
+        cube, nodata = source.read().transpose(1, 2, 0), source.nodata
+    model = random_model(bands=cube.shape[2])
+    found = classify(model, Capture.open(reference_data / "formats" / name)).confidence
+    np.testing.assert_array_equal(found, classify(model, Capture.from_array(cube, nodata)).confidence)
+
+
+def test_a_header_as_people_type_it(tmp_path):
+    cube = CUBE.astype(np.float32)
+    cube[0, 0, 3] = np.finfo(np.float32).min
+    extra = "; bands = 9\ndescription = {\nlines = 1 }\n\ndata ignore value = -3.40282347e+38\n"
+    extra += "wavelength units = Micrometers\nwavelength = {0.4,\n 0.5}\n"
+    header = write_envi(tmp_path / "capture.bil", cube, extra=extra + MAP_INFO)
+    text = (
+        header.read_text().replace("samples =", "  Samples\t=").replace("bil", "BIL").replace("\n", " \r\n")
+    )
+    header.unlink()
+    (tmp_path / "capture.bil.HDR").write_text("\ufeff" + text)
+    capture = Capture.open(tmp_path / "capture.bil")
+    assert (capture.shape, capture.wavelengths) == (cube.shape, (400, 500))
+    assert capture.georeferencing == MAP_INFO.encode()
+    assert np.argwhere(classify(MODEL, capture).labels == NO_DATA).tolist() == [[0, 0]]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("lines = 12", "lines = 13", "cut short"),
+        ("lines = 12", "lines = 1e99", "`lines = 1e99`"),
+        ("samples = 150\n", "", "lacks `samples`"),
+        ("type = 12", "type = 6", "`data type = 6`"),
+        ("= bil", "= line", "`interleave = line`"),
+        ("ENVI\n", "ENVI\nfile compression = 1\n", "uncompressed"),
+        ("ENVI\n", "ENVI\nmajor frame offsets = {0, 16}\n", "unpadded"),
+    ],
+)
+def test_a_header_that_flight_cannot_follow_is_refused(tmp_path, old, new, cause):
+    header = write_envi(tmp_path / "capture.bil", CUBE)
+    header.write_text(header.read_text().replace(old, new))
+    with pytest.raises(OrbayesError, match=cause):
+        Capture.open(header)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("a.npy", "not a whole .npy"), ("a.tif", "no ENVI header"), ("a.hdr", "No data file")]
+)
+def test_other_files_are_refused(tmp_path, name, cause):
+    (tmp_path / name).write_bytes(b"nothing of the kind")
+    with pytest.raises(OrbayesError, match=cause):
+        Capture.open(tmp_path / name)

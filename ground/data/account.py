@@ -42,7 +42,7 @@ def format_account(training_set: TrainingSet) -> str:
     ]
     rows += [["", name, 0, 0, count] for name, count in account["lost_classes"].items()]
     cells = [["id", "class", "training", "validation", "lost"]]
-    cells += [[str(row[0]), _printable(row[1]), *(f"{count:,}" for count in row[2:])] for row in rows]
+    cells += [[str(row[0]), row[1], *(f"{count:,}" for count in row[2:])] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     table = [
         "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "><>>>", widths, strict=True))
@@ -59,7 +59,3 @@ def format_account(training_set: TrainingSet) -> str:
         *(f"Warning: {warning}" for warning in account["warnings"]),
     ]
     return "\n".join(lines)
-
-
-def _printable(name: str) -> str:
-    return name if name.isprintable() else repr(name)

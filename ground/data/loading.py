@@ -1,6 +1,7 @@
 """From a user's scenes and labels to a training set."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -175,12 +176,15 @@ def _read(
     cuts = plan_cuts(grids, survey.cells, len(reference.bands), memory, random)
     name = "the model" if is_model else f"a model of {labelled[0].source.name}"
     patches = []
+    alike: dict[str, list[str]] = {}
     for number, own in groupby(cuts, key=lambda cut: cut.scene):
         with labelled[number].source.open() as scene:
             matched = match_bands(scene, reference, name)
-            # Empty bands are dropped below, and reported once.
-            warnings += [text for text in matched.warnings if is_model or "no data in band" not in text]
+            for text in matched.warnings:
+                alike.setdefault(re.sub(r"[\d.]+", "", text.replace(scene.name, "")), []).append(text)
             patches += [read_patch(cut, labelled[number], scene, matched) for cut in own]
+    for first, *rest in (list(dict.fromkeys(texts)) for texts in alike.values()):
+        warnings.append(f"{first} Likewise {len(rest):,} more." if rest else first)
     return patches
 
 

@@ -65,6 +65,7 @@ def find_scenes(
     sources = [source for given in as_list(scenes) for source in _listed(given, options)]
     if not sources:
         raise OrbayesError("No scene was given. Name at least one file.")
+    _check_not_spilled(sources, as_list(labels))
     if options.stack:
         sources = [replace(sources[0], paths=tuple(path for each in sources for path in each.paths))]
     dates: list[int | None] = [*dict.fromkeys(options.indices)] if options.indices else [None]
@@ -124,6 +125,20 @@ def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] 
         labels, mask = file_at(row, label_column), file_at(row, mask_column)
         sources.append(SceneSource(scene.stem, (scene,), options, labels=labels, mask=mask))
     return sources
+
+
+def _check_not_spilled(sources: Sequence[SceneSource], labels: Sequence[FileOrArray]) -> None:
+    """A shell turns ``--labels labels/*.tif`` into one file of labels and many more scenes."""
+    if len(labels) != 1 or isinstance(labels[0], np.ndarray):
+        return
+    folder = Path(labels[0]).parent
+    paths = [source.paths[0] for source in sources if isinstance(source.paths[0], Path)]
+    elsewhere = {path.stem for path in paths if path.parent != folder}
+    if _stem(labels[0]) in elsewhere and any(p.parent == folder and p.stem in elsewhere for p in paths):
+        raise OrbayesError(
+            f"Only the first file in {folder} came with --labels, and the rest as scenes. "
+            f"Give the folder itself: --labels {folder}"
+        )
 
 
 def _listed(given: FileOrArray, options: SceneOptions) -> list[SceneSource]:

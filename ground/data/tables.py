@@ -19,6 +19,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 MAX_TABLE_BYTES = 256 * 2**20
 _SEPARATORS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 50
+_PLAIN = str.maketrans(",\N{MINUS SIGN}", ".-")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -43,14 +44,14 @@ class Table:
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
-                values[row] = float(cell.replace(",", ".")) if cell or blank is None else blank
+                values[row] = float(cell.translate(_PLAIN)) if cell or blank is None else blank
             except ValueError:
                 values[row] = math.nan
             if not math.isfinite(values[row]):
                 raise self.error(row, column, "which is not a number")
         return values
 
-    def error(self, row: int, column: str, fault: str, cure: str = "Write a plain number") -> OrbayesError:
+    def error(self, row: int, column: str, fault: str, cure: str = "Write it like -1234.5") -> OrbayesError:
         cell = self.columns[column][row][:60]
         return OrbayesError(f"{self.path}, line {self.lines[row]}: {column} is {cell!r}, {fault}. {cure}.")
 

@@ -1,6 +1,8 @@
 """Which classes can be trained, how they are weighted, and what to say of the small ones."""
 
 import math
+import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -47,14 +49,22 @@ def trainable_classes(
 
 
 def class_warnings(classes: Sequence[LandClass], tiles: Sequence[Tile], *, updating: bool) -> list[str]:
+    alike: dict[str, list[str]] = {}
+    for land in classes:
+        letters = re.sub(r"[\s._-]|s\W*$", "", unicodedata.normalize("NFKC", land.name).casefold())
+        alike.setdefault(str(land.id) if re.search(r"\d", letters) else letters, []).append(repr(land.name))
+    warnings = [
+        f"The classes {' and '.join(names)} are named alike. If they are one, correct that or use --merge."
+        for names in alike.values()
+        if len(names) > 1
+    ]
     if updating:  # a few new labels, of a few classes, are the rule
-        return []
+        return warnings
     training, validation = count_labels(tiles, len(classes))
 
     def named(which: np.ndarray) -> str:
         return ", ".join(repr(classes[index].name) for index in np.flatnonzero(which).tolist())
 
-    warnings = []
     if (training < _FEW_PIXELS).any():
         warnings.append(
             f"Fewer than {_FEW_PIXELS} training pixels, so expect to miss: {named(training < _FEW_PIXELS)}."

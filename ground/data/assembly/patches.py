@@ -78,8 +78,8 @@ def with_statistics(bands: Sequence[Band], cubes: Sequence[NDArray[np.float32]])
     means = total / np.maximum(count, 1)
     spreads = np.sqrt(np.maximum(squares / np.maximum(count, 1) - means**2, 0))
     return tuple(
-        replace(band, mean=float(np.float32(mean)), spread=float(np.float32(spread))) if band.used else band
-        for band, mean, spread in zip(bands, means, spreads, strict=True)
+        replace(band, mean=float(mean), spread=float(spread)) if band.used and seen else band
+        for band, seen, mean, spread in zip(bands, count, *np.float32([means, spreads]), strict=True)
     )
 
 

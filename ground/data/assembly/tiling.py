@@ -16,6 +16,7 @@ from orbayes.shared.units import format_size
 _MARGINS = (12, 8, 4)
 _LABELLED_SHARE = 0.8
 _CELLS_RESERVED_A_CLASS = 8
+_USUAL_BLOCK_SIDE = 256
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,13 @@ def plan_cuts(
     spare = min(budget - sum(map(_pixels, cuts)), int(budget * 2 * (1 - _LABELLED_SHARE)))
     taken = {(cut.scene, *(part.start // CELL_SIDE for part in cut.core or ())) for cut in cuts}
     cuts += _fitting(_random_squares(grids, taken, spare // CELL_SIDE**2 + 1, random), spare)
-    return sorted(cuts, key=lambda cut: (cut.scene, cut.window[0].start, cut.window[1].start))
+    return sorted(cuts, key=_reading_order)
+
+
+def _reading_order(cut: Cut) -> tuple[int, ...]:
+    """Neighbours follow each other, while the file's block that holds them is still in the cache."""
+    top, left = (part.start for part in cut.core or cut.window)
+    return cut.scene, top // _USUAL_BLOCK_SIDE, left // _USUAL_BLOCK_SIDE, top, left
 
 
 def _pixels(cut: Cut) -> int:

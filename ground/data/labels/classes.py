@@ -2,6 +2,7 @@
 
 import colorsys
 import re
+import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
@@ -13,6 +14,7 @@ from orbayes.shared.errors import OrbayesError
 # A file may name more classes than a model takes, since most may be merged or lie outside the scenes.
 MAX_CLASSES_IN_FILE = 10_000
 DROPPED = "none"
+_BLANKS = ("na", "n/a", "#n/a", "nan", "null", "?", "-")  # as R, spreadsheets and people leave a cell open
 _PALETTE = (
     *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#bcbd22", "#17becf"),
     *("#aec7e8", "#ffbb78", "#98df8a", "#ff9896", "#c5b0d5", "#c49c94", "#393b79", "#dbdb8d", "#00441b"),
@@ -33,7 +35,10 @@ def class_value(cell: object) -> int | str | None:
     """A cell as a class: a whole number however it is written, tidied text, or None if it is empty."""
     if cell is None or cell != cell:
         return None
-    text = " ".join(str(cell).split())
+    text = " ".join(unicodedata.normalize("NFC", str(cell)).replace("\N{MINUS SIGN}", "-").split())
+    text = "".join(filter(str.isprintable, text))
+    if text.casefold() in _BLANKS:
+        return None
     if re.fullmatch(r"[-+]?\d{1,18}([.,]0)?|\d+\.0*", text):
         return int(re.split("[.,]", text)[0])
     # Spreadsheets keep text that looks like a formula behind an apostrophe.

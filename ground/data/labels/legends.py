@@ -42,7 +42,8 @@ def _combined(tags: list[Tag]) -> Legend:
     legend: Legend = {}
     for tag in tags:
         earlier = legend.get(tag.value, tag)
-        name = tag.name if isinstance(class_value(tag.name), str) else None
+        tidied = class_value(tag.name)
+        name = tidied if isinstance(tidied, str) else None
         legend[tag.value] = Tag(tag.value, None, name or earlier.name, tag.colour or earlier.colour)
     return legend
 

@@ -1,6 +1,7 @@
 """Whether a scene suits a model: the same bands, in any order, and the same units."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,31 +22,41 @@ _NOTICEABLE_SHARE = 0.01
 
 def match_bands(scene: Scene, description: Description, model_name: str = "the model") -> ModelInput:
     """The scene in a model's bands and units, or a refusal that shows both sides."""
-    order = _band_order(scene, description.bands, model_name)
+    model = description.bands
+    order = _band_order(scene, model, model_name)
     own = [scene.bands[index] for index in order]
-    used = np.array([band.used for band in description.bands])
-    sample = scene.sample()[:, order]
+    used = np.array([band.used for band in model])
     warnings = list(scene.warnings)
 
+    sample = scene.sample()[:, order]
     empty = np.isnan(sample).all(axis=0) & (len(sample) > 0)
+    had_data = np.array([band.mean is not None for band in model])
     for fault, which, effect in (
-        ("seems to have no data in", empty, "A pixel that lacks one gets no class."),
+        ("seems to have no data in", empty & had_data, "A pixel that lacks one gets no class."),
         ("lists as bad", ~empty & ~np.array([band.used for band in own]), "The map may suffer."),
     ):
         if (which & used).any():
             bands = name_bands(np.array(order)[which & used])
             warnings.append(f"{scene.name} {fault} {bands}, which {model_name} uses. {effect}")
 
+    sample = sample[:, used & ~empty]
+    sample = sample[np.isfinite(sample).all(axis=1)].astype(np.float64)
     if description.nodata is not None:
-        sample = sample[(sample[:, used] != np.float32(description.nodata)).any(axis=1)]
-    if (fill := _undeclared_fill(sample[:, used])) is not None:
+        sample = sample[(sample != description.nodata).all(axis=1)]
+    if (fill := _undeclared_fill(sample)) is not None:
+        sample = sample[(sample != fill).any(axis=1)]
         warnings.append(
             f"Many pixels of {scene.name} are {fill:g} in every band. "
             f"If they are no-data, pass --nodata {fill:g}."
         )
-    conversion, remark = _units(own, description.bands, sample)
-    if remark:
-        warnings.append(remark.format(scene=scene.name, model=model_name))
+    conversion, remarks = _units(own, model, used & ~empty, sample)
+    by_position = wavelengths_of(own) is None or wavelengths_of(model) is None
+    if by_position and not conversion and _seems_shuffled(sample, list(compress(model, used & ~empty))):
+        remarks.append(
+            "{scene} would fit {model} far better with its bands in another order. "
+            "Check the order of the files, or give the right one with --bands."
+        )
+    warnings += [remark.format(scene=scene.name, model=model_name) for remark in remarks]
     return ModelInput(scene, description, order, conversion, warnings)
 
 
@@ -87,44 +98,51 @@ def _band_order(scene: Scene, bands: Sequence[Band], model_name: str) -> list[in
     return order.tolist()
 
 
-def _units(own: Sequence[Band], model: Sequence[Band], sample: NDArray) -> tuple[Conversion | None, str]:
+def _units(
+    own: Sequence[Band], model: Sequence[Band], sampled: NDArray[np.bool_], sample: NDArray
+) -> tuple[Conversion | None, list[str]]:
     """How to convert the scene's stored values, and what to tell the user about that.
 
     Scales that both sides declare are believed. If only one does, the other may hold physical values or
     the same stored ones without their header, and the level of the values decides.
     """
-    used = np.array([band.used for band in model])
-    (gain, offset), (model_gain, model_offset) = (
-        np.array([(band.gain, band.offset) for band in bands]).T for bands in (own, model)
-    )
-    conversion: Conversion | None = None
-    if not np.allclose([gain[used], offset[used]], [model_gain[used], model_offset[used]], rtol=1e-6, atol=0):
-        conversion = Conversion(gain / model_gain, (offset - model_offset) / model_gain)
-    both_declare = all(any((b.gain, b.offset) != (1, 0) for b in bands) for bands in (own, model))
+    scale, model_scale = (np.array([(band.gain, band.offset) for band in bands]) for bands in (own, model))
+    (gain, offset), (model_gain, model_offset) = scale.T, model_scale.T
+    conversion = Conversion(gain / model_gain, (offset - model_offset) / model_gain)
+    differ = not np.allclose(scale[sampled], model_scale[sampled], rtol=1e-6, atol=0)
+    converts = differ and (scale != (1, 0)).any() and (model_scale != (1, 0)).any()
 
-    trained = np.sqrt(np.mean([(b.mean or 0) ** 2 + (b.spread or 0) ** 2 for b in model if b.used]))
-    level = stored = _level(sample[:, used])
-    if not trained or not stored:
-        return (conversion if both_declare else None), ""
-    remark = ""
-    if conversion:
-        converted = _level(conversion(sample.copy())[:, used])
-        if both_declare or _ratio(converted, trained) * _CLEARLY_NEARER < _ratio(stored, trained):
-            level = converted
-            remark = (
-                f"{{scene}} has values near {stored:.4g} at scale {np.median(gain[used]):.4g}, and "
-                f"{{model}} was trained on values near {trained:.4g} at scale "
-                f"{np.median(model_gain[used]):.4g}. They are converted here, which flight does not do."
-            )
-        else:
-            conversion = None
-    if _ratio(level, trained) > _SUSPICIOUS_RATIO:
-        remark = (
+    powers = [(band.mean or 0) ** 2 + (band.spread or 0) ** 2 for band in compress(model, sampled)]
+    if not any(powers) or not sample.any():
+        return (conversion if converts else None), []
+    trained, stored = float(np.sqrt(np.mean(powers))), _level(sample)
+    converted = _level(sample * conversion.gain[sampled] + conversion.offset[sampled])
+    converts = converts or (differ and _ratio(converted, trained) * _CLEARLY_NEARER < _ratio(stored, trained))
+    remarks = []
+    if converts:
+        remarks.append(
+            f"{{scene}} has values near {stored:.4g} at scale {np.median(gain[sampled]):.4g}, and {{model}} "
+            f"was trained on values near {trained:.4g} at scale {np.median(model_gain[sampled]):.4g}. "
+            "They are converted here, which flight does not do."
+        )
+    if _ratio(level := converted if converts else stored, trained) > _SUSPICIOUS_RATIO:
+        remarks.append(
             f"{{scene}} has values near {level:.4g}, but {{model}} was trained on values near {trained:.4g}. "
             "If the units differ the map is wrong: give --scale, the factor that takes the scene's values to "
             "the physical units of training."
         )
-    return conversion, remark
+    return (conversion if converts else None), remarks
+
+
+def _seems_shuffled(sample: NDArray, model: Sequence[Band]) -> bool:
+    """Whether the bands' means are far from the model's as they stand, but near once both are sorted."""
+    if not len(sample) or not all(band.spread for band in model):
+        return False
+    means, spreads = np.array([(band.mean, band.spread) for band in model]).T
+    found, ranks = sample.mean(axis=0), np.argsort(means)
+    as_given = np.linalg.norm((found - means) / spreads)
+    if_sorted = np.linalg.norm((np.sort(found) - means[ranks]) / spreads[ranks])
+    return bool(as_given > max(0.5 * np.sqrt(len(model)), _CLEARLY_NEARER * if_sorted))
 
 
 def _undeclared_fill(sample: NDArray) -> float | None:
@@ -137,10 +155,9 @@ def _undeclared_fill(sample: NDArray) -> float | None:
     return fill if counts.max() > _NOTICEABLE_SHARE * len(sample) and not 0 < fill < 65535 else None
 
 
-def _level(values: NDArray) -> float:
-    """The root mean square of a typical pixel, leaving out those that are all zero."""
-    complete = values[np.isfinite(values).all(axis=1) & (values != 0).any(axis=1)].astype(np.float64)
-    return float(np.median(np.sqrt(np.mean(complete**2, axis=1)))) if len(complete) else 0.0
+def _level(sample: NDArray) -> float:
+    """The root mean square of a typical pixel."""
+    return float(np.median(np.sqrt(np.mean(sample**2, axis=1))))
 
 
 def _ratio(first: float, second: float) -> float:

@@ -158,6 +158,15 @@ def test_a_class_of_one_pixel_trains_with_a_warning():
     assert ["'Class 200'" in warning for warning in loaded.warnings] == [True] * 3
 
 
+def test_classes_that_are_named_alike_raise_a_warning(tmp_path):
+    (tmp_path / "l.csv").write_text("row,column,class\n1,1,tree\n2,2,Trees.\n3,3,NA\n4,4,crop 1\n5,5,crop -1")
+    loaded = load_training_set(CUBE, tmp_path / "l.csv")
+    assert len(loaded.description.classes) == 4
+    assert [text[:43] for text in loaded.warnings if "alike" in text] == [
+        "The classes 'tree' and 'Trees.' are named a"
+    ]
+
+
 def test_labels_for_a_known_model_keep_its_bands_and_classes(tmp_path):
     known = load_training_set(CUBE, LABELS).description
     (tmp_path / "new.csv").write_text("row,column,class\n1,1,lava\n2,2,\n")

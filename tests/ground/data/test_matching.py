@@ -93,6 +93,10 @@ def test_an_empty_band_and_undeclared_fill_are_pointed_out(description):
     assert "--nodata 0" in match_bands(open_scene(framed), description).warnings[0]
 
 
+def test_bands_without_wavelengths_in_another_order_are_pointed_out(description):
+    assert "another order" in match_bands(open_scene(CUBE[..., ::-1]), description).warnings[0]
+
+
 def test_the_models_no_data_value_serves_a_scene_that_declares_none(description):
     source = match_bands(open_scene(np.pad(CUBE, ((1, 0), (0, 0), (0, 0)))), replace(description, nodata=0))
     assert (source.nodata, source.warnings) == (0, ())

@@ -41,6 +41,11 @@ def test_a_folder_of_labels_is_matched_by_name(tmp_path):
         pairs(["c.img"], [tmp_path])
 
 
+def test_labels_that_a_shell_spilled_among_the_scenes_are_pointed_out():
+    with pytest.raises(OrbayesError, match=r"--labels truth$"):
+        pairs(["tiles/a.tif", "tiles/b.tif", "truth/b.tif"], ["truth/a.tif"])
+
+
 def test_scenes_of_the_same_name_are_told_apart():
     names = [source.name for source in find_scenes(["may/a.tif", "june/a.tif", "june/A.npy", "b.tif"])]
     assert names == ["may_a", "june_a", "june_A_2", "b"]

@@ -17,7 +17,7 @@ from orbayes.shared.errors import OrbayesError
 _WAVELENGTH_NAMES = ("wavelength", "wavelengths", "wl", "wvl", "lambda")
 _BAND_AXIS_NAMES = ("band", "wave", "wl", "spectr", "channel")
 _MAP_AXES = (("y", "x"), ("lat", "lon"), ("latitude", "longitude"))
-_NODATA_NAMES = ("_fillvalue", "data_ignore_value", "missing_value", "nodata")
+_NODATA_NAMES = ("_FillValue", "Data_Ignore_Value", "data_ignore_value", "missing_value", "nodata")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class StoredArray:
     chunks: tuple[int, ...] | None = None
     column_major: bool = False
     axis_names: tuple[str, ...] = ()
-    attributes: Mapping[str, Any] = field(default_factory=dict)  # under lower-case names
+    attributes: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, array: NDArray) -> "StoredArray":

@@ -91,7 +91,7 @@ def hdf5_arrays(file: h5py.File) -> dict[str, StoredArray]:
                 item.__getitem__,
                 item.chunks,
                 axis_names=tuple(_axis_name(axis) for axis in item.dims),
-                attributes={key.lower(): item.attrs[key] for key in item.attrs if "_LIST" not in key},
+                attributes=item.attrs,
             )
         elif np.bytes_(item.attrs["MATLAB_class"]).startswith(_MATLAB_NUMBERS):
             chunks = item.chunks and item.chunks[::-1]

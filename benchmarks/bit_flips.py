@@ -80,7 +80,7 @@ def flip_outcomes(count, flips_at_once=1):
 @click.option("--count", default=10_000)
 def main(count):
     wrong = 0
-    for flips_at_once, images in ((1, count), (8, count // 8)):
+    for flips_at_once, images in ((1, count), (8, count // 8), (32, count // 32)):
         outcomes = flip_outcomes(images, flips_at_once)
         print(f"{images:,} images with {flips_at_once} flipped in each:")
         for outcome, times in outcomes.most_common():

@@ -87,7 +87,7 @@ def handler_arguments(local: ByteFieldU8, file: OneFile) -> dict[str, Any]:
         crc_on_transmission=False,  # every frame has a stronger one
         default_transmission_mode=TransmissionMode.ACKNOWLEDGED,
         crc_type=ChecksumType.CRC_32,
-        immediate_nak_mode=False,
+        immediate_nak_mode=True,
         positive_ack_timer_interval_seconds=1,
         nak_timer_interval_seconds=1,
         positive_ack_timer_expiration_limit=_NEVER,

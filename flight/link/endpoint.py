@@ -18,7 +18,7 @@ from orbayes.shared.link.messages import Link
 
 LARGEST_PRODUCT = 64 * 2**20  # a file under way is held in memory
 _SHORT_FRAMES_BYTES = 150
-_PROCESSING_SECONDS = 0.02
+_PROCESSING_SECONDS = 0.002
 _LOOKS_PER_TIMEOUT = 8
 
 NextMessage = Callable[[], tuple[Apid, bytes] | None]

@@ -1,5 +1,6 @@
 """Receives one file at a time by acknowledged CFDP (CCSDS 727.0-B-5). A new transaction ends the last."""
 
+import math
 from copy import copy, deepcopy
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from orbayes.flight.link.cfdp import OneFile, Outbox, TimeoutClock, handler_argu
 
 _MOST_EARLY_PDUS = 1024
 _SMALLEST_USUAL_SEGMENT = 256
+_METADATA, _EOF = -math.inf, math.inf
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Receiver:
 
     def unfinished(self) -> tuple[bytes, ...]:
         """PDUs that, received again, bring a new receiver to where this one is."""
-        return tuple(bytes(pdu.pack()) for pdu in self._taken.values())
+        return tuple(bytes(self._taken[place].pack()) for place in sorted(self._taken))
 
     def receive(self, pdu: Any) -> ReceivedFile | None:
         """Take a PDU from the sender. A whole file is returned once, and before the sender is told."""
@@ -77,7 +79,7 @@ class Receiver:
         self._handler: Any = None
         self._file = OneFile(None)
         self._early: list[Any] = []
-        self._taken: dict[int | str, Any] = {}
+        self._taken: dict[float, Any] = {}  # by their place in the file
         self._ask_at: float = 0.0
 
     def _begin(self, metadata: MetadataPdu) -> ReceivedFile | None:
@@ -92,19 +94,19 @@ class Receiver:
             return ReceivedFile(self._name, self._size, None)
         # cfdp-py 0.7 gives every transaction in the process the same list of lost segments.
         self._handler._params.acked_params.lost_seg_tracker = LostSegmentTracker()
-        self._taken["metadata"] = metadata
+        self._taken[_METADATA] = metadata
         early, self._early = self._early, []
         return next(filter(None, [self._continue(pdu) for pdu in early if self._handler]), None)
 
     def _continue(self, pdu: Any) -> ReceivedFile | None:
-        if isinstance(pdu, EofPdu) and (self._file.content is None or "eof" in self._taken):
+        if isinstance(pdu, EofPdu) and (self._file.content is None or _EOF in self._taken):
             self._acknowledge(pdu, ConditionCode.NO_ERROR, TransactionStatus.ACTIVE)  # cfdp-py does so once
         elif self._file.content is None:
             pass
         elif isinstance(pdu, EofPdu) and pdu.file_size != self._size:
             self._forget(None)
         elif isinstance(pdu, EofPdu):
-            self._taken["eof"] = pdu
+            self._taken[_EOF] = pdu
             return self._run(pdu)
         elif isinstance(pdu, FileDataPdu) and pdu.offset + len(pdu.file_data) <= self._size:
             if len(self._taken) < self._size // _SMALLEST_USUAL_SEGMENT + 3:
@@ -118,7 +120,7 @@ class Receiver:
             self._replies.add(*replies)
             return None
         # cfdp-py compares checksums only if a segment was lost. On silence the sender starts again.
-        if self._file.calculate_checksum() != self._taken["eof"].file_checksum:
+        if self._file.calculate_checksum() != self._taken[_EOF].file_checksum:
             self._forget(None)
             return None
         self._replies.add(*replies)

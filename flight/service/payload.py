@@ -18,6 +18,7 @@ from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link import events
 
 MOST_ATTEMPTS = 5
+SCRUB_SECONDS = 600
 _USUAL_FALSE_ALARM_RATE = 0.01  # at which a product's novel share is counted when no rate is set
 _MOST_URGENT = 9999
 _SCRATCH_BYTES_A_PIXEL = 9  # what write_product keeps on disk while it works
@@ -40,12 +41,14 @@ class Payload:
         store: Store,
         bootloader: Bootloader,
         journal: Journal,
+        clock: Callable[[], float],
         worker: Executor | None,
     ) -> None:
         self.held: set[int] = set()
         self.arriving = 0
         self._settings, self._store, self._bootloader, self._journal = settings, store, bootloader, journal
-        self._worker = worker
+        self._worker, self._clock = worker, clock
+        self._scrub_at = clock() + SCRUB_SECONDS
         self._running: _Running | None = None
 
     @property
@@ -80,6 +83,10 @@ class Payload:
                 self._running = _Running(capture, rate, self._worker.submit(job))
             else:
                 self._collect(capture, rate, job)
+        elif self._clock() >= self._scrub_at:  # between captures too, so that flips do not pile up
+            self._scrub_at = self._clock() + SCRUB_SECONDS
+            with suppress(OrbayesError, OSError):  # the next capture reports it
+                self._bootloader.check()
 
     def wait(self) -> None:
         if self._running:

@@ -45,7 +45,7 @@ class Service:
         self.bootloader = Bootloader(storage, self._trust, lambda event: self._journal.log(event), clock)
         self.store = Store(settings.store)
         self._journal: Journal = Journal(settings.store, clock, echo)
-        self.payload = Payload(settings, self.store, self.bootloader, self._journal, worker)
+        self.payload = Payload(settings, self.store, self.bootloader, self._journal, clock, worker)
         self._unfinished_file = settings.store / "unfinished"
         self._link = Endpoint(SATELLITE, self._largest_upload, self._load_unfinished())
         self._session = secrets.token_bytes(messages.SESSION_BYTES)

@@ -6,6 +6,9 @@ No write ever touches the only good copy of anything that the boot record points
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
 
 from orbayes.flight.slots.records import (
     RECORD_BYTES,
@@ -26,6 +29,8 @@ _LIVE_RECORDS = (RECORD_BYTES, 2 * RECORD_BYTES)
 _RECORD_OFFSETS = (_FACTORY_RECORD, *_LIVE_RECORDS)
 _SLOTS_OFFSET = 3 * RECORD_BYTES
 COPIES = 2
+_MOST_DIFFERENCES = 10
+_MOST_BYTES_HASHED = 2**28
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,8 @@ class SatelliteImage:
         ]
 
     def read_slot(self, slot: Slot) -> bytes | None:
-        return next(filter(None, self.read_copies(slot)), None)
+        """The slot's seal and model, from an intact copy or else pieced together from both."""
+        return next(filter(None, self.read_copies(slot)), None) or self._piece_together(slot)
 
     def write_slot(self, slot: Slot, sealed: bytes) -> None:
         """Fill a slot that the boot record calls empty, and read it back."""
@@ -128,12 +134,24 @@ class SatelliteImage:
             if not self.record.slots[slot].bootable:
                 continue
             copies = self.read_copies(slot)
-            good = next(filter(None, copies), None)
+            good = next(filter(None, copies), None) or self._piece_together(slot)
             if good is None and in_memory and _is_intact(in_memory, self.record.slots[slot]):
                 good = in_memory
             for number, offset in enumerate(_copy_offsets(self.record, slot)):
                 if copies[number] is None:
                     yield Damage(f"copy {number + 1} of slot {slot.label}", slot, offset, good)
+
+    def _piece_together(self, slot: Slot) -> bytes | None:
+        """Two flips seldom hit the same byte of both copies, and the hashes tell which bytes are right."""
+        offsets, fingerprint = _copy_offsets(self.record, slot), self.record.slots[slot].fingerprint
+        seals = _mixtures(*(_read(self.storage, at, SEAL_BYTES) for at in offsets))
+        seal = next((seal for seal in seals if _fingerprint(seal) == fingerprint), None)
+        if seal is None:
+            return None
+        manifest = read_seal(seal, None)
+        size = min(manifest.model_bytes, self.capacity)
+        models = _mixtures(*(_read(self.storage, at + SEAL_BYTES, size) for at in offsets))
+        return next((seal + model for model in models if manifest.vouches_for(model)), None)
 
     def _read_copy(self, offset: int, holding: Holding) -> bytes | None:
         seal = _read(self.storage, offset, SEAL_BYTES)
@@ -142,6 +160,18 @@ class SatelliteImage:
         size = min(read_seal(seal, None).model_bytes, self.capacity)
         sealed = seal + _read(self.storage, offset + SEAL_BYTES, size)
         return sealed if _is_intact(sealed, holding) else None
+
+
+def _mixtures(first: bytes, second: bytes) -> Iterator[bytes]:
+    """Every way to choose between two copies where they differ, if there are few enough to try."""
+    if len(first) != len(second):
+        return
+    mixture, other = np.frombuffer(first, np.uint8).copy(), np.frombuffer(second, np.uint8)
+    places = np.flatnonzero(mixture != other)
+    if len(places) <= _MOST_DIFFERENCES and len(first) << len(places) <= _MOST_BYTES_HASHED:
+        for choice in product(*zip(mixture[places], other[places], strict=True)):
+            mixture[places] = choice
+            yield mixture.tobytes()
 
 
 def _is_intact(sealed: bytes, holding: Holding) -> bool:

@@ -288,6 +288,15 @@ def test_a_flip_in_memory_is_repaired_before_the_next_capture(satellite, old):
     )
 
 
+def test_an_idle_satellite_repairs_its_image_too(satellite):
+    sound = satellite.settings.image.read_bytes()
+    satellite.inject(umbilical.FlipBit("image", 77))
+    assert satellite.settings.image.read_bytes() != sound
+    satellite.now += payload.SCRUB_SECONDS
+    satellite.tick()
+    assert satellite.settings.image.read_bytes() == sound
+
+
 @pytest.mark.parametrize("writes", range(1, 7))
 def test_an_upload_torn_by_a_power_cut_is_sent_again_and_flies(satellite, new, writes):
     satellite.inject(umbilical.CutPower(writes))

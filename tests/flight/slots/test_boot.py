@@ -62,9 +62,9 @@ def flying(storage):
     return boot(storage).run(lambda model: model.id)
 
 
-def damage(storage, slot, copies=(0, 1)):
+def damage(storage, slot, copies=(0, 1), at=SEAL_BYTES + 40):
     for copy in copies:
-        storage.content[3 * RECORD_BYTES + (2 * slot + copy) * COPY_BYTES + SEAL_BYTES + 40 + copy] ^= 1
+        storage.content[3 * RECORD_BYTES + (2 * slot + copy) * COPY_BYTES + at] ^= 1
 
 
 def every_cut(content, tear, action):
@@ -125,7 +125,7 @@ def test_replacing_a_model_on_trial_never_risks_the_last_good_one(models):
 
 
 def test_no_bit_flip_gives_a_wrong_map_silently():
-    single, several = flip_outcomes(300), flip_outcomes(100, flips_at_once=8)
+    single, several = flip_outcomes(300), flip_outcomes(60, flips_at_once=32)
     assert set(single) <= {"right map, damage reported", "right map, nothing to report"}
     assert single["right map, damage reported"] > 250
     assert several["an earlier model's map, fall-back reported"] > 0
@@ -140,6 +140,16 @@ def test_a_damaged_copy_is_repaired_from_its_twin_once(models, slot):
     for _ in range(2):
         assert boot(storage, reported).check().id == models[2].id
     assert reported == [events.Repaired(f"copy 1 of slot {slot.label}")]
+    assert storage.content[3 * RECORD_BYTES :] == slots
+
+
+def test_two_damaged_copies_are_pieced_together(models):
+    storage, reported = image(models[0]), []
+    slots = storage.content[3 * RECORD_BYTES :]
+    for copy, at in ((0, 44), (1, 9), (0, 500), (1, 501), (1, 700)):
+        damage(storage, Slot.FACTORY, [copy], at)
+    assert boot(storage, reported).check().id == models[0].id
+    assert [event.kind for event in reported] == ["repaired", "repaired"]
     assert storage.content[3 * RECORD_BYTES :] == slots
 
 

@@ -13,7 +13,9 @@ from tempfile import TemporaryDirectory
 
 from orbayes.flight import Model
 from orbayes.ground.training.progress import Advance, Reporter
+from orbayes.ground.training.run import Run
 from orbayes.hil.failure import MissionFailure
+from orbayes.hil.learning import Analysts
 from orbayes.hil.results.checks import judge
 from orbayes.hil.results.junit import junit_xml
 from orbayes.hil.results.page import write_timeline_page
@@ -26,7 +28,6 @@ from orbayes.hil.scenario.timeline import (
     Entry,
     FaultEntry,
     Scenario,
-    UpdateEntry,
     UploadEntry,
 )
 from orbayes.shared.errors import OrbayesError
@@ -68,8 +69,9 @@ def run_scenario(
 def _fly(scenario: Scenario, folder: Path, advance: Advance) -> Result:
     began, failure = time.monotonic(), None
     with Satellite(scenario, folder) as satellite:
-        chance = random.Random(scenario.seed)
-        agenda = [step for entry in scenario.entries for step in _steps(entry, chance, satellite, folder)]
+        chance, analysts = random.Random(scenario.seed), Analysts(satellite, folder / "updates")
+        agenda = [step for entry in scenario.entries for step in _steps(entry, chance, satellite)]
+        agenda += [(entry.at, partial(analysts.send_update, entry)) for entry in scenario.update]
         for step in range(1, _PROGRESS_STEPS + 1):
             agenda.append(
                 (step / _PROGRESS_STEPS * scenario.duration, partial(advance, step, _PROGRESS_STEPS))
@@ -86,7 +88,7 @@ def _fly(scenario: Scenario, folder: Path, advance: Advance) -> Result:
 
 
 def _steps(
-    entry: Entry, chance: random.Random, satellite: Satellite, folder: Path
+    entry: Entry, chance: random.Random, satellite: Satellite
 ) -> Iterator[tuple[float, Callable[[], object]]]:
     names = entry.names if isinstance(entry, CaptureEntry) else []
     for number, moment in enumerate(entry.times(chance)):
@@ -106,10 +108,6 @@ def _steps(
                 yield moment, partial(satellite.flip_bit, entry.place, entry.bit)
             case FaultEntry(kind="lost-pass"):
                 yield moment, satellite.lose_pass
-            case UpdateEntry():
-                from orbayes.hil.learning import send_update  # brings torch
-
-                yield moment, partial(send_update, satellite, entry, folder / "updates")
 
 
 def _check_inputs(scenario: Scenario) -> None:
@@ -119,6 +117,9 @@ def _check_inputs(scenario: Scenario) -> None:
     for path in {*models, *(expectation.model for expectation in scenario.expect)}:
         if path:
             Model.load(path)
+    for update in scenario.update:
+        if update.run:
+            Run.open(update.run)
     files = {name: entry.file for entry in scenario.capture for name in entry.names}
     for file in set(files.values()):
         capture_files(file)

@@ -30,6 +30,7 @@ from orbayes.shared.units import format_size, parse_duration
 from orbayes.shared.uploads import MAX_UPLOAD_BYTES
 
 T = TypeVar("T")
+N = TypeVar("N", int, float)
 ModelOrPath = Model | str | PathLike[str]
 
 
@@ -157,7 +158,7 @@ class Satellite:
 
     def cut_power(self, after_writes: int = 0) -> None:
         """Cut the power now, or halfway through the n-th next write to the satellite image."""
-        if after_writes:
+        if _not_negative("after_writes", after_writes):
             self._simulation.inject([umbilical.frame(umbilical.CutPower(after_writes))])
             self._note("power-cut", f"Power will be cut during write {after_writes} from now.")
         else:
@@ -168,7 +169,7 @@ class Satellite:
         """Flip a bit, by default a random one, of the model in memory or of the satellite image."""
         if place not in ("memory", "image"):
             raise OrbayesError(f"A bit cannot be flipped in {place!r}. Choose memory or image.")
-        bit = self._random.getrandbits(31) if bit is None else bit
+        bit = self._random.getrandbits(31) if bit is None else _not_negative("The bit", bit)
         self._simulation.inject([umbilical.frame(umbilical.FlipBit(place, bit))])
         self._note("bit-flip", f"A bit flipped in {'the image' if place == 'image' else 'memory'}.")
 
@@ -207,7 +208,9 @@ class Satellite:
     def _advance(self, time: str | float, done: Callable[[], object]) -> None:
         if not self._flashed:
             raise OrbayesError("The satellite has no model to boot. Call flash first, or set model.")
-        until = self.now + (parse_duration(time) if isinstance(time, str) else time)
+        until = self.now + (
+            parse_duration(time) if isinstance(time, str) else _not_negative("The time", time)
+        )
         self._simulation.advance(min(until, self._setup.duration), done)
         if until > self._setup.duration + 1e-6 and not done():
             raise OrbayesError(f"The mission ended at {clock_time(self.now)}. Give it a longer duration.")
@@ -229,6 +232,12 @@ class Satellite:
 def capture_files(file: Path) -> list[Path]:
     """What a camera writes for a capture: its data, and then any header."""
     return list(Capture.open(file).files)
+
+
+def _not_negative(name: str, value: N) -> N:
+    if not value >= 0:
+        raise OrbayesError(f"{name} is {value}. Give 0 or more.")
+    return value
 
 
 def _loaded(model: ModelOrPath) -> Model:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 
 from orbayes.ground.station.station import Station
+from orbayes.hil.failure import MissionFailure
 from orbayes.hil.radio.channel import Channel
 from orbayes.hil.radio.passes import Pass
 from orbayes.hil.record import Observed, Record, Storage, Work
@@ -15,6 +16,7 @@ from orbayes.shared.link import events
 
 # Only these take mission time. Charging for each frame as well would make a seeded transfer unrepeatable.
 _WORK = (events.Booted, events.ProductReady, events.CaptureHeld)
+_MOST_IDLE_STEPS = 10_000
 
 
 class Simulation:
@@ -62,12 +64,19 @@ class Simulation:
 
     def advance(self, until: float, done: Callable[[], object] = bool) -> None:
         """Run to the time `until`, or to the first moment before it at which `done` gives something true."""
+        idle_steps, mark = 0, (self.now, len(self.record.events))
         while not done():
             if (moment := self._next_moment()) > until:
                 self.now = self.record.end = max(self.now, until)
                 return
             self.now = self.record.end = moment
             self._step()
+            previous, mark = mark, (self.now, len(self.record.events))
+            idle_steps = idle_steps + 1 if mark == previous else 0
+            if idle_steps > _MOST_IDLE_STEPS:
+                raise MissionFailure(
+                    f"{self._target.name} keeps asking for time to stand still, and does nothing."
+                )
 
     def _next_moment(self) -> float:
         due = self.now if self._waiting else self._idle_until

@@ -13,6 +13,7 @@ from orbayes.shared.link import events
 from orbayes.shared.units import format_size
 
 _MOST_LOG_ROWS = 1000
+_CPU_TOLERANCE = 0.02
 
 
 def write_timeline_page(result: Result, path: Path) -> None:
@@ -49,9 +50,9 @@ def budget_meters(result: Result) -> list[Meter]:
     if (share := record.cpu_rate) is not None:
         share /= computer.cores
         text = f"{share:.1%} of {computer.cpu_share:.0%}"
-        meters.append(
-            Meter("CPU share while working", min(share, computer.cpu_share), computer.cpu_share, text)
-        )
+        # The governor steers at the share itself, so a hair above it is not an overrun.
+        shown = share if share > computer.cpu_share + _CPU_TOLERANCE else min(share, computer.cpu_share)
+        meters.append(Meter("CPU share while working", shown, computer.cpu_share, text))
     sizes = (
         ("Memory (data segment)", record.peak_data, computer.memory),
         ("Memory (resident)", record.peak_resident, computer.memory),

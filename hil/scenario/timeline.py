@@ -83,14 +83,21 @@ class CommandEntry(Entry):
     false_alarm_rate: Fraction
 
 
-class UpdateEntry(Entry):
-    """Labels `pixels` of a downlinked product's spectra from `labels`, updates `run`, and sends it up."""
+class UpdateEntry(Table):
+    """Labels `pixels` of a downlinked product's spectra from `labels`, updates `run`, and sends it up.
 
-    run: Existing
+    Without `run` it goes on from the update before it.
+    """
+
+    run: Existing | None = None
+    at: Seconds
     product: str
     labels: Existing
-    pixels: Count = 64
-    count: Literal[1] = 1
+    pixels: Annotated[Count, Field(le=1024)] = 64
+
+    @property
+    def latest(self) -> float:
+        return self.at
 
 
 class FaultEntry(Entry):
@@ -121,6 +128,10 @@ class Expectation(Table):
     within: Period | None = None
     labels: Existing | None = None
     min_accuracy: Fraction | None = None
+
+    @property
+    def latest(self) -> float:
+        return self.by or 0.0
 
     @model_validator(mode="after")
     def _one_subject(self) -> Self:
@@ -154,18 +165,20 @@ class Scenario(Setup):
             raise ValueError(f"The timeline has {total:,} entries; the limit is {MAX_ENTRIES:,}.")
         for table in ("capture", "upload", "command", "update", "fault", "expect"):
             for number, entry in enumerate(getattr(self, table), 1):
-                if (time := entry.by or 0 if table == "expect" else entry.latest) > self.duration:
+                if (time := entry.latest) > self.duration:
                     raise ValueError(
                         f"{table}[{number}] reaches {clock_time(time)}, but the scenario ends at "
                         f"{clock_time(self.duration)}. Move it, or give a longer duration."
                     )
+        if self.update and not min(self.update, key=lambda entry: entry.at).run:
+            raise ValueError("The first update needs a run to go on from. Name the run of the flying model.")
         self._check_names()
         return self
 
     @property
     def entries(self) -> tuple[Entry, ...]:
         """In the order in which those at the same time happen."""
-        return (*self.fault, *self.command, *self.upload, *self.update, *self.capture)
+        return (*self.fault, *self.command, *self.upload, *self.capture)
 
     def captures_called(self, label: str) -> list[str]:
         """All the repeats of an entry, or one of them."""
@@ -178,6 +191,11 @@ class Scenario(Setup):
                 raise ValueError(f"Two captures are named {min(again)}. Give each a name of its own.")
             seen |= names
         labels = [entry.label for entry in self.capture]
+        for update in self.update:
+            if len(repeats := self.captures_called(update.product)) > 1:
+                raise ValueError(
+                    f"An update takes one product. Name one of the repeats, such as {repeats[0]}."
+                )
         for wanted in (entry.product for entry in (*self.expect, *self.update)):
             if wanted is not None and wanted not in seen:
                 cure = choices_near(wanted, labels) if labels else "Add a [[capture]]."

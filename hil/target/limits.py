@@ -58,9 +58,9 @@ class Governor:
         self._pid = pid
         self._rate = rate
         self._clock = CpuClock(pid)
-        self._used = 0.0
+        self._used = self._clock()
         self._checked = time.monotonic()
-        self._credit = 0.0
+        self._credit = _SLICE  # so that a new process ties its life to ours before it is first stopped
         self._stopped = False
 
     def steer(self) -> float:

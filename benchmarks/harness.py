@@ -1,0 +1,87 @@
+"""The harness's own figures, and the sizes of what crosses the link. Run it on quiet cores, after the demo:
+
+python -m benchmarks.harness build/demo
+"""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import psutil
+import zstandard
+
+from orbayes.flight import read_product
+from orbayes.ground.data.indian_pines import load_indian_pines
+from orbayes.hil import Satellite, read_scenario
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "scenarios"
+CAPTURES = 25
+
+
+def cpu_share(demo: Path, scratch: Path) -> tuple[str, bool]:
+    """The flight process's CPU time as /proc gives it, over the wall time of a queue of captures."""
+    scenario = read_scenario(demo / "scenario.toml")
+    with Satellite(scenario, scratch) as satellite:
+        satellite.wait("1min")
+        (flight,) = psutil.Process().children()
+        for _ in range(CAPTURES):
+            satellite.capture(demo / "data" / "scene.img")
+        began, before = time.monotonic(), sum(flight.cpu_times()[:2])
+        satellite.wait("5min")
+        seconds = time.monotonic() - began
+        share = (sum(flight.cpu_times()[:2]) - before) / seconds
+    asked = scenario.computer.cpu_share
+    return f"CPU share: {share:.1%} over {seconds:.0f} s, for {asked:.0%} asked", abs(share - asked) <= 0.02
+
+
+def bad_day(demo: Path, scratch: Path) -> tuple[str, bool]:
+    """The whole command, with its start-up and its page, on a corner of Indian Pines."""
+    (scratch / "run").symlink_to(demo / "run")
+    np.save(scratch / "scene.npy", load_indian_pines().cube[:48, :48])
+    scenario = shutil.copy(EXAMPLES / "bad-day.toml", scratch)
+    began = time.monotonic()
+    run = subprocess.run(
+        [Path(sys.executable).with_name("orbayes-hil"), "run", scenario, "--out", scratch / "out"]
+    )
+    seconds = time.monotonic() - began
+    products = len(list(scratch.glob("out/products/*")))
+    return f"Bad day: {products} of 100 products in {seconds:.0f} s", run.returncode == 0 and seconds < 60
+
+
+def map_size(demo: Path, scratch: Path) -> tuple[str, bool]:
+    product = read_product(demo / "mission" / "products" / "indian-pines.orbp")
+    ours = product.section_bytes["map"]
+    # Without its magic number, frame header or checksum, since our header is left out too.
+    bare = zstandard.ZstdCompressionParameters.from_level(
+        19, source_size=product.labels.size, format=zstandard.FORMAT_ZSTD1_MAGICLESS, write_content_size=False
+    )
+    theirs = len(zstandard.ZstdCompressor(compression_params=bare).compress(product.labels.tobytes())) - 2
+    text = f"Map: {ours} bytes, {ours / theirs:.0%} of zstd -19's {theirs}"
+    return text, product.map_scale == 1 and ours <= 0.7 * theirs
+
+
+def model_size(demo: Path, scratch: Path) -> tuple[str, bool]:
+    size = (demo / "run" / "sparse.orb").stat().st_size
+    return f"Model image: {size:,} bytes, {size / 2**10:.1f} of 64 KiB", size <= 64 * 2**10
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("demo", type=Path, help="the folder that orbayes-hil demo wrote")
+    demo = parser.parse_args().demo.absolute()
+    verdicts = []
+    for measure in (cpu_share, bad_day, map_size, model_size):
+        with TemporaryDirectory() as scratch:
+            verdicts.append(measure(demo, Path(scratch)))
+    for text, held in verdicts:
+        print(f"{'held  ' if held else 'MISSED'}  {text}")
+    sys.exit(not all(held for _, held in verdicts))
+
+
+if __name__ == "__main__":
+    main()

@@ -47,10 +47,11 @@ def describe(path: Path) -> Described:
     if start.startswith(_RASTER_MAGIC):
         return _describe_raster(path)
     if suffix == ".safetensors":
-        from orbayes.ground.training.run import describe_checkpoint
+        from orbayes.ground.training.checkpoints import describe_checkpoint
 
         facts = describe_checkpoint(path)
-        return facts, _text(f"Checkpoint {path}", _flattened(facts))
+        names = {"classes": [entry["name"] for entry in facts["classes"]]}
+        return facts, _text(f"Checkpoint {path}", _flattened(facts | names))
     if suffix == ".onnx":
         return _describe_onnx(path)
     raise OrbayesError(
@@ -72,9 +73,9 @@ def describe_product(product: Product) -> Described:
         "unknown_pixels": int(product.unknown_count),
         "no_data_pixels": int(product.no_data_count),
         "classes": _counted(product.classes, counts),
-        "map_scale": None if product.labels is None else product.map_scale,
-        "has_confidence": product.confidence is not None,
-        "has_novelty": product.novelty is not None,
+        "map_scale": product.map_scale or None,
+        "has_confidence": "confidence" in product.section_bytes,
+        "has_novelty": "novelty" in product.section_bytes,
         "spectra": 0 if product.spectra is None else len(product.spectra.rows),
         "georeferenced": bool(product.georeferencing),
         "section_bytes": dict(product.section_bytes),

@@ -59,6 +59,8 @@ def _run_on_cluster(
             "Check the address (tcp://HOST:8786), or leave out --scheduler to run here."
         ) from error
     with client:
+        if not client.nthreads():
+            click.echo(f"The scheduler at {scheduler} has no workers yet. Waiting for one.", err=True)
         names: dict[Any, str] = {
             client.submit(_attempt, function, name, task, pure=False): name for name, task in tasks.items()
         }

@@ -20,7 +20,8 @@ from orbayes.ground.data.assembly.survey import Survey
 from orbayes.ground.data.choices import LabelOptions, SceneOptions
 from orbayes.ground.data.labels import Labels, open_labels
 from orbayes.ground.data.sources import SceneSource, pair_with
-from orbayes.ground.mapping.reading import open_layer
+from orbayes.ground.mapping.reading import files_in, open_layer
+from orbayes.ground.mapping.record import Kind
 from orbayes.shared.description import LandClass
 from orbayes.shared.errors import OrbayesError
 
@@ -95,11 +96,14 @@ def evaluate_maps(
 ) -> Evaluation:
     """Score one map, or several as one, against labels in any form that training takes.
 
-    `probabilities` and `against` give one file for each map, in the same order.
+    `probabilities` and `against` give one file for each map, in the same order. A folder
+    that `orbayes classify` filled serves for any of the three.
     """
-    map_paths = _listed(maps)
-    layers = _one_for_each(_listed(probabilities), map_paths, "--probabilities")
-    others = _one_for_each(_listed(against), map_paths, "--against")
+    map_paths = [path for given in _listed(maps) for path in _maps_at(given)]
+    if not map_paths:
+        raise OrbayesError("No map was given. Name at least one file.")
+    layers = _one_for_each(_listed(probabilities), map_paths, "probabilities", "--probabilities")
+    others = _one_for_each(_listed(against), map_paths, "map", "--against")
     table = ClassTable([*map_paths, *filter(None, others)])
     sources = [SceneSource(path.stem, (path,), SceneOptions()) for path in map_paths]
     label_paths = pair_with(sources, _listed(labels), "--labels")
@@ -183,9 +187,25 @@ def _listed(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
 
 
-def _one_for_each(paths: list[Path], maps: list[Path], flag: str) -> Sequence[Path | None]:
+def _maps_at(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not (found := list(files_in(path, "map").values())):
+        raise OrbayesError(f"The folder {path} holds no map (.tif or .npy). Check the path.")
+    return found
+
+
+def _one_for_each(paths: list[Path], maps: list[Path], kind: Kind, flag: str) -> Sequence[Path | None]:
+    if len(paths) == 1 and paths[0].is_dir():
+        found = files_in(paths[0], kind)
+        if lacking := [path for path in maps if path.stem not in found]:
+            raise OrbayesError(
+                f"{flag} {paths[0]} holds no {kind} for {lacking[0]}. Classify that scene into it too."
+            )
+        return [found[path.stem] for path in maps]
     if paths and len(paths) != len(maps):
         raise OrbayesError(
-            f"There are {len(maps)} maps but {len(paths)} of {flag}. Repeat it once for each map."
+            f"There are {len(maps)} maps but {len(paths)} of {flag}. "
+            "Repeat it once for each map, or name a folder."
         )
     return paths or [None] * len(maps)

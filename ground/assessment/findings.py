@@ -52,7 +52,7 @@ def write_findings(
         sections.append(Section("Calibration", [reliability_picture({"map": scores})]))
     if evaluation.comparison:
         sections.append(Section("Against the other map", _changes(scores, evaluation.comparison)))
-    subject = maps[0].name if len(maps) == 1 else f"{len(maps)} maps"
+    subject = maps[0].resolve().name if len(maps) == 1 else f"{len(maps)} maps"
     lede = f"{subject} against {scores.pixels:,} labelled pixels."
     write_page(path, "Map assessment", lede, sections, overwrite=overwrite)
 

@@ -19,7 +19,7 @@ def decode(
 ) -> None:
     """Turn a downlink product into a map, placed where its capture was."""
     from orbayes.ground.describing import describe_product
-    from orbayes.ground.mapping.decoding import decode_product
+    from orbayes.ground.mapping.decoding import decode_product, product_grid
 
     content = decode_product(product, out, confidence=confidence, novelty=novelty, overwrite=overwrite)
     if content.map_scale > 1:
@@ -28,6 +28,8 @@ def decode(
             f"{content.map_scale} pixels. The class shares are exact.",
             err=True,
         )
+    if content.georeferencing and product_grid(content).transform is None:
+        click.echo("Warning: GDAL cannot read the capture's `map info`, so the map is not placed.", err=True)
     facts, text = describe_product(content)
     written = {"map": out, "confidence": confidence, "novelty": novelty}
     written = {kind: path for kind, path in written.items() if path}

@@ -36,7 +36,8 @@ def evaluate(
 ) -> None:
     """Score maps against labels: accuracy, kappa, F1, confusion, calibration and area by class.
 
-    Several maps are scored as one. A map may come from any program.
+    Several maps are scored as one. A map may come from any program. MAP, --probabilities and
+    --against may each be a folder that classify filled.
     """
     from orbayes.ground.assessment.evaluation import evaluate_maps
     from orbayes.ground.assessment.findings import findings_text, write_findings

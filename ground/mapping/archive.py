@@ -52,7 +52,7 @@ def classify_archive(
     for folder in folders.paths.values():
         if folder.is_file() or (folder.suffix.lower() in SUFFIXES and not folder.is_dir()):
             raise OrbayesError(
-                f"{folder} names a file, but {len(sources)} scenes need a folder. "
+                f"{folder} names a file, but these maps go to folders, one file a scene. "
                 "Name a folder, or pass --stack if the files are the bands of one scene."
             )
     jobs = {
@@ -141,7 +141,9 @@ def _is_done(path: Path, expected: Record, inputs: Sequence[Path]) -> bool:
     if not path.exists():
         return False
     try:
-        record = open_layer(path).record
+        layer = open_layer(path)
+        record = layer.record
+        next(layer.strips(layer.grid.rows - 1))  # a copy that was cut short still has its record
     except OrbayesError as error:
         raise OrbayesError(f"{path} already exists and cannot be read. {_CURE}") from error
     if record is None or record.kind != expected.kind:

@@ -10,6 +10,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from orbayes.flight import Product, read_product
 from orbayes.ground.data.scenes import Grid
+from orbayes.ground.mapping.reading import MAX_MAP_PIXELS
 from orbayes.ground.mapping.writing import MapFiles, map_writer
 from orbayes.shared.errors import OrbayesError
 
@@ -30,6 +31,10 @@ def decode_product(
     files = MapFiles.of(out, confidence, novelty)
     files.check([Path(product)], overwrite=overwrite)
     content = read_product(Path(product))
+    if content.shape[0] * content.shape[1] > MAX_MAP_PIXELS:
+        raise OrbayesError(
+            f"{product} has more than {MAX_MAP_PIXELS:,} pixels. Split such captures on board."
+        )
     if content.labels is None:
         raise OrbayesError(
             f"{product} holds only class shares, which `orbayes inspect` shows. "

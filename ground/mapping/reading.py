@@ -14,11 +14,12 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from orbayes.flight import NO_DATA, UNKNOWN
 from orbayes.ground.data.scenes import Grid
 from orbayes.ground.mapping.geotiff import RECORD_TAG
-from orbayes.ground.mapping.record import Record
+from orbayes.ground.mapping.record import Kind, Record
+from orbayes.ground.mapping.writing import SUFFIXES
 from orbayes.shared.description import MAX_CLASSES
 from orbayes.shared.errors import OrbayesError
 
-MAX_MAP_PIXELS = 2**32
+MAX_MAP_PIXELS = 2**30  # for a map that is held in memory; a Sentinel-2 tile at 10 m has a ninth of it
 _PIXELS_AT_ONCE = 2**22
 
 
@@ -33,10 +34,12 @@ class StoredLayer:
     nodata: float | None
     record: Record | None
 
-    def strips(self) -> Iterator[tuple[slice, NDArray]]:
+    def strips(self, first_row: int = 0) -> Iterator[tuple[slice, NDArray]]:
         """Its rows and their (rows, columns, bands) values, a few megabytes at a time."""
         step = max(1, _PIXELS_AT_ONCE // (self.grid.columns * self.bands))
-        spans = [slice(row, min(row + step, self.grid.rows)) for row in range(0, self.grid.rows, step)]
+        spans = [
+            slice(row, min(row + step, self.grid.rows)) for row in range(first_row, self.grid.rows, step)
+        ]
         if _is_npy(self.path):
             for rows in spans:
                 yield rows, np.array(np.atleast_3d(np.load(self.path, mmap_mode="r"))[rows])
@@ -69,6 +72,17 @@ def open_layer(path: Path) -> StoredLayer:
         return StoredLayer(
             path, Grid.of(dataset), dataset.count, np.dtype(dataset.dtypes[0]), dataset.nodata, record
         )
+
+
+def files_in(folder: Path, kind: Kind) -> dict[str, Path]:
+    """The files of one kind in a folder of maps, by the name of their scene."""
+    found = {}
+    for path in sorted(folder.iterdir()):
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
+            record = open_layer(path).record
+            if record is None or record.kind == kind:
+                found[path.stem.removesuffix(f".{kind}")] = path
+    return found
 
 
 def read_map(path: Path) -> ClassMap:

@@ -5,7 +5,16 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from tests.ground.mapping.fields import PLACE, answer, orbayes, read_tif, refusal, save_model, save_tif
+from tests.ground.mapping.fields import (
+    PLACE,
+    answer,
+    landscape,
+    orbayes,
+    read_tif,
+    refusal,
+    save_model,
+    save_tif,
+)
 
 
 @pytest.mark.parametrize("suffix", ["npy", "tif"])
@@ -73,6 +82,20 @@ def test_several_maps_are_scored_as_one(desk):
         np.save(name, array)
     told = answer("evaluate m1.npy m2.npy --labels l1.npy --labels l2.npy")
     assert told["confusion"] == [[1, 1, 0], [0, 0, 1], [0, 0, 2]]
+
+
+def test_folders_are_paired_by_scene_name(desk):
+    np.save("other.npy", landscape(seed=1)[0])
+    orbayes("classify model.orb scene.npy other.npy --out new --probabilities new --confidence new")
+    orbayes("classify model.orb other.npy scene.npy --out old --smooth none")
+    by_file = "".join(
+        f" new/{name}.npy --probabilities new/{name}.probabilities.npy --against old/{name}.npy"
+        for name in ("other", "scene")
+    )
+    told = answer("evaluate new --labels labels.npy --probabilities new --against old")
+    assert told == answer(f"evaluate --labels labels.npy {by_file}")
+    assert told["pixels"] == 4000
+    assert "no probabilities" in refusal("evaluate new --labels labels.npy --probabilities old")
 
 
 def test_against_counts_what_changed_and_what_that_fixed_or_broke(desk):

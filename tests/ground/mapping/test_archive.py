@@ -1,9 +1,11 @@
 import os
 import signal
+import socket
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+import dask
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster
@@ -88,6 +90,20 @@ def test_a_scene_that_changed_after_its_map_is_named(archive):
     np.save("c.npy", landscape(seed=4)[0])
     os.utime("maps/c.npy", (0, 0))
     assert "c.npy has changed" in refusal(f"classify model.orb {SCENES} --out maps")
+
+
+@pytest.mark.parametrize("name", ["a.tif", "c.npy"])
+def test_a_map_that_was_cut_short_is_not_taken_for_finished(archive, name):
+    orbayes(f"classify model.orb {SCENES} --out maps")
+    Path("maps", name).write_bytes(Path("maps", name).read_bytes()[:-50])
+    assert "cannot be read" in refusal(f"classify model.orb {SCENES} --out maps")
+
+
+def test_a_scheduler_that_does_not_answer_is_named(archive):
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "100ms"}):
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        assert address in refusal(f"classify model.orb {SCENES} --out maps --scheduler {address}")
 
 
 def test_maps_never_replace_their_scenes(archive):

@@ -46,6 +46,12 @@ def test_a_layer_that_is_not_in_the_product_is_refused(desk):
     assert "holds no novelty" in refusal("decode x.orbp --out m.npy --novelty n.npy")
 
 
+def test_georeferencing_that_cannot_be_read_is_said(desk):
+    model, cube, _ = desk
+    write_product(model, Capture.from_array(cube, georeferencing=b"map info = {somewhere}"), Path("x.orbp"))
+    assert "not placed" in orbayes("decode x.orbp --out m.tif").stderr
+
+
 def test_a_damaged_product_leaves_no_map(desk):
     downlink(desk[0], "scene.npy")
     Path("x.orbp").write_bytes(Path("x.orbp").read_bytes()[:-20])

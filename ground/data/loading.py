@@ -234,6 +234,5 @@ def _tile(patch: Patch, scene: str, used: NDArray[np.bool_], index_of: NDArray[n
     inner = bounding_window(valid)
     origin = patch.origin[0] + inner[0].start, patch.origin[1] + inner[1].start
     patch.values = np.ascontiguousarray(patch.values[inner])
-    return Tile(
-        patch.values, index_of[patch.training[inner]], index_of[patch.validation[inner]], scene, origin
-    )
+    training, validation = index_of[patch.training[inner]], index_of[patch.validation[inner]]
+    return Tile(patch.values, training, validation, scene, origin, patch.grid.window(inner))

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.shared.description import Description
+
+if TYPE_CHECKING:  # training needs no GDAL
+    from orbayes.ground.data.scenes import Grid
 
 UNLABELLED = -1
 
@@ -25,6 +29,7 @@ class Tile:
     validation: NDArray[np.int16]
     scene: str = ""
     origin: tuple[int, int] = (0, 0)
+    grid: "Grid | None" = None
 
 
 @dataclass(frozen=True)

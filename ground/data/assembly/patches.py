@@ -37,6 +37,7 @@ class Patch:
 
     scene: int
     origin: tuple[int, int]
+    grid: Grid
     values: NDArray[np.float32]
     masked: NDArray[np.bool_]
     training: NDArray[np.int16]
@@ -62,7 +63,16 @@ def read_patch(cut: Cut, labelled: LabelledScene, scene: Scene, matched: ModelIn
     if cut.core and labelled.validation:
         validation[relative(cut.core, cut.window)] = labelled.validation.on(scene.grid, cut.core)
     origin = rows.start, columns.start
-    return Patch(cut.scene, origin, values, scene.masked(cut.window), training, validation, polygon)
+    return Patch(
+        cut.scene,
+        origin,
+        scene.grid.window(cut.window),
+        values,
+        scene.masked(cut.window),
+        training,
+        validation,
+        polygon,
+    )
 
 
 def with_statistics(bands: Sequence[Band], cubes: Sequence[NDArray[np.float32]]) -> tuple[Band, ...]:

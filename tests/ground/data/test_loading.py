@@ -212,6 +212,7 @@ def test_a_scene_larger_than_memory_gives_every_sparse_label_with_its_surroundin
     assert any(tile.training.max() < 0 and tile.validation.max() < 0 for tile in loaded.tiles)
     for tile in loaded.tiles:
         (top, left), (rows, columns) = tile.origin, tile.training.shape
+        assert (tile.grid.shape, tile.grid.transform) == ((rows, columns), shifted(top, left))
         np.testing.assert_array_equal(tile.cube, cube[top : top + rows, left : left + columns])
         for row, column in np.argwhere(tile.training >= 0):
             assert row >= min(12, top + row)

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight import Product
-from orbayes.ground.data.choices import FileOrArray, LabelOptions, SceneOptions
+from orbayes.ground.data.choices import FileOrArray, LabelOptions, SceneOptions, as_list
 from orbayes.ground.data.labels import open_labels
 from orbayes.ground.data.scenes import Grid, Window
-from orbayes.ground.data.sources import as_list
 from orbayes.ground.export.network import FlightNetwork, Floats
 from orbayes.ground.learning.continuation import continue_from
 from orbayes.ground.learning.pixels import Pixels, Source, open_source, read_pixels

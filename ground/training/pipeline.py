@@ -10,7 +10,7 @@ import torch
 
 from orbayes.flight import Model
 from orbayes.ground.assessment.scores import score
-from orbayes.ground.bayes.designs import SPARSE, Design
+from orbayes.ground.bayes.designs import SPARSE
 from orbayes.ground.bayes.fitting import Examples
 from orbayes.ground.bayes.modules.network import Network
 from orbayes.ground.data.training_set import TrainingSet
@@ -33,7 +33,7 @@ from orbayes.ground.training.stages.patches import first_patches
 from orbayes.ground.training.stages.problem import Problem
 from orbayes.shared.errors import OrbayesError
 
-_DESIGNS = {"sparse": SPARSE, "student": Design("deterministic")}
+_DESIGNS = {"sparse": SPARSE, "student": compression.STUDENT}
 _RANGE_PIXELS = 250_000
 _CURVE_POINTS = 5
 _LEAST_HALVED_PER_CLASS = 64
@@ -79,9 +79,9 @@ def train(
     refitted = problem.validation is not None and not training_set.validation_is_users
     with draft_of(Path(out), fingerprint(training_set, recipe, device), overwrite=overwrite) as draft:
         journal = Journal(draft, reporter)
-        front = restore_front(
-            journal.checkpoint("Features", lambda _: front_checkpoint(_front(problem), recipe))
-        )
+        features = journal.checkpoint("Features", lambda _: _features(problem))
+        front, noise = restore_front(features), features.facts["noise"]
+        problem = problem.with_noise(noise)
         networks = _learn(problem, front, journal)
 
         with reporter.stage("Calibration"):
@@ -90,11 +90,13 @@ def train(
                 fronts[name], calibrations[name], assessments[name] = _validate(problem, front, network)
             teacher = _teacher_facts(problem, front, networks.teacher)
             curve = _density_curve(problem, front, networks, calibrations["sparse"]) if report else []
+        learnt = problem
         if refitted:
-            networks = _relearn(problem.with_all_labels(), front, networks, journal)
+            learnt = problem.with_all_labels()
+            networks = _relearn(learnt, front, networks, journal)
 
         with reporter.stage("Export"):
-            models = _write_models(draft, problem, networks, fronts, calibrations)
+            models = _write_models(draft, learnt, networks, fronts, calibrations)
             for name, assessment in assessments.items():
                 models[name]["before_smoothing"] = outputs.measures_of(assessment.before)
                 models[name]["after_smoothing"] = outputs.measures_of(assessment.after)
@@ -104,7 +106,12 @@ def train(
                 "pixels": len(problem.validation.truth) if problem.validation else 0,
                 "refitted": refitted,
             }
-            facts = {"models": models, "teacher": teacher, "context_radii": front.context_radii}
+            facts = {
+                "models": models,
+                "teacher": teacher,
+                "context_radii": front.context_radii,
+                "noise": noise,
+            }
             facts |= {"validation": validation, "density_curve": curve, **outputs.data_facts(training_set)}
             metrics = write_metrics(draft, recipe, facts)
         if report:
@@ -120,11 +127,12 @@ def check_device(device: str) -> None:
         raise OrbayesError("Torch finds no CUDA device. Use --device cpu, or install torch with CUDA.")
 
 
-def _front(problem: Problem) -> FlightNetwork:
-    front = choose_features(problem)
-    if not problem.recipe.novelty:
-        return front
-    return replace(front, novelty=fit_head(front, problem.examples(front), problem.budget.novelty))
+def _features(problem: Problem) -> Checkpoint:
+    front, noise = choose_features(problem)
+    if problem.recipe.novelty:
+        front = replace(front, novelty=fit_head(front, problem.examples(front), problem.budget.novelty))
+    checkpoint = front_checkpoint(front, problem.recipe)
+    return replace(checkpoint, facts={**checkpoint.facts, "noise": noise})
 
 
 def _learn(problem: Problem, front: FlightNetwork, journal: Journal) -> _Networks:
@@ -220,7 +228,8 @@ def _write_models(
         ranges = _ranges(problem, flown)
         facts[name] = outputs.write_model(draft, name, flown, ranges, problem.patches[0].cube)
         if name == "sparse":
-            recollection = Recollection.of(networks.lessons.inputs, recipe.seed)
+            recollection = Recollection.of(problem.examples(fronts[name]).inputs, recipe.seed)
+            network = compression.fit_variances(problem, network, networks.lessons)
             SparsePosterior(fronts[name], network, calibrations[name], ranges, recollection, recipe).write(
                 draft
             )

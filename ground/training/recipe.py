@@ -33,10 +33,14 @@ class _Table(BaseModel):
 
 
 class FeatureRecipe(_Table):
-    """The projection's size, and the radii of the square windows whose means are a pixel's context."""
+    """The projection's size, the radii of the windows whose means are the context, and training's noise.
+
+    Without a `noise`, validation chooses one.
+    """
 
     components: int = Field(32, ge=1, le=256)
     context_radii: tuple[Radius, ...] = Field((2, 6), min_length=1, max_length=3)
+    noise: Amount | None = None
 
 
 class TeacherRecipe(_Table):
@@ -53,20 +57,18 @@ class TeacherRecipe(_Table):
     learning_rate: Rate = 1e-2
     kl_weight: Amount = 0.01
     mixup: Amount = 0.2
-    input_noise: Amount = 0.05
-    samples: int = Field(8, ge=2, le=1000)
+    samples: int = Field(4, ge=2, le=1000)
 
 
 class DistillationRecipe(_Table):
     """How the sparse network and the student learn from the teacher."""
 
-    dropout_steps: Steps = 400
+    dropout_steps: Steps = 300
     steps: Steps = 1500
     learning_rate: Rate = 1e-2
     label_weight: float = Field(0.7, ge=0, le=1)
     mixup: Amount = 0.2
-    input_noise: Amount = 0.05
-    pixels: int = Field(50_000, ge=0, le=10**7)
+    pixels: int = Field(40_000, ge=0, le=10**7)
 
 
 class SmoothingRecipe(_Table):

@@ -5,20 +5,25 @@ from bisect import bisect_right
 from dataclasses import replace
 from itertools import pairwise
 
-from orbayes.ground.bayes.choices import Schedule
-from orbayes.ground.bayes.compression import distil, sparsify
+from orbayes.ground.bayes.choices import Design, Schedule
+from orbayes.ground.bayes.compression import distil, variational_dropout
+from orbayes.ground.bayes.designs import restore
 from orbayes.ground.bayes.fitting import Examples, Progress, fit
 from orbayes.ground.bayes.modules.network import Network
 from orbayes.ground.bayes.pruning import prune_and_compact
 from orbayes.ground.training.stages.problem import Problem
 from orbayes.ground.training.stages.teaching import REFIT_SHARE
 
+STUDENT = Design("deterministic")
 _WIDEST_STUDENT = 256
 # Among fewer weights than this share of the teacher's, variational dropout has too little time to choose.
 _LEAST_KEPT_SHARE = 0.03
 _DROPOUT_KL_WEIGHT = 0.1
 _POSTERIOR_KL_WEIGHT = 0.01
-_THINNING_SHARE = 0.2
+# Shares of the recipe's distillation steps.
+_STUDENT_SHARE = 1.3
+_THINNING_SHARE = 0.15
+_VARIANCE_SHARE = 0.06
 
 
 def train_sparse(
@@ -28,35 +33,52 @@ def train_sparse(
     if keep < _LEAST_KEPT_SHARE * teacher.weights:
         widths = student_widths(lessons.inputs.shape[1], problem.classes, 8 * keep)
         teacher = distil(lessons, widths, _schedule(problem, lessons, REFIT_SHARE))
+    recipe = problem.recipe.distillation
     dropout = replace(
-        _schedule(
-            problem, lessons, problem.recipe.distillation.dropout_steps / problem.recipe.distillation.steps
-        ),
-        learning_rate=problem.recipe.distillation.learning_rate / 2,
+        _schedule(problem, lessons, recipe.dropout_steps / recipe.steps),
+        learning_rate=recipe.learning_rate / 2,
         kl_weight=_DROPOUT_KL_WEIGHT,
         kl_warmup=0.2,
         variance_rate=10,
     )
-    return sparsify(teacher, lessons, keep, dropout, _schedule(problem, lessons, 1), progress)
+    pruned = prune_and_compact(variational_dropout(teacher, lessons, dropout, progress), keep)
+    return _fit_means(pruned, lessons, _schedule(problem, lessons, 1), progress)
 
 
 def train_student(problem: Problem, lessons: Examples, keep: int, progress: Progress) -> Network:
     widths = student_widths(lessons.inputs.shape[1], problem.classes, keep)
-    return distil(lessons, widths, _schedule(problem, lessons, 1.5), progress)
+    return distil(lessons, widths, _schedule(problem, lessons, _STUDENT_SHARE), progress)
 
 
 def refit(problem: Problem, network: Network, lessons: Examples, progress: Progress) -> Network:
     """A copy that has gone on learning, with the same pattern of weights."""
-    refitted = copy.deepcopy(network)
-    fit(refitted, lessons, _schedule(problem, lessons, REFIT_SHARE), progress)
-    return refitted
+    return _fit_means(network, lessons, _schedule(problem, lessons, REFIT_SHARE), progress)
 
 
 def thin(problem: Problem, sparse: Network, lessons: Examples, keep: int) -> Network:
     """A rough guess at what a lower density would give: pruned further, and briefly trained."""
-    thinned = prune_and_compact(sparse, keep)
-    fit(thinned, lessons, _schedule(problem, lessons, _THINNING_SHARE))
-    return thinned
+    return _fit_means(prune_and_compact(sparse, keep), lessons, _schedule(problem, lessons, _THINNING_SHARE))
+
+
+def fit_variances(problem: Problem, sparse: Network, lessons: Examples) -> Network:
+    """A copy whose variances suit its final means, which stay: the posterior that an update starts from."""
+    fitted = copy.deepcopy(sparse)
+    for name, parameter in fitted.named_parameters():
+        parameter.requires_grad_(name.endswith("log_variance"))
+    schedule = _schedule(problem, lessons, _VARIANCE_SHARE)
+    fit(fitted, lessons, replace(schedule, kl_weight=_POSTERIOR_KL_WEIGHT, variance_rate=15))
+    return fitted.requires_grad_(True)
+
+
+def _fit_means(
+    network: Network, lessons: Examples, schedule: Schedule, progress: Progress | None = None
+) -> Network:
+    """A copy trained without weight noise: that is how it flies, and a step takes half as long."""
+    means = {name: values for name, values in network.arrays().items() if not name.endswith("log_variance")}
+    plain, fitted = restore(STUDENT, means), copy.deepcopy(network)
+    fit(plain, lessons, schedule, progress)
+    fitted.load_state_dict(plain.state_dict(), strict=False)
+    return fitted
 
 
 def student_widths(inputs: int, outputs: int, keep: int) -> tuple[int, ...]:
@@ -77,5 +99,5 @@ def student_widths(inputs: int, outputs: int, keep: int) -> tuple[int, ...]:
 
 def _schedule(problem: Problem, lessons: Examples, share: float) -> Schedule:
     recipe = problem.recipe.distillation
-    settings = recipe.model_dump(include={"learning_rate", "mixup", "input_noise"})
-    return problem.schedule(recipe.steps * share, lessons, kl_weight=_POSTERIOR_KL_WEIGHT, **settings)
+    settings = recipe.model_dump(include={"learning_rate", "mixup"})
+    return problem.schedule(recipe.steps * share, lessons, **settings)

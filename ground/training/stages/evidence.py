@@ -13,7 +13,7 @@ from orbayes.ground.training.stages.patches import Validation
 
 Option = TypeVar("Option")
 
-_CLEAR = 1.5  # standard errors
+_CLEAR = 1.0  # standard errors
 _FEWEST_BLOCKS = 5
 _TEMPERATURES = (0.2, 12.0)
 _TEMPERATURE_PRIOR = 0.5  # being e times off the expected temperature costs as much as a coin-toss pixel

@@ -37,6 +37,7 @@ class Problem:
     patches: tuple[Tile, ...]
     validation: Validation | None
     class_weights: tuple[float, ...] | None
+    is_spatial: bool  # whether validation, and so use, lies away from the training pixels
 
     @classmethod
     def of(cls, training_set: TrainingSet, recipe: Recipe, device: str = "cpu") -> "Problem":
@@ -55,11 +56,15 @@ class Problem:
             )
         validation = find_validation(patches, margin, recipe.seed, table=table)
         budget = Budget.of(description, recipe.density)
-        return cls(description, recipe, device, budget, patches, validation, training_set.class_weights)
+        weights, is_spatial = training_set.class_weights, training_set.validation_is_spatial
+        return cls(description, recipe, device, budget, patches, validation, weights, is_spatial)
 
     @property
     def classes(self) -> int:
         return len(self.description.classes)
+
+    def with_noise(self, noise: float) -> "Problem":
+        return replace(self, recipe=self.recipe.changed(features={"noise": noise}))
 
     def with_all_labels(self) -> "Problem":
         """The same problem with nothing held out."""
@@ -83,7 +88,8 @@ class Problem:
         return None if self.class_weights is None else np.asarray(self.class_weights)[classes]
 
     def schedule(self, steps: float, examples: Examples, **settings: Any) -> Schedule:
-        return self.recipe.schedule(steps, len(examples), self.device, **settings)
+        noise = self.recipe.features.noise or 0.0
+        return self.recipe.schedule(steps, len(examples), self.device, input_noise=noise, **settings)
 
 
 def _margin(recipe: Recipe) -> int:

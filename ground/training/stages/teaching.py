@@ -103,5 +103,5 @@ def _opinion(problem: Problem, teacher: Network, features: Floats) -> Floats:
 
 def _schedule(problem: Problem, examples: Examples, share: float) -> Schedule:
     teacher = problem.recipe.teacher
-    settings = teacher.model_dump(include={"batch", "learning_rate", "kl_weight", "mixup", "input_noise"})
+    settings = teacher.model_dump(include={"batch", "learning_rate", "kl_weight", "mixup"})
     return problem.schedule(teacher.steps * share, examples, **settings)

@@ -32,6 +32,7 @@ class Receiver:
         self._entity = entity
         self._largest_file = largest_file
         self._replies = Outbox()
+        self._ask_at = 0.0
         self._forget(None)
 
     @property
@@ -80,7 +81,7 @@ class Receiver:
         self._file = OneFile(None)
         self._early: list[Any] = []
         self._taken: dict[float, Any] = {}  # by their place in the file
-        self._ask_at: float = 0.0
+        self._ask_at = 0.0
 
     def _begin(self, metadata: MetadataPdu) -> ReceivedFile | None:
         self._name, self._size = metadata.dest_file_name or "", metadata.file_size

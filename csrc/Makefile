@@ -42,9 +42,12 @@ fuzzers: $(BUILD)/fuzz_model $(BUILD)/fuzz_product $(BUILD)/fuzz_envi
 check: $(BUILD)/test_core
 	$< $(MODEL)
 
-$(BUILD)/%.o: %.c $(HEADERS)
+# Where the compiler can, it leaves each file's stack frames and calls beside the object.
+CALL_GRAPH := $(shell $(CC) -fcallgraph-info=su -E -x c /dev/null >/dev/null 2>&1 && echo -fcallgraph-info=su)
+
+$(BUILD)/%.o: %.c $(HEADERS) Makefile
 	@mkdir -p $(@D)
-	$(CC) $(FLAGS) -c $< -o $@
+	$(CC) $(FLAGS) $(CALL_GRAPH) -c $< -o $@
 
 $(LIBRARY): $(SOURCES:%.c=$(BUILD)/%.o)
 	$(RM) $@

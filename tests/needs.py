@@ -2,12 +2,16 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from benchmarks.reference_data import REFERENCE_DATA
 
-__all__ = ["REFERENCE_DATA", "lacking", "need_program"]
+__all__ = ["REFERENCE_DATA", "ROOT", "SAMPLES", "lacking", "need_program"]
+
+ROOT = Path(__file__).resolve().parents[1]
+SAMPLES = ROOT / "tests" / "samples"
 
 
 def lacking(reason):

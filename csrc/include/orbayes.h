@@ -276,7 +276,7 @@ typedef struct {
     const orb_capture *capture; /* fewer than 2^32 pixels */
     const orb_maps *maps;
     orb_bytes georeferencing; /* opaque; may be empty */
-    uint32_t spectra;         /* how many of the most uncertain pixels to send, at most */
+    uint32_t spectra;         /* at most this many: the least sure pixel of each cell of a grid */
 } orb_product_source;
 
 size_t orb_product_arena_bytes(const orb_product_source *source);

@@ -62,8 +62,9 @@ def write_product(
 ) -> ProductSummary:
     """Classify a capture and write the most valuable product that fits in `downlink` bytes.
 
-    At most `spectra` of the most uncertain pixels go down with their spectra. The other options are
-    `classify`'s. While it works, it needs nine bytes a pixel of storage beside `out`.
+    The capture is cut into at most `spectra` cells, and the least sure pixel of each goes down with its
+    spectrum. The other options are `classify`'s. While it works, it needs nine bytes a pixel of storage
+    beside `out`.
     """
     capture, out = as_capture(model, capture), Path(out)
     if not 0 <= spectra <= lib.ORB_MAX_SPECTRA:

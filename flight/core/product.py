@@ -21,7 +21,7 @@ MAX_PRODUCT_BYTES = 2**30
 
 @dataclass(frozen=True, eq=False)
 class Spectra:
-    """The most uncertain pixels, most uncertain first.
+    """The most uncertain pixel of each part of a capture, the least sure first.
 
     `values` are as the camera stored them. `features` are what the network saw of each pixel: its
     projection, then the context means.

@@ -92,6 +92,19 @@ static int32_t nodata_bits(const orb_model *model, const orb_encoding *encoding)
     return bits & 0x7f800000 ? bits : 0;
 }
 
+/* Interleaved pixels are read a few bands at a time, a pattern that hardware prefetchers miss. So each
+ * block of bands asks for its share of the next tile. A prefetch past the end is harmless. */
+static void prefetch_share(orb_pixels pixels, size_t band) {
+#ifdef __GNUC__
+    if (pixels.band_stride >= pixels.pixel_stride || pixels.band_stride > sizeof(double)) return;
+    uintptr_t share = (uintptr_t)pixels.first + TILE * (pixels.pixel_stride + band * pixels.band_stride);
+    for (size_t line = 0; line < BAND_BLOCK * pixels.band_stride; line++)
+        __builtin_prefetch((const void *)(share + TILE * line), 0, 2);
+#else
+    (void)pixels, (void)band;
+#endif
+}
+
 void orb_load_tile(const orb_kernels *kernels, const orb_model *model, const orb_encoding *encoding,
                    orb_pixels pixels, uint32_t count, void *staging, int16_t *out, int32_t *valid) {
     uint32_t lanes = round_up(count, WIDEST_LANES);
@@ -104,6 +117,7 @@ void orb_load_tile(const orb_kernels *kernels, const orb_model *model, const orb
         /* The last block overlaps the one before it, so that it is whole too. */
         size_t band = smaller(next, model->bands - block.bands);
         orb_pixels part = {pixels.first + band * pixels.band_stride, pixels.pixel_stride, pixels.band_stride};
+        prefetch_share(pixels, next);
         block.sample = stage(kernels, encoding, part, block.bands, count, staging);
         block.centres = model->band_centres + band;
         block.scales = model->band_scales + band;

@@ -14,6 +14,11 @@ typedef struct {
     uint8_t labels[SURVEY_PIXELS];
 } survey;
 
+typedef struct {
+    uint32_t across;        /* cells */
+    uint32_t height, width; /* pixels of a cell */
+} grid;
+
 size_t orb_product_arena_bytes(const orb_product_source *source) {
     size_t for_planes = orb_plane_writer_bytes(), for_spectra = orb_spectra_writer_bytes(source);
     orb_arena arena = {0};
@@ -35,22 +40,45 @@ size_t orb_product_least_bytes(const orb_product_source *source) {
            source->model->legend.size + place;
 }
 
-static void rank(survey *found, uint32_t wanted, float confidence, uint32_t pixel) {
-    uint32_t bits;
+/* The least sure pixels of a capture bunch on a few field edges, and would teach the ground little. So
+ * the capture is cut into at most `cells` near-square cells, and each offers its own least sure pixel. */
+static grid spread_over(const orb_capture *capture, uint32_t cells) {
+    uint64_t across = 1;
+    while (across < smaller(cells, capture->width) &&
+           (across + 1) * (across + 1) * capture->height <= (uint64_t)cells * capture->width)
+        across++;
+    uint32_t down = larger(cells / (uint32_t)across, 1);
+    return (grid){(uint32_t)across, cells_along(capture->height, down),
+                  cells_along(capture->width, (uint32_t)across)};
+}
+
+static void offer(survey *found, const orb_capture *capture, grid cells, float confidence, uint32_t pixel) {
+    uint32_t bits, row = pixel / capture->width, column = pixel % capture->width;
     memcpy(&bits, &confidence, sizeof bits);
     orb_ranked_pixel ranked = (uint64_t)bits << 32 | pixel;
-    if (found->uncertain_count < wanted) found->uncertain_count++;
-    else if (wanted == 0 || ranked > found->uncertain[wanted - 1]) return;
-    uint32_t place = found->uncertain_count - 1;
-    for (; place > 0 && found->uncertain[place - 1] > ranked; place--)
-        found->uncertain[place] = found->uncertain[place - 1];
-    found->uncertain[place] = ranked;
+    orb_ranked_pixel *least_sure =
+        &found->uncertain[row / cells.height * cells.across + column / cells.width];
+    if (ranked < *least_sure) *least_sure = ranked;
+}
+
+/* Least sure first, so that a tight budget keeps those. Empty cells sort last and are not counted. */
+static void sort_offers(survey *found, uint32_t cells) {
+    orb_ranked_pixel *offers = found->uncertain;
+    for (uint32_t i = 0; i < cells; i++) {
+        orb_ranked_pixel ranked = offers[i];
+        uint32_t place = i;
+        for (; place > 0 && offers[place - 1] > ranked; place--) offers[place] = offers[place - 1];
+        offers[place] = ranked;
+        found->uncertain_count += ranked != UINT64_MAX;
+    }
 }
 
 static orb_status take_survey(const orb_product_source *source, survey *found) {
     const orb_maps *maps = source->maps;
     bool has_novelty = source->options->novelty;
     uint64_t pixels = (uint64_t)source->capture->height * source->capture->width;
+    grid cells = spread_over(source->capture, source->spectra);
+    memset(found->uncertain, 0xff, sizeof found->uncertain);
     found->least_novelty = 1e30f;
     found->most_novelty = -1e30f;
     for (uint64_t first = 0; first < pixels; first += SURVEY_PIXELS) {
@@ -66,7 +94,7 @@ static orb_status take_survey(const orb_product_source *source, survey *found) {
             if (label >= source->model->classes && label < ORB_UNKNOWN) return ORB_MALFORMED;
             found->counts[label]++;
             if (label == ORB_NO_DATA) continue;
-            rank(found, source->spectra, found->confidence[i], (uint32_t)first + i);
+            offer(found, source->capture, cells, found->confidence[i], (uint32_t)first + i);
             float novelty = found->novelty[i];
             if (!has_novelty || !within(novelty, -1e30f, 1e30f)) continue;
             found->novel_count += novelty > source->options->novel_above;
@@ -74,6 +102,7 @@ static orb_status take_survey(const orb_product_source *source, survey *found) {
             if (novelty > found->most_novelty) found->most_novelty = novelty;
         }
     }
+    sort_offers(found, source->spectra);
     if (found->least_novelty > found->most_novelty) found->least_novelty = found->most_novelty = 0;
     return ORB_OK;
 }

@@ -56,11 +56,13 @@ def test_a_product_decodes_to_the_classification(product_of, shape, classes, noi
     assert product.georeferencing == MAP_INFO.encode()
 
 
-def test_the_spectra_are_those_of_the_most_uncertain_pixels(product_of):
-    spectra = read_product(product_of(CUBE, spectra=500)).spectra
+def test_the_spectra_are_those_of_the_least_sure_pixel_of_each_cell(product_of):
+    spectra = read_product(product_of(CUBE, spectra=42)).spectra
     confidence = classify(MODEL, CUBE).confidence
     place = spectra.rows, spectra.columns
-    np.testing.assert_array_equal(confidence[place], np.sort(confidence, axis=None)[:500])
+    np.testing.assert_array_equal(
+        confidence[place], np.sort(confidence.reshape(6, 10, 7, 10).min(axis=(1, 3)), axis=None)
+    )
     np.testing.assert_array_equal(spectra.values, CUBE[place])
     np.testing.assert_allclose(spectra.features, NETWORK.features(CUBE.astype(float))[place], atol=2e-3)
 

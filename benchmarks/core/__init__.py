@@ -1,0 +1,1 @@
+"""What the flight core needs and withstands: memory, instructions, stack and fuzzing."""

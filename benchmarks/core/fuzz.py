@@ -1,0 +1,36 @@
+"""Coverage-guided fuzzing of the core's parsers, with checksums bypassed: ``make fuzz``."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks.core.subjects import ROOT, build
+
+SEEDS = {"model": "*.orb", "product": "*.orbp", "envi": "*.hdr"}
+
+
+def fuzz(parser: str, *limits: str) -> str:
+    """Run libFuzzer from the frozen samples, and return its last line of statistics."""
+    program = build("fuzz", f"fuzz_{parser}")
+    with tempfile.TemporaryDirectory() as corpus:
+        for sample in (ROOT / "tests" / "samples").glob(SEEDS[parser]):
+            (Path(corpus) / sample.name).write_bytes(sample.read_bytes())
+        command = [program, corpus, "-seed=1", "-timeout=60", f"-artifact_prefix={program.parent}/", *limits]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise click.ClickException(f"The {parser} parser failed:\n{done.stderr[-4000:]}")
+    return next(line for line in reversed(done.stderr.splitlines()) if "DONE" in line)
+
+
+@click.command()
+@click.argument("parsers", nargs=-1, type=click.Choice(list(SEEDS)))
+@click.option("--seconds", default=600, show_default=True, help="For each parser.")
+def main(parsers: tuple[str, ...], seconds: int) -> None:
+    for parser in parsers or SEEDS:
+        click.echo(f"{parser}: {fuzz(parser, f'-max_total_time={seconds}')}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""The programs, models and captures that the core's benchmarks and tests measure."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parents[2]
+CACHE = ROOT / "build" / "bench"
+# HYPSO-1's nominal capture.
+ROWS, COLUMNS, BANDS = 956, 684, 120
+
+
+def build(target: str, product: str = "orbayes-classify") -> Path:
+    """Make one product of csrc/Makefile."""
+    path = ROOT / "build" / "csrc" / target / product
+    command = ["make", "-s", "-C", ROOT / "csrc", f"TARGET={target}", f"BUILD={path.parent}", path]
+    subprocess.run(command, check=True)
+    return path
+
+
+def indian_pines(bands: int) -> NDArray[np.uint16]:
+    """The scene with this many of its bands, evenly spaced."""
+    from orbayes.ground.data.indian_pines import load_indian_pines
+
+    return load_indian_pines().cube[..., np.linspace(0, 199, bands).round().astype(int)]
+
+
+def trained_run(bands: int, context: str) -> Path:
+    """A run of the default recipe on the thesis split (17 classes), trained once and kept."""
+    folder = CACHE / f"{bands}-bands-context-{context}"
+    if not (folder / "metrics.json").exists():
+        from orbayes.ground import Recipe, load_training_set, train
+        from orbayes.ground.data.indian_pines import load_indian_pines
+
+        training_set = load_training_set(indian_pines(bands), load_indian_pines().split("thesis").training)
+        train(training_set, folder, Recipe(context=context), report=False)
+    return folder
+
+
+def tiled(cube: NDArray[np.uint16], rows: int, columns: int) -> NDArray[np.uint16]:
+    return np.ascontiguousarray(
+        cube[np.ix_(np.arange(rows) % cube.shape[0], np.arange(columns) % cube.shape[1])]
+    )
+
+
+def write_capture(path: Path, cube: NDArray[np.uint16], rows: int, columns: int = COLUMNS) -> Path:
+    """Repeat a cube into a BIL file of any height. Returns the header's path."""
+    strip = np.ascontiguousarray(tiled(cube, len(cube), columns).transpose(0, 2, 1), "<u2")
+    with path.open("wb") as file:
+        for top in range(0, rows, len(strip)):
+            file.write(strip[: rows - top].data)
+    header = path.with_suffix(".hdr")
+    header.write_text(
+        f"ENVI\nsamples = {columns}\nlines = {rows}\nbands = {cube.shape[2]}\ndata type = 12\ninterleave = bil\n"
+    )
+    return header

@@ -1,0 +1,141 @@
+"""Every figure is the best of several runs, with uint16 in and labels out, on one thread unless stated."""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import subprocess
+import tempfile
+import timeit
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import click
+import numpy as np
+from maxflow.fastmin import aexpansion_grid
+from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter
+
+from benchmarks.core.subjects import COLUMNS, ROOT, ROWS, indian_pines, tiled, trained_run
+from benchmarks.speed.peers import Runner, live_layers, onnx_runtime_variants, scipy_csr, thesis_layers
+from orbayes.flight import Model, Smoothing, classify, smooth
+
+# Each peer runs at whichever of these suits it best.
+BATCHES = (256, 1024, 8192)
+PGMAX_SIDE = 64
+UNSMOOTHED = Smoothing("none")
+HERE = Path(__file__).parent
+
+
+def microseconds(work: Callable[[], object], pixels: int, seconds: float = 1.0) -> float:
+    """A pixel, in the best of as many runs as fit the time, and at least three."""
+    repeats = max(2, int(seconds / (first := timeit.timeit(work, number=1))))
+    return min(first, *timeit.repeat(work, number=1, repeat=repeats)) / pixels * 1e6
+
+
+def in_batches(run: Runner, pixels: NDArray[np.uint16], batch: int) -> NDArray:
+    return np.concatenate([run(pixels[start : start + batch]) for start in range(0, len(pixels), batch)])
+
+
+def peer_time(run: Runner, pixels: NDArray[np.uint16]) -> float:
+    return min(microseconds(partial(in_batches, run, pixels, batch), len(pixels), 0.3) for batch in BATCHES)
+
+
+def graph_cut(costs: NDArray) -> NDArray:
+    """Potts alpha-expansion, stopped after two cycles to match two sweeps."""
+    return aexpansion_grid(costs, 1 - np.eye(costs.shape[2], dtype=costs.dtype), max_cycles=2)
+
+
+def majority_filter(labels: NDArray, classes: int) -> NDArray:
+    return uniform_filter(np.eye(classes, dtype=np.float32)[labels], (5, 5, 1)).argmax(axis=2)
+
+
+def peak_rate() -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["cc", "-O2", "-march=native", HERE / "peak.c", "-o", f"{folder}/peak"], check=True)
+        return float(subprocess.check_output([f"{folder}/peak"]))
+
+
+def pgmax(probabilities: NDArray) -> tuple[float, NDArray]:
+    """Microseconds a pixel, and its beliefs."""
+    with tempfile.TemporaryDirectory() as folder:
+        given, beliefs = f"{folder}/in.npy", f"{folder}/out.npy"
+        np.save(given, probabilities)
+        command = [ROOT / "build/pgmax/bin/python", HERE / "pgmax_peer.py", given, "2", beliefs]
+        return float(subprocess.check_output(command)) * 1e6 / probabilities[..., 0].size, np.load(beliefs)
+
+
+def show(work: str, time: float, ours: float) -> None:
+    click.echo(f"| {work} | {time:.3f} | {time / ours:.1f} |")
+
+
+def networks(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
+    pixels, layers = cube.reshape(-1, cube.shape[2]), live_layers(run / "sparse.onnx")
+    result = classify(model, cube, smoothing=UNSMOOTHED)
+    ours = microseconds(lambda: classify(model, cube, smoothing=UNSMOOTHED), len(pixels))
+    show(f"**Orbayes, the 3% network ({result.isa})**", ours, ours)
+    for name, runner in onnx_runtime_variants(thesis_layers(), pixels, projects=False):
+        show(f"ONNX Runtime, the thesis's dense network, {name}", peer_time(runner, pixels), ours)
+    variants = [
+        (f"ONNX Runtime, the 3% network, {name}", runner)
+        for name, runner in onnx_runtime_variants(layers, pixels, projects=True)
+    ]
+    for name, runner in [*variants, ("scipy CSR, the 3% network", scipy_csr(layers))]:
+        agreement = np.mean(runner(pixels) == result.labels.ravel())
+        show(f"{name} ({agreement:.2%} of labels agree)", peer_time(runner, pixels), ours)
+    rate = sum(np.count_nonzero(layer.weight) for layer in layers) / ours * 1e6
+    click.echo(f"| Multiply-adds: {rate / 1e9:.1f} G/s, {rate / peak_rate():.0%} of the measured peak | | |")
+
+
+def pipelines(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
+    pixels, smoothing = cube.reshape(-1, cube.shape[2]), replace(model.smoothing, factor="triplet", sweeps=2)
+    ours = microseconds(lambda: classify(model, cube, smoothing=smoothing), len(pixels))
+    show("**Orbayes, network and two sweeps**", ours, ours)
+    variants = dict(
+        onnx_runtime_variants(live_layers(run / "sparse.onnx"), pixels, projects=True, output="logits")
+    )
+    network = min(peer_time(runner, pixels) for runner in variants.values())
+    logits = variants["float"](pixels).reshape(*cube.shape[:2], -1)
+    costs, labels = (logits.max(axis=2, keepdims=True) - logits).astype(np.float64), logits.argmax(axis=2)
+    show(
+        "The best ONNX Runtime variant, then graph cut",
+        network + microseconds(partial(graph_cut, costs), len(pixels)),
+        ours,
+    )
+    majority = microseconds(partial(majority_filter, labels, logits.shape[2]), len(pixels))
+    show("The best ONNX Runtime variant, then a 5 x 5 majority filter", network + majority, ours)
+
+
+def belief_updates(model: Model, cube: NDArray[np.uint16]) -> None:
+    probabilities = classify(
+        model, cube[:PGMAX_SIDE, :PGMAX_SIDE], smoothing=UNSMOOTHED, probabilities=True
+    ).probabilities
+    ours = microseconds(lambda: smooth(probabilities), PGMAX_SIDE**2)
+    show(f"**Orbayes, `smooth` on {PGMAX_SIDE} x {PGMAX_SIDE} pixels, two sweeps**", ours, ours)
+    time, beliefs = pgmax(probabilities)
+    agreement = np.mean(beliefs.argmax(axis=2) == smooth(probabilities).argmax(axis=2))
+    show(f"PGMax, compiled, two sweeps ({agreement:.1%} of labels agree)", time, ours)
+
+
+def threads(model: Model, cube: NDArray[np.uint16]) -> None:
+    capture = tiled(cube, ROWS, COLUMNS)
+    one, two = (microseconds(partial(classify, model, capture, threads=n), ROWS * COLUMNS, 4) for n in (1, 2))
+    show(f"**Orbayes, two threads on {ROWS} x {COLUMNS} pixels**", two, two)
+    show("One thread", one, two)
+
+
+def main() -> None:
+    run, cube = trained_run(200, "never"), indian_pines(200)
+    model, cube = Model.load(run / "sparse.orb"), np.ascontiguousarray(cube)
+    click.echo(f"Indian Pines, {model.weights:,} weights, layers {model.layer_widths}\n")
+    click.echo("| Work | Microseconds a pixel | Times the bold row above |\n|---|---|---|")
+    networks(run, model, cube)
+    pipelines(run, model, cube)
+    belief_updates(model, cube)
+    threads(model, cube)
+
+
+if __name__ == "__main__":
+    main()

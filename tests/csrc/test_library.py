@@ -1,0 +1,149 @@
+"""The core as a board without Python gets it."""
+
+import os
+import platform
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.core.fuzz import SEEDS, fuzz
+from benchmarks.core.instructions import instructions_a_pixel
+from benchmarks.core.memory import cost_of
+from benchmarks.core.stack import TARGETS, worst_stack
+from benchmarks.core.subjects import build, write_capture
+from orbayes.flight import Capture, write_product
+from tests.captures import MAP_INFO, awkward, write_envi
+from tests.needs import SAMPLES, lacking, need_program
+from tests.networks import patchy_cube, random_model
+
+TOOLS = {
+    "native": ["cc"],
+    "armv7": ["arm-linux-gnueabihf-gcc", "qemu-arm"],
+    "aarch64": ["aarch64-linux-gnu-gcc", "qemu-aarch64"],
+}
+
+
+def launcher(target):
+    """What must stand before a program of this target on a command line."""
+    if target in TOOLS:
+        return [need_program(tool) for tool in TOOLS[target]][1:]
+    if target == "emulated-avx512":
+        if platform.machine() != "x86_64" or not Path("/usr/include/simde").is_dir():
+            lacking("SIMDe (libsimde-dev) is not installed, or this is no x86-64")
+    elif not list(
+        Path(subprocess.getoutput(f"{need_program('clang')} -print-resource-dir")).rglob("*asan*.a")
+    ):
+        lacking("clang's sanitisers (libclang-rt-dev) are not installed")
+    return []
+
+
+@pytest.fixture(scope="module")
+def mission_model(tmp_path_factory):
+    """The size of a trained one: 120 bands, 17 classes, context, novelty, two sweeps and 3% density."""
+    model = random_model(
+        bands=120, classes=17, features=32, hidden=(192, 128), radii=(2, 6), density=0.295, temperature=1.5
+    )
+    assert model.weights == pytest.approx(0.03 * (120 * 512 + 2 * 512 * 512 + 512 * 17), rel=0.02)
+    path = tmp_path_factory.mktemp("mission") / "model.orb"
+    path.write_bytes(model.image)
+    return path
+
+
+@pytest.mark.parametrize("target", ["sanitised", "emulated-avx512", "armv7", "aarch64"])
+def test_the_c_tests_pass(target):
+    done = subprocess.run(
+        [*launcher(target), build(target, "test_core"), SAMPLES / "model-v1.orb"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert {"emulated-avx512": "avx512", "sanitised": ""}.get(target, "neon") in done.stdout
+
+
+@pytest.mark.parametrize("target", [*TOOLS, "emulated-avx512"])
+@pytest.mark.parametrize(
+    ("interleave", "dtype", "factor", "downlink"),
+    [("bil", "f4", "triplet", 10**6), ("bip", "<u2", "triplet", 900), ("bsq", ">i2", "alternative", 10**6)],
+)
+def test_every_processor_and_kernel_set_makes_the_same_product(
+    tmp_path, target, interleave, dtype, factor, downlink
+):
+    model, cube = random_model(factor=factor, temperature=1.7, nodata=0), awkward(patchy_cube(21, 131))
+    if dtype != "f4":
+        cube = np.nan_to_num(cube).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+    header = write_envi(tmp_path / "capture.raw", cube, interleave, MAP_INFO)
+    (tmp_path / "model.orb").write_bytes(model.image)
+    write_product(model, Capture.open(header), tmp_path / "expected", downlink=downlink, threads=2)
+    for isa, memory in (("", 2**22), ("", 120_000), ("scalar", 150_000)):
+        out = tmp_path / f"{isa}{memory}"
+        command = [
+            *launcher(target),
+            build(target),
+            "model.orb",
+            "capture.raw",
+            header,
+            out,
+            str(memory),
+            str(downlink),
+        ]
+        subprocess.run(command, cwd=tmp_path, env=os.environ | {"ORBAYES_ISA": isa}, check=True)
+        assert out.read_bytes() == (tmp_path / "expected").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("model", "memory", "cause"),
+    [("capture.bil", "4000000", "another kind of file"), ("model-v1.orb", "999", "smallest that works")],
+)
+def test_the_example_refuses_with_a_cause_and_leaves_nothing(tmp_path, model, memory, cause):
+    command = [build("native"), model, "capture.bil", "capture.hdr", tmp_path / "out", memory]
+    done = subprocess.run(command, cwd=SAMPLES, capture_output=True, text=True)
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, [])
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_library_needs_no_allocator_no_libm_and_no_mutable_global(target):
+    launcher(target)
+    listing = subprocess.check_output(["nm", "--portability", build(target, "liborbayes.a")], text=True)
+    symbols = [line.split()[:2] for line in listing.splitlines() if not line.endswith(":")]
+    # Names with two underscores are the compiler's own: integer division and processor detection.
+    foreign = {
+        name for name, kind in symbols if kind == "U" and not name.startswith(("orb_", "__", "_GLOBAL"))
+    }
+    assert {"memcpy"} <= foreign <= {"memcpy", "memmove", "memset", "memcmp", "strlen"}
+    # A kernel set is a constant table, which position-independent code keeps with relocated data.
+    assert {name for name, kind in symbols if kind in "BbCDd" and not name.startswith((".", "$"))} <= {
+        "kernel_set"
+    }
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_stack_is_bounded_as_documented(target):
+    launcher(target)
+    assert 500 < worst_stack(target)[0] <= 4096
+
+
+@pytest.mark.parametrize("parser", SEEDS)
+def test_a_parser_survives_a_short_round_of_fuzzing(parser):
+    launcher("fuzz")
+    assert "DONE" in fuzz(parser, "-runs=5000")
+
+
+def test_armv7_takes_at_most_20000_instructions_a_pixel(mission_model):
+    launcher("armv7")
+    assert 2_000 < instructions_a_pixel(mission_model, patchy_cube(bands=120), heights=(12, 24)) <= 20_000
+
+
+@pytest.mark.parametrize(("program", "most_mib"), [("C", 8), ("Python", 48)])
+def test_memory_is_small_and_does_not_grow_with_height(tmp_path, mission_model, program, most_mib):
+    need_program("time")
+    short = write_capture(tmp_path / "short.bil", patchy_cube(bands=120), 96)
+    tall = write_capture(tmp_path / "tall.bil", patchy_cube(bands=120), 956)
+    roomy, tight = (
+        cost_of(program, mission_model, tall, 4 * 2**20),
+        cost_of(program, mission_model, tall, 2**19),
+    )
+    assert roomy.product == tight.product
+    assert roomy.peak_mib <= min(most_mib, cost_of(program, mission_model, short, 4 * 2**20).peak_mib + 1)

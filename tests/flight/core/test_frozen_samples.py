@@ -1,0 +1,31 @@
+"""Files that release 0.1 wrote. Never regenerate them: they stand for what users have stored."""
+
+import numpy as np
+import pytest
+
+from orbayes.flight import Capture, Model, classify, read_product
+from orbayes.shared import OrbayesError
+from tests.captures import MAP_INFO
+from tests.needs import SAMPLES
+
+
+def test_the_frozen_model_still_gives_the_frozen_product():
+    model, product = Model.load(SAMPLES / "model-v1.orb"), read_product(SAMPLES / "product-v1.orbp")
+    assert (model.id, model.weights, product.model_id) == ("8e624cae8fd7d1ae", 724, model.id)
+    assert (product.counts, product.unknown_count, product.no_data_count) == ((91, 7, 28, 0, 35), 52, 3)
+    assert (product.classes, product.georeferencing) == (model.description.classes, MAP_INFO.encode())
+
+    found = classify(model, Capture.open(SAMPLES / "capture.bil"), unknown_above=1.2)
+    np.testing.assert_array_equal(product.labels, found.labels)
+    np.testing.assert_allclose(product.confidence, found.confidence, atol=1 / 61)
+    np.testing.assert_allclose(product.novelty, found.novelty, atol=0.05)
+    cube = np.fromfile(SAMPLES / "capture.bil", "<u2").reshape(12, 21, 18)
+    np.testing.assert_array_equal(
+        product.spectra.values, cube[product.spectra.rows, :, product.spectra.columns]
+    )
+
+
+def test_a_newer_product_is_refused_by_name():
+    content = (SAMPLES / "product-v1.orbp").read_bytes()
+    with pytest.raises(OrbayesError, match="downlink product format version 2"):
+        read_product(content[:4] + b"\2" + content[5:])

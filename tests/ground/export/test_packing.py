@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from orbayes.flight import Smoothing, classify
+from orbayes.ground.export.network import FlightNetwork, Layer
+from orbayes.ground.export.packing import pack_model
+from orbayes.ground.export.quantise import quantise
+from orbayes.ground.export.ranges import Ranges, measure_ranges
+from orbayes.shared import OrbayesError
+from tests.networks import packed, patchy_cube, random_network
+
+CUBE = patchy_cube()
+
+
+def largest_error(network, cube):
+    found = classify(packed(network, cube), cube, smoothing=Smoothing("none"), probabilities=True)
+    return np.abs(
+        found.probabilities - softmax(network.logits(network.features(cube.astype(float))), axis=2)
+    ).max()
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1, 1e4])
+def test_the_bands_units_do_not_matter(unit):
+    network = random_network()
+    rescaled = replace(network, projection=Layer(network.projection.weight / unit, network.projection.bias))
+    assert largest_error(rescaled, (CUBE * unit).astype(np.float32)) < 2e-3
+
+
+def test_a_projection_that_lives_on_small_differences_survives_rounding():
+    rng = np.random.default_rng(0)
+    cube = (rng.uniform(1000, 9000, (30, 30, 1)) + rng.normal(0, 8, (30, 30, 200))).round().astype(np.uint16)
+    weight = rng.normal(0, 0.01, (7, 200))
+    network = replace(
+        random_network(200), projection=Layer(weight - weight.mean(axis=1, keepdims=True), np.zeros(7))
+    )
+    assert largest_error(network, cube) < 3e-3
+
+
+@pytest.mark.parametrize("hidden", [(), (40,), (700, 9)])
+def test_a_network_without_a_projection_runs_and_bridges_long_gaps(hidden):
+    source = random_network(features=21, radii=(), hidden=hidden, density=0.004 if 700 in hidden else 1)
+    cube = np.random.default_rng(1).normal(size=(9, 9, 21)).astype(np.float32)
+    assert largest_error(FlightNetwork(source.description, None, source.layers), cube) < 2e-3
+
+
+def test_dead_units_are_dropped_without_changing_the_answer():
+    network = random_network(density=1)
+    network.layers[0].weight[:10] = 0
+    network.layers[2].weight[:, :4] = 0
+    assert packed(network).layer_widths == (21, 7, 20, 14, 5)
+    assert largest_error(network, CUBE) < 2e-3
+
+
+def test_no_input_can_overflow_a_sum():
+    network = random_network(200, hidden=(300,), density=1)
+    for layer in quantise(network, measure_ranges(network, [patchy_cube(bands=200)])).layers[:2]:
+        worst = np.abs(layer.weight.astype(np.int64)).sum(axis=1) * 32768 + np.abs(layer.bias)
+        assert 2**29 < worst.min() <= worst.max() < 2**31
+
+
+def test_with_stored_ranges_one_changed_weight_changes_few_bytes():
+    network = random_network()
+    ranges = measure_ranges(network, [CUBE])
+    before = np.frombuffer(pack_model(network, ranges), np.uint8)
+    network.layers[1].weight[tuple(np.argwhere(network.layers[1].weight)[40])] *= 1.01
+    after = np.frombuffer(pack_model(network, Ranges.from_arrays(ranges.arrays())), np.uint8)
+    assert 8 < (before != after).sum() <= 18  # the checksum, the id, the self-test and the weight
+
+
+def test_a_network_past_the_limits_or_not_finite_is_refused():
+    with pytest.raises(OrbayesError, match="17 layers"):
+        packed(random_network(hidden=(4,) * 15))
+    network = random_network()
+    network.layers[2].bias[0] = np.nan
+    with pytest.raises(OrbayesError, match="not finite"):
+        packed(network)

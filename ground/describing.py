@@ -80,10 +80,10 @@ def describe_product(product: Product) -> Described:
         "georeferenced": bool(product.georeferencing),
         "section_bytes": dict(product.section_bytes),
     }
-    scales = {None: "none", 1: "exact"}
+    scales = {0: "none", 1: "exact"}
     lines = {
         "Size": f"{rows:,} x {columns:,} pixels, {'' if product.georeferencing else 'not '}georeferenced",
-        "Map": scales.get(facts["map_scale"], f"in blocks of {product.map_scale} x {product.map_scale}"),
+        "Map": scales.get(product.map_scale, f"in blocks of {product.map_scale} x {product.map_scale}"),
         "Spectra": str(facts["spectra"]),
         "Sections": ", ".join(f"{name} {format_size(size)}" for name, size in product.section_bytes.items()),
     }

@@ -58,7 +58,7 @@ def _on_the_ellipsoid(grid: Grid) -> NDArray[np.float64] | None:
     rows = np.arange(grid.rows)[:, None] + np.array([0, 0, 1, 1])
     xs, ys = grid.transform * (columns, rows)
     try:
-        corners = transform(grid.crs, CRS.from_epsg(_EQUAL_AREA), xs.ravel(), ys.ravel())
+        corners = transform(grid.crs, CRS.from_epsg(_EQUAL_AREA), np.ravel(xs), np.ravel(ys))
     except CPLE_BaseError:
         return None
     x, y = np.reshape(corners, (2, -1, 4))

@@ -165,7 +165,7 @@ def _labels(training_set: TrainingSet, model: Model) -> Section:
     classes = training_set.description.classes
     training, validation = count_labels(training_set.tiles, len(classes))
     extents = (
-        Extent.of(classify(model, tile.cube, origin=tile.origin).labels, len(classes), None)
+        Extent.of(classify(model, tile.cube, origin=tile.origin).labels, len(classes), tile.grid)
         for tile in training_set.tiles
     )
     rows: list[Sequence[str | LandClass]] = [

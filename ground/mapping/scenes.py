@@ -1,12 +1,10 @@
 """One scene through the flight core into map files, however large the scene is."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,22 +12,16 @@ from numpy.typing import NDArray
 from orbayes.flight import (
     NO_DATA,
     UNKNOWN,
-    Capture,
-    Classification,
     Model,
     Prior,
-    RowStream,
     Smoothing,
-    classify,
 )
-from orbayes.ground.data.scenes import ModelInput, Piece, Scene, Window, match_bands, open_scene
+from orbayes.ground.data.scenes import Scene, match_bands, open_scene
+from orbayes.ground.mapping.streaming import stream_scene
 from orbayes.ground.mapping.writing import MapFiles, map_writer
 from orbayes.shared.errors import OrbayesError
 
 _DEFAULT_ARENA = 128 * 2**20  # the core takes only what the width needs
-_EVERYTHING = (slice(None), slice(None))
-# A result of the core, the part of it that is exact, and where that part lies in the scene.
-_Results = Generator[tuple[Classification, Window, Window], None, None]
 
 
 @dataclass(frozen=True)
@@ -106,15 +98,30 @@ def write_map(
     classes = model.description.classes
     pixels = source.grid.rows * source.grid.columns
     seconds, arena_bytes, isa = 0.0, 0, ""
+    batches = stream_scene(
+        model,
+        source,
+        smoothing=settings.smoothing,
+        priors=settings.priors,
+        memory=_DEFAULT_ARENA if settings.memory is None else settings.memory,
+        threads=settings.threads,
+        probabilities=files.probabilities is not None,
+        novelty=files.novelty is not None,
+        unknown_above=unknown_threshold(model, settings, novelty=files.novelty is not None),
+    )
     with (
         map_writer(files, source.grid, classes, model.id, job=job, overwrite=overwrite) as writer,
-        closing(_results(model, source, files, settings)) as results,
+        closing(batches),
     ):
-        for result, exact, window in results:
-            layers = {kind: getattr(result, kind)[exact] for kind in files.paths if kind != "map"}
-            writer.write(window, result.labels[exact], **layers)
-            seconds += result.seconds
-            arena_bytes, isa = max(arena_bytes, result.arena_bytes), result.isa
+        for batch in batches:
+            for part in batch:
+                layers = {
+                    kind: getattr(part.result, kind)[part.exact] for kind in files.paths if kind != "map"
+                }
+                writer.write(part.window, part.result.labels[part.exact], **layers)
+            seconds += max(part.result.seconds for part in batch)
+            arena_bytes = max(arena_bytes, sum(part.result.arena_bytes for part in batch))
+            isa = batch[0].result.isa
             progress(writer.counts.sum() / pixels)
     counts = writer.counts.tolist()
     warnings = list(source.warnings)
@@ -142,52 +149,3 @@ def unknown_threshold(model: Model, settings: MapSettings, *, novelty: bool) -> 
             "or use a model from `orbayes train`."
         )
     return None if settings.false_alarm_rate is None else model.novelty_threshold(settings.false_alarm_rate)
-
-
-def _results(model: Model, source: ModelInput, files: MapFiles, settings: MapSettings) -> _Results:
-    """Push rows where that is possible, since pieces pay for computing their margins twice."""
-    memory = _DEFAULT_ARENA if settings.memory is None else settings.memory
-    # The layers that are asked for take a little more than the plain map does.
-    rows_fit = 2 * model.memory_needed(source.grid.columns, settings.smoothing)[1] <= memory
-    options = {
-        "smoothing": settings.smoothing,
-        "priors": settings.priors,
-        "memory": memory,
-        "probabilities": files.probabilities is not None,
-        "novelty": files.novelty is not None,
-        "unknown_above": unknown_threshold(model, settings, novelty=files.novelty is not None),
-    }
-    if source.by_rows and settings.threads == 1 and rows_fit:
-        return _pushed_rows(model, source, options)
-    return _pieces(model, source, options | {"threads": settings.threads})
-
-
-def _pushed_rows(model: Model, source: ModelInput, options: dict[str, Any]) -> _Results:
-    stream = RowStream(model, source.grid.columns, source.dtype, nodata=source.nodata, **options)
-    done = 0
-
-    def placed(result: Classification) -> tuple[Classification, Window, Window]:
-        nonlocal done
-        done += len(result.labels)
-        return result, _EVERYTHING, (slice(done - len(result.labels), done), slice(0, source.grid.columns))
-
-    with closing(_read_ahead(source.pieces(0))) as pieces:
-        for piece in pieces:
-            yield placed(stream.push(piece.cube))
-    yield placed(stream.finish())
-
-
-def _pieces(model: Model, source: ModelInput, options: dict[str, Any]) -> _Results:
-    with closing(_read_ahead(source.pieces(model.halo(options["smoothing"])))) as pieces:
-        for piece in pieces:
-            capture = Capture.from_array(piece.cube, source.nodata)
-            yield classify(model, capture, origin=piece.origin, **options), piece.inner, piece.window
-
-
-def _read_ahead(pieces: Iterator[Piece]) -> Generator[Piece, None, None]:
-    """Read the next piece while the core works on this one. Both release the interpreter's lock."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, pieces, None)
-        while (piece := coming.result()) is not None:
-            coming = reader.submit(next, pieces, None)
-            yield piece

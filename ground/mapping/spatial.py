@@ -51,6 +51,8 @@ def read_spatial(path: Path, classes: Sequence[LandClass]) -> tuple[dict[str, An
             raise OrbayesError(f"{path} has an unknown key {key!r}. The keys there are {known}.") from error
         cure = " Begin each prior with [[prior]]." if key == "prior" else ""
         raise OrbayesError(f"{path}: {key} is wrong. {fault['msg']}.{cure}") from error
+    if not content.model_fields_set:
+        raise OrbayesError(f"{path} sets nothing. Fill it in, or leave out --spatial.")
     priors = tuple(_prior(entry, classes, path) for entry in content.prior)
     return content.model_dump(exclude={"prior"}, exclude_none=True), priors
 

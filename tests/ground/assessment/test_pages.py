@@ -3,13 +3,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
+from rasterio.crs import CRS
 
 from orbayes.flight import classify
 from orbayes.ground.assessment.report import ModelResult, write_report
 from orbayes.ground.assessment.scores import score
+from orbayes.ground.data.scenes import Grid
 from orbayes.ground.data.training_set import UNLABELLED, Tile, TrainingSet
 from orbayes.shared.units import format_size
-from tests.ground.mapping.fields import COLOURS, answer, field_model, landscape, orbayes, save_model
+from tests.ground.mapping.fields import COLOURS, PLACE, answer, field_model, landscape, orbayes, save_model
 from tests.needs import need_program
 
 HOSTILE = ("<script>alert(1)</script>", "=1+1", '"><img src=x onerror=alert(2)>$\\frac{$ {{7*7}}')
@@ -57,7 +59,15 @@ def test_a_run_s_report_shows_its_facts_and_keeps_names_as_text(visit, tmp_path)
     training, validation = (np.where(part, truth, UNLABELLED).astype(np.int16) for part in (~held, held))
     training_set = TrainingSet(
         model.description,
-        (Tile(cube.astype(np.float32), training, validation, HOSTILE[0]),),
+        (
+            Tile(
+                cube.astype(np.float32),
+                training,
+                validation,
+                HOSTILE[0],
+                grid=Grid(40, 50, PLACE["transform"], CRS.from_epsg(32633)),
+            ),
+        ),
         "whole blocks of 10 rows",
         lost_labels={"outside the scene": 63},
         warnings=(f"{HOSTILE[2]} is rare",),
@@ -77,6 +87,7 @@ def test_a_run_s_report_shows_its_facts_and_keeps_names_as_text(visit, tmp_path)
         format_size(len(model.image)),
     ):
         assert fact in text
+    assert f"{0.09 * (mapped.labels == 0).sum():.2f}" in text  # hectares
     for place in (".legend li", ".matrix thead th", ".matrix tbody th"):
         assert tuple(page.locator(place).all_text_contents()) == HOSTILE
     assert page.get_by_alt_text("Accuracy against density").is_visible()

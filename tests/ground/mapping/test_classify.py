@@ -8,7 +8,7 @@ import pytest
 
 from orbayes.flight import UNKNOWN, Prior, Smoothing, classify
 from orbayes.ground.data.scenes import Scene
-from orbayes.ground.mapping.scenes import classify_scene
+from orbayes.ground.mapping.scenes import MapSettings, classify_scene
 from tests.ground.mapping.fields import answer, landscape, orbayes, read_tif, refusal, save_model, save_tif
 
 LAYERS = "--confidence c.{0} --novelty n.{0} --probabilities p.{0}"
@@ -30,14 +30,30 @@ def test_the_files_hold_what_the_core_gives(desk, suffix, read):
 
 
 @pytest.mark.parametrize("piece", [(1, 50), (7, 50), (16, 16), (3, 5)])
-@pytest.mark.parametrize("flags", ["", "--threads 3", "--memory 64KiB", "--smooth alternative --sweeps 3"])
+@pytest.mark.parametrize("flags", ["", "--threads 3", "--memory {least}", "--smooth alternative --sweeps 3"])
 def test_pieces_threads_and_memory_change_no_byte(desk, monkeypatch, piece, flags):
+    flags = flags.format(least=desk[0].memory_needed(50)[0] + 1024)
     smoothing = flags if "smooth" in flags else ""
     orbayes(f"classify model.orb scene.tif --out whole.tif --probabilities whole_p.tif {smoothing}")
     monkeypatch.setattr(Scene, "piece_shape", lambda *_: piece)
     orbayes(f"classify model.orb scene.tif --out cut.tif --probabilities cut_p.tif {flags}")
     assert Path("cut.tif").read_bytes() == Path("whole.tif").read_bytes()
     assert Path("cut_p.tif").read_bytes() == Path("whole_p.tif").read_bytes()
+
+
+@pytest.mark.parametrize(
+    "smoothing", [Smoothing("triplet", 3), Smoothing("alternative", 2), Smoothing("none")]
+)
+@pytest.mark.parametrize("threads", [2, 3, 5])
+def test_threads_on_a_wide_scene_change_no_bit(desk, monkeypatch, smoothing, threads):
+    model, cube = desk[0], landscape(24, 411)[0]
+    priors = [Prior((1, 3, 1)), Prior((1, 1, 0.01), (3, 20), (5, 45)), Prior((0.1, 1, 1), None, (120, 300))]
+    monkeypatch.setattr(Scene, "piece_shape", lambda *_: (7, 411))
+    classify_scene(
+        model, cube, "m.npy", probabilities="p.npy", settings=MapSettings(smoothing, priors, threads=threads)
+    )
+    expected = classify(model, cube, smoothing=smoothing, priors=priors, probabilities=True)
+    assert (np.load("p.npy") == expected.probabilities).all()
 
 
 def test_a_memory_budget_is_kept_and_one_too_small_leaves_nothing(desk):
@@ -105,6 +121,7 @@ def test_smoothing_can_be_turned_off(desk):
 @pytest.mark.parametrize(
     ("content", "named"),
     [
+        ("", "sets nothing"),
         ("sweep = 2", "'sweep'"),
         ("sweeps = 'many'", "sweeps"),
         ("table = [1, 2]", "3 positive numbers"),

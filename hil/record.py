@@ -8,7 +8,7 @@ from orbayes.flight import Model
 from orbayes.hil.radio.channel import Transmission
 from orbayes.hil.radio.passes import Pass
 from orbayes.hil.target.connection import Effort
-from orbayes.shared.link.events import Booted, Event, FellBack, NoModel, UploadAccepted
+from orbayes.shared.link.events import Booted, CaptureAccepted, Event, FellBack, NoModel, UploadAccepted
 
 E = TypeVar("E", bound=Event)
 
@@ -95,6 +95,10 @@ class Record:
 
     def events_of(self, kind: type[E]) -> list[E]:
         return [observed.event for observed in self.events if isinstance(observed.event, kind)]
+
+    def was_accepted(self, number: int, name: str) -> bool:
+        events = (observed.event for observed in reversed(self.events))
+        return any(isinstance(e, CaptureAccepted) and (e.number, e.name) == (number, name) for e in events)
 
     @property
     def peak_stored(self) -> int:

@@ -98,8 +98,8 @@ def _steps(
             case UploadEntry(file=Path() as file):
                 yield moment, partial(satellite.send, file)
             case UploadEntry(model=Path() as model):
-                signing = {"base": entry.base, "counter": entry.counter, "rollback": entry.rollback}
-                yield moment, partial(satellite.upload, model, **signing)
+                upload = partial(satellite.upload, model, base=entry.base)
+                yield moment, partial(upload, counter=entry.counter, rollback=entry.rollback)
             case CommandEntry():
                 yield moment, partial(satellite.set_false_alarm_rate, entry.false_alarm_rate)
             case FaultEntry(kind="power-cut"):
@@ -123,7 +123,7 @@ def _check_inputs(scenario: Scenario) -> None:
     files = {name: entry.file for entry in scenario.capture for name in entry.names}
     for file in set(files.values()):
         capture_files(file)
-    for user in (*scenario.expect, *scenario.update):
+    for user in scenario.product_users:
         if user.labels and user.product:
             true_classes(files[scenario.captures_called(user.product)[0]], user.labels, classes)
 

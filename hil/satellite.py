@@ -1,8 +1,8 @@
 """A satellite that a test can fly: give it captures, uploads and faults, and let time pass."""
 
 import random
-import re
 from collections.abc import Callable
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Literal, Self, TypeVar
@@ -17,7 +17,7 @@ from orbayes.ground.station.station import Station
 from orbayes.hil.failure import MissionFailure
 from orbayes.hil.record import Action, Delivery, Record, Taken
 from orbayes.hil.scenario.setup import Setup
-from orbayes.hil.scenario.values import CAPTURE_NAME, check_event_kind, clock_time
+from orbayes.hil.scenario.values import check_capture_name, check_event_kind, clock_time
 from orbayes.hil.simulation import Simulation
 from orbayes.hil.target.choice import Workspace, check_target, open_target
 from orbayes.shared.errors import OrbayesError
@@ -108,11 +108,9 @@ class Satellite:
 
         Returns its name, by which its product is asked for.
         """
-        name = name or f"capture-{len(self.record.captures) + 1}"
-        if not re.fullmatch(CAPTURE_NAME, name) or name in self.record.captures:
-            raise OrbayesError(
-                f"{name!r} cannot name a capture. Choose a new name of at most 48 letters, digits, - and _."
-            )
+        name = check_capture_name(name or f"capture-{len(self.record.captures) + 1}")
+        if name in self.record.captures:
+            raise OrbayesError(f"A capture is already named {name}. Choose another name.")
         if isinstance(source, np.ndarray):
             np.save(file := self._workspace.folder / f"camera-{name}.npy", source)
         else:
@@ -137,7 +135,9 @@ class Satellite:
         loaded = self._remember(model)
         counter = self._counter + 1 if counter is None else counter
         self._counter = max(self._counter, counter)
-        content = sign_model(loaded, self._key, counter, base=base and _loaded(base), rollback=rollback)
+        content = sign_model(
+            loaded, self._key, counter, base=_loaded(base) if base else None, rollback=rollback
+        )
         self._station.upload(content)
         form = "as a difference" if base else "whole"
         self._note("upload", f"Queued model {loaded.id} {form}: {format_size(len(content))}.")
@@ -179,38 +179,39 @@ class Satellite:
             self._note("lost-pass", f"No contact from {clock_time(lost.start)} to {clock_time(lost.end)}.")
 
     def wait(self, time: str | float) -> None:
-        self._advance(time, bool)
+        self._advance(self._deadline(time), lambda: False)
 
     def wait_for_product(self, name: str, within: str | float) -> Product:
         """The product of a capture, once it is on the ground. Raises `MissionFailure` if it is late."""
         if name not in self.record.captures:
             raise OrbayesError(f"No capture is named {name!r}. Use the name that capture returned.")
-        delivery = self._wait_for(lambda: self.record.deliveries.get(name), within, f"The product of {name}")
-        return read_product(delivery.file)
+        delivered = partial(self.record.deliveries.get, name)
+        return read_product(self._wait_for(delivered, self._deadline(within), f"The product of {name}").file)
 
     def wait_for_event(self, kind: str, within: str | float) -> Event:
         """The next on-board event of a kind, such as ``"upload-accepted"``."""
         check_event_kind(kind)
-        seen = len(self.record.events)
+        seen, deadline = len(self.record.events), self._deadline(within)
 
         def found() -> Event | None:
-            return next((new.event for new in self.record.events[seen:] if new.event.kind == kind), None)
+            fresh = self.record.events[seen:]
+            return next((new.event for new in fresh if new.event.kind == kind and new.time <= deadline), None)
 
-        return self._wait_for(found, within, f"An event {kind}")
+        return self._wait_for(found, deadline, f"An event {kind}")
 
-    def _wait_for(self, found: Callable[[], T | None], within: str | float, what: str) -> T:
-        self._advance(within, found)
+    def _deadline(self, time: str | float) -> float:
+        return self.now + (parse_duration(time) if isinstance(time, str) else _not_negative("The time", time))
+
+    def _wait_for(self, found: Callable[[], T | None], deadline: float, what: str) -> T:
+        self._advance(deadline, found)
         if (result := found()) is None:
             last = "".join(f"\n  {clock_time(seen.time)} {seen.event}" for seen in self.record.events[-5:])
             raise MissionFailure(f"{what} did not come by {clock_time(self.now)}. The last events:{last}")
         return result
 
-    def _advance(self, time: str | float, done: Callable[[], object]) -> None:
+    def _advance(self, until: float, done: Callable[[], object]) -> None:
         if not self._flashed:
             raise OrbayesError("The satellite has no model to boot. Call flash first, or set model.")
-        until = self.now + (
-            parse_duration(time) if isinstance(time, str) else _not_negative("The time", time)
-        )
         self._simulation.advance(min(until, self._setup.duration), done)
         if until > self._setup.duration + 1e-6 and not done():
             raise OrbayesError(f"The mission ended at {clock_time(self.now)}. Give it a longer duration.")
@@ -223,9 +224,17 @@ class Satellite:
         self.record.actions.append(Action(self.now, kind, text))
 
     def _keep(self, file_name: str, content: bytes) -> None:
-        name = Path(file_name).stem.partition("-")[2]
+        stem = Path(file_name).stem
+        number, _, name = stem.partition("-")
+        # A board may still hold products of an earlier run, which must not pass for this run's.
+        if not self.record.was_accepted(int(number), name):
+            name = f"earlier.{stem}"
         file = self._folder / "products" / f"{name}.orbp"
         write_whole(file, content, overwrite=True)
+        try:
+            read_product(content)
+        except OrbayesError as error:
+            raise MissionFailure(f"The product of {name} came down unreadable. {error}") from error
         self.record.deliveries.setdefault(name, Delivery(self.now, name, file, len(content)))
 
 

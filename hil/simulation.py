@@ -62,7 +62,7 @@ class Simulation:
         self.record.lost_passes.append(lost := Pass(max(self.now, contact.start), contact.end))
         return lost
 
-    def advance(self, until: float, done: Callable[[], object] = bool) -> None:
+    def advance(self, until: float, done: Callable[[], object]) -> None:
         """Run to the time `until`, or to the first moment before it at which `done` gives something true."""
         idle_steps, mark = 0, (self.now, len(self.record.events))
         while not done():
@@ -128,10 +128,8 @@ class Simulation:
                 last = record.storage[-1]
                 record.storage.append(Storage(self.now, last.items + 1, last.size + event.size))
             record.events.append(Observed(finished, event))
-        if (record.storage[-1].items, record.storage[-1].size) != (
-            reply.idle.aboard,
-            reply.idle.stored_bytes,
-        ):
-            record.storage.append(Storage(finished, reply.idle.aboard, reply.idle.stored_bytes))
+        last, stored = record.storage[-1], Storage(finished, reply.idle.aboard, reply.idle.stored_bytes)
+        if (last.items, last.size) != (stored.items, stored.size):
+            record.storage.append(stored)
         for frame in reply.radio_frames:
             self._downlink.send(frame, finished)

@@ -78,7 +78,7 @@ class Passes(Table):
 
     @model_validator(mode="after")
     def _one_way(self) -> Self:
-        ways = (
+        ways: tuple[tuple[set[str], set[str]], ...] = (
             ({"windows"}, set()),
             ({"every", "length"}, {"first"}),
             ({"tle", "latitude", "longitude"}, {"min_elevation", "start"}),

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 
 from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.scenario.values import (
-    CAPTURE_NAME,
     MAX_ENTRIES,
+    CaptureName,
     Count,
     EventKind,
     Existing,
@@ -43,19 +43,11 @@ class Entry(Table):
 
 class CaptureEntry(Entry):
     file: Existing
-    name: str | None = None
-
-    @model_validator(mode="after")
-    def _can_be_named(self) -> Self:
-        if not re.fullmatch(CAPTURE_NAME, self.names[-1]):
-            raise ValueError(
-                f"{self.label!r} cannot name a capture. Use at most 40 letters, digits, - and _."
-            )
-        return self
+    name: CaptureName | None = None
 
     @property
     def label(self) -> str:
-        return self.name or re.sub(r"[^A-Za-z0-9_-]+", "-", self.file.stem).strip("-_")[:40] or "capture"
+        return self.name or re.sub(r"[^A-Za-z0-9_-]+", "-", self.file.stem).strip("-_")[:48] or "capture"
 
     @property
     def names(self) -> list[str]:
@@ -180,6 +172,10 @@ class Scenario(Setup):
         """In the order in which those at the same time happen."""
         return (*self.fault, *self.command, *self.upload, *self.capture)
 
+    @property
+    def product_users(self) -> tuple[Expectation | UpdateEntry, ...]:
+        return (*self.expect, *self.update)
+
     def captures_called(self, label: str) -> list[str]:
         """All the repeats of an entry, or one of them."""
         return [name for entry in self.capture for name in entry.names if label in (entry.label, name)]
@@ -196,7 +192,7 @@ class Scenario(Setup):
                 raise ValueError(
                     f"An update takes one product. Name one of the repeats, such as {repeats[0]}."
                 )
-        for wanted in (entry.product for entry in (*self.expect, *self.update)):
+        for wanted in (entry.product for entry in self.product_users):
             if wanted is not None and wanted not in seen:
                 cure = choices_near(wanted, labels) if labels else "Add a [[capture]]."
                 raise ValueError(f"No capture is named {wanted!r}. {cure}")

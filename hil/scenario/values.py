@@ -14,7 +14,6 @@ from orbayes.shared.units import parse_duration, parse_rate, parse_size
 
 MAX_DURATION = 366 * 86400
 MAX_ENTRIES = 100_000  # on the timeline, repeats included; also the most passes
-CAPTURE_NAME = r"[A-Za-z0-9][A-Za-z0-9_-]{0,47}"
 
 
 class Table(BaseModel):
@@ -82,4 +81,12 @@ def check_event_kind(kind: str) -> str:
     return kind
 
 
+def check_capture_name(name: str) -> str:
+    """It becomes a file name on board and on the ground. The limit leaves room to number repeats."""
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,47}(-\d{1,6})?", name):
+        raise OrbayesError(f"{name!r} cannot name a capture. Use at most 48 of A-Z, a-z, 0-9, - and _.")
+    return name
+
+
+CaptureName = Annotated[str, _parsed_by(check_capture_name)]
 EventKind = Annotated[str, _parsed_by(check_event_kind)]

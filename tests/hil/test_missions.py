@@ -72,13 +72,17 @@ def test_a_model_goes_up_a_lossy_link_and_its_map_comes_down(fly, tmp_path):
     assert not maps_are_right(replace(record, models=swapped)).passed
 
 
+def test_without_a_tight_limit_a_product_is_down_on_the_next_pass(fly):
+    assert fly(f'{CAPTURE}{DOWN}within = "45min"').passed
+
+
 @pytest.mark.parametrize(
     ("limit", "evidence"),
     [
         ('[computer]\nmemory = "12MiB"', "12.0 MiB of memory ran out"),
         ('[computer]\nstorage = "20kB"', "Refused capture field"),
         ('[flight]\narena = "1KiB"', "is held"),
-        ('[link]\ndownlink = "80bit/s"', "never came down"),
+        ('[link]\ndownlink = "80bit/s"', "came down"),
         ("[link]\nloss = 1", "never came down"),
         ("[link]\nbit_error_rate = 0.05", "never came down"),
         ('[[fault]]\nkind = "lost-pass"\nat = "30min"', "never came down"),

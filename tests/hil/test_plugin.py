@@ -58,6 +58,13 @@ def test_a_missed_deadline_fails_the_test_with_the_last_events(satellite, missio
     satellite.wait_for_product(name, within="15min")
 
 
+@pytest.mark.satellite(computer={"cpu_share": "50%"})
+def test_work_that_begins_in_time_but_ends_late_misses_its_deadline(satellite, mission_files):
+    satellite.flash(mission_files / "old.orb")
+    with pytest.raises(MissionFailure, match="booted did not come"):
+        satellite.wait_for_event("booted", within="10ms")
+
+
 @pytest.mark.satellite(duration="1min")
 def test_misuse_is_refused_with_its_cure(satellite, mission_files):
     with pytest.raises(OrbayesError, match="Call flash first"):

@@ -139,6 +139,20 @@ def test_a_board_behind_a_command_gives_the_local_products(products_on, board):
     assert products_on(target=shlex.join([*like_ssh, *serve]), key=key) == products_on()
 
 
+def test_a_product_left_on_a_board_does_not_pass_for_a_new_one(fly, board):
+    key, serve = board
+    head, capture = (
+        'model = "first.orb"\nduration = "1h"\n',
+        '[[capture]]\nfile = "patchy.npy"\nat = "30min"\n',
+    )
+    assert fly(capture, head, target=shlex.join(serve), key=key).record.storage[-1].items == 1
+
+    again = fly(capture + '[[expect]]\nproduct = "patchy"', head, target=shlex.join(serve), key=key)
+
+    assert list(again.record.deliveries) == ["earlier.00000001-patchy"]
+    assert "never came down" in " ".join(failed(again).values())
+
+
 @pytest.mark.parametrize(
     ("script", "evidence"),
     [
@@ -163,8 +177,8 @@ def test_a_broken_target_fails_the_scenario_and_leaves_no_process(fly, tmp_path,
 
 def test_a_target_that_never_lets_time_move_fails_the_scenario(fly, tmp_path):
     (tmp_path / "idle").write_bytes(umbilical.frame(umbilical.Idle(0.0, 0, 0)))
-    stuck = f"import os\nidle = open({str(tmp_path / 'idle')!r}, 'rb').read()\nwhile os.read(0, 4096): os.write(1, idle)"
-    result = fly("", target=shlex.join([sys.executable, "-S", "-c", stuck]))
+    stuck = "import os, sys\nidle = open(sys.argv[1], 'rb').read()\nwhile os.read(0, 4096): os.write(1, idle)"
+    result = fly("", target=shlex.join([sys.executable, "-S", "-c", stuck, str(tmp_path / "idle")]))
     assert "stand still" in failed(result)["The mission runs to its end"]
 
 

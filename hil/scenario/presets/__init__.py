@@ -1,0 +1,1 @@
+"""Satellites to start a scenario from."""

@@ -15,6 +15,8 @@ from orbayes.ground.data.tables import TABLE_SUFFIXES, find_table
 from orbayes.ground.data.training_set import UNLABELLED
 from orbayes.shared.errors import OrbayesError
 
+_RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img", ".lan", ".npy")
+_CONTAINER_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".he5", ".nc")
 _SCENE_COLUMNS = ("scene", "image", "scenes", "images", "raster")
 # Segmentation tools call the labels a mask. Beside a column of labels, a mask leaves pixels out.
 _LABEL_COLUMNS = ("labels", "label", "target", "mask")
@@ -58,8 +60,8 @@ def find_scenes(
 ) -> list[SceneSource]:
     """One source for each scene and date, paired with its labels and mask. No scene is opened.
 
-    A scene may be a CSV that lists scenes, with or without their labels. Labels and masks are one for all
-    scenes, one for each, or a folder or such a CSV in which each scene's name is looked up.
+    A scene may be a folder of scenes, or a CSV that lists them with or without their labels. Labels and masks
+    are one for all scenes, one for each, or a folder or such a CSV in which each scene's name is looked up.
     """
     options = options or SceneOptions()
     sources = [source for given in as_list(scenes) for source in _listed(given, options)]
@@ -128,11 +130,13 @@ def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] 
 
 
 def _check_not_spilled(sources: Sequence[SceneSource], labels: Sequence[FileOrArray]) -> None:
-    """A shell turns ``--labels labels/*.tif`` into one file of labels and many more scenes."""
+    """Refuse labels that a shell's ``*.tif`` has put among the scenes, where they would be learnt from."""
     if len(labels) != 1 or isinstance(labels[0], np.ndarray):
         return
-    folder = Path(labels[0]).parent
+    file, folder = Path(labels[0]), Path(labels[0]).parent
     paths = [source.paths[0] for source in sources if isinstance(source.paths[0], Path)]
+    if len(paths) > 1 and file in paths and file.suffix.lower() in _RASTER_SUFFIXES:
+        raise OrbayesError(f"{file} is given both as labels and as a scene. Leave it out of the scenes.")
     elsewhere = {path.stem for path in paths if path.parent != folder}
     if _stem(labels[0]) in elsewhere and any(p.parent == folder and p.stem in elsewhere for p in paths):
         raise OrbayesError(
@@ -144,12 +148,22 @@ def _check_not_spilled(sources: Sequence[SceneSource], labels: Sequence[FileOrAr
 def _listed(given: FileOrArray, options: SceneOptions) -> list[SceneSource]:
     if isinstance(given, np.ndarray):
         return [SceneSource(_stem(given), (given,), options)]
+    if Path(given).is_dir() and not Path(given).suffix and (inside := _scenes_in(Path(given))):
+        return [SceneSource(path.stem, (path,), options) for path in inside]
     listing = read_listing(given, options)
     if listing is None and Path(given).suffix.lower() in TABLE_SUFFIXES:
         raise OrbayesError(
             f"{given} is not a list of scenes. It needs the header scene,labels or just scene."
         )
     return listing or [SceneSource(_stem(given), (Path(given),), options)]
+
+
+def _scenes_in(folder: Path) -> list[Path]:
+    """The files with a scene's suffix, in order of name. A header stands for data that has none."""
+    files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    scenes = [path for path in files if path.suffix.lower() in _RASTER_SUFFIXES + _CONTAINER_SUFFIXES]
+    described = {name for path in scenes for name in (path.stem, path.name)}
+    return sorted([*scenes, *(p for p in files if p.suffix.lower() == ".hdr" and p.stem not in described)])
 
 
 def _by_scene_name(file: FileOrArray) -> dict[str, list[FileOrArray]] | None:

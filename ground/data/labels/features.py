@@ -29,6 +29,7 @@ class Shapes:
     on_earth: NDArray[np.object_] | None
     crs: CRS | None = None
     in_pixels: NDArray[np.object_] | None = None
+    in_scenes_crs: bool = False  # lacking a `crs` is the rule for this form, and needs no warning
 
 
 @dataclass
@@ -66,7 +67,7 @@ class FeatureLabels(LabelFile):
             ]
         if crs and not grid.crs:
             return [f"The scene states no projection, and is taken to be in that of {self.name}."]
-        if grid.crs and not crs:
+        if grid.crs and not crs and not self.shapes.in_scenes_crs:
             return [f"{self.name} states no projection, and is taken to be in {crs_name(grid.crs)}."]
         return []
 

@@ -116,7 +116,7 @@ def _table_shapes(table: Table) -> Shapes:
         check(names, coordinates(names) % 1 != 0, "not a whole number", "Count rows and columns from 0")
         in_pixels = shapely.points(coordinates(names) + 0.5)
     if (names := pair(_X, _Y)) and (table.find(["crs"]) or not pair(_LONGITUDE, _LATITUDE)):
-        return Shapes(shapely.points(coordinates(names)), _table_crs(table), in_pixels)
+        return Shapes(shapely.points(coordinates(names)), _table_crs(table), in_pixels, in_scenes_crs=True)
     if names := pair(_LONGITUDE, _LATITUDE):
         cure = "Write decimal degrees, and check that the columns are not swapped"
         check(names, np.abs(coordinates(names)) > [360, 90], "which is nowhere on Earth", cure)

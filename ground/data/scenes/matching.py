@@ -14,6 +14,7 @@ from orbayes.shared.description import Band, Description
 from orbayes.shared.errors import OrbayesError
 
 _TOLERANCE_IN_WIDTHS = 0.25
+_WIDEST_RATIO = 2.0
 # Cloud or snow is up to about eight times as bright as land; a change of units is usually 100 or more.
 _SUSPICIOUS_RATIO = 12.0
 _CLEARLY_NEARER = 3.0
@@ -79,23 +80,30 @@ def _band_order(scene: Scene, bands: Sequence[Band], model_name: str) -> list[in
         return list(range(len(bands)))
 
     tolerance = np.maximum(widths_of(bands) * _TOLERANCE_IN_WIDTHS, 0.5)
-    if len(have) == len(want) and np.allclose(have, want, rtol=0, atol=0.01):
-        return list(range(len(bands)))
     distance = np.abs(want[used, None] - have) / tolerance[used, None]
+    widths, own_widths = (np.array([band.width or np.nan for band in side]) for side in (bands, scene.bands))
+    distance[np.abs(np.log(widths[used, None] / own_widths)) > np.log(_WIDEST_RATIO)] = np.inf
+    if len(have) == len(want) and (distance[np.arange(len(used)), used] < 1e-3).all():
+        return list(range(len(bands)))
     # The last term keeps bands of equal wavelength, as in a stack of dates, in their order.
     cost = np.where(distance <= 1, distance**2, 1e6) + 1e-12 * (used[:, None] - np.arange(len(have))) ** 2
     wanted, found = linear_sum_assignment(cost)
     missing = np.setdiff1d(used, used[wanted[distance[wanted, found] <= 1]])
     if missing.size:
-        first = want[missing[0]]
+        first = int(missing[0])
+        nearest = scene.bands[int(np.abs(have - want[first]).argmin())]
         raise OrbayesError(
             f"{both_sides}\nThe scene lacks {missing.size} of the {used.size} bands in use: the first is at "
-            f"{first:.6g} nm, and the scene's nearest at {have[np.abs(have - first).argmin()]:.6g} nm.\n"
+            f"{_place(bands[first])}, and the scene's nearest at {_place(nearest)}.\n"
             "Train on this sensor, or resample the scene to the model's camera with --sensor."
         )
     order = np.minimum(np.arange(len(bands)), len(have) - 1)  # any band serves where none is read
     order[used[wanted]] = found
     return order.tolist()
+
+
+def _place(band: Band) -> str:
+    return f"{band.wavelength:.6g} nm" + (f" ({band.width:.3g} wide)" if band.width else "")
 
 
 def _units(

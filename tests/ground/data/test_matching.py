@@ -64,6 +64,13 @@ def test_other_bands_are_refused_with_both_sides(tmp_path, description):
         match_bands(open_scene(CUBE.transpose(2, 0, 1)), description)
 
 
+def test_a_far_narrower_band_at_the_same_wavelength_is_another_band(tmp_path):
+    np.savez(tmp_path / "a.npz", cube=CUBE, wavelengths=WAVELENGTHS, fwhm=[5] * 8)
+    description = Description(tuple(Band(float(centre), 40) for centre in WAVELENGTHS), ())
+    with pytest.raises(OrbayesError, match=r"(?s)450 nm \(40 wide\).*450 nm \(5 wide\).*--sensor"):
+        match_bands(open_scene(tmp_path / "a.npz"), description)
+
+
 @pytest.mark.parametrize(("factor", "scale"), [(2, 5e-5), (1e-4, None)])
 def test_another_scale_is_converted_and_reported(factor, scale, tmp_path, description):
     source = matched(tmp_path, description, CUBE * float(factor), scale=scale)

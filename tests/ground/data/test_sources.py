@@ -44,6 +44,24 @@ def test_a_folder_of_labels_is_matched_by_name(tmp_path):
 def test_labels_that_a_shell_spilled_among_the_scenes_are_pointed_out():
     with pytest.raises(OrbayesError, match=r"--labels truth$"):
         pairs(["tiles/a.tif", "tiles/b.tif", "truth/b.tif"], ["truth/a.tif"])
+    with pytest.raises(OrbayesError, match="both as labels and as a scene"):
+        pairs(["b1.tif", "b2.tif", "truth.tif"], ["truth.tif"], stack=True)
+
+
+def test_a_folder_gives_its_scenes_once_each(tmp_path):
+    for name in (
+        "a.tif",
+        "a.hdr",
+        "a.tif.aux.xml",
+        "b",
+        "b.hdr",
+        "c.img",
+        "c.img.hdr",
+        "._d.tif",
+        "notes.txt",
+    ):
+        (tmp_path / name).touch()
+    assert [source.paths[0].name for source in find_scenes(tmp_path)] == ["a.tif", "b.hdr", "c.img"]
 
 
 def test_scenes_of_the_same_name_are_told_apart():

@@ -33,6 +33,8 @@ def open_reader(source: FileOrArray, wanted: Wanted) -> Reader:
     path = Path(source)
     if not path.exists() and not _GDAL_NAME.match(str(path)):
         raise OrbayesError(f"{path} does not exist. Check the path.")
+    if path.suffix.lower() in (".shp", ".geojson"):
+        raise OrbayesError(f"{path} holds points or polygons, not a scene. Give it with --labels or --mask.")
     if path.suffix.lower() == ".hdr":
         path = _data_beside(path)
     if not path.is_file():

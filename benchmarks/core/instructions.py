@@ -47,12 +47,8 @@ def main() -> None:
     count = instructions_a_pixel(trained_run(BANDS, "always") / "sparse.orb", indian_pines(BANDS))
     seconds = count * CYCLES_AN_INSTRUCTION / CLOCK_HZ
     print(f"{count:,.0f} ARMv7 instructions a pixel (emulated)")
-    print(
-        f"{seconds * 1e3:.3f} ms a pixel and {seconds * ROWS * COLUMNS:.0f} s a capture on one core (modelled)"
-    )
-    print(
-        f"{HYPSO_SECONDS_A_PIXEL / seconds:.0f} times as fast as HYPSO-1's published 0.99 ms a pixel (modelled)"
-    )
+    print(f"{seconds * 1e3:.3f} ms a pixel, {seconds * ROWS * COLUMNS:.0f} s a capture (modelled)")
+    print(f"{HYPSO_SECONDS_A_PIXEL / seconds:.0f} times as fast as HYPSO-1's published figure (modelled)")
 
 
 if __name__ == "__main__":

@@ -46,8 +46,8 @@ def main() -> None:
                         key=lambda c: c.seconds,
                     )
                     print(
-                        f"| {rows:,} x {COLUMNS} x {BANDS} | {program} | {arena:,} KiB | {cost.peak_mib:.1f} MiB "
-                        f"| {cost.seconds:.2f} | {cost.product} |"
+                        f"| {rows:,} x {COLUMNS} x {BANDS} | {program} | {arena:,} KiB "
+                        f"| {cost.peak_mib:.1f} MiB | {cost.seconds:.2f} | {cost.product} |"
                     )
 
 

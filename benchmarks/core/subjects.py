@@ -53,6 +53,7 @@ def write_capture(path: Path, cube: NDArray[np.uint16], rows: int, columns: int 
             file.write(strip[: rows - top].data)
     header = path.with_suffix(".hdr")
     header.write_text(
-        f"ENVI\nsamples = {columns}\nlines = {rows}\nbands = {cube.shape[2]}\ndata type = 12\ninterleave = bil\n"
+        f"ENVI\nsamples = {columns}\nlines = {rows}\nbands = {cube.shape[2]}\n"
+        "data type = 12\ninterleave = bil\n"
     )
     return header

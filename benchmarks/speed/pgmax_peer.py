@@ -8,8 +8,6 @@ import os
 import sys
 import time
 
-os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-
 os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"  # XLA warns that compiling is slow, which is not timed
 
 import jax
@@ -34,6 +32,7 @@ def build(rows: int, columns: int, classes: int) -> tuple[fgraph.FactorGraph, vg
 
 
 def main() -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before XLA starts its threads
     probabilities, sweeps = np.load(sys.argv[1]), int(sys.argv[2])
     graph, pixels = build(*probabilities.shape)
     propagation = infer.build_inferer(graph.bp_state, backend="bp")

@@ -65,7 +65,7 @@ def test_with_stored_ranges_one_changed_weight_changes_few_bytes():
     network = random_network()
     ranges = measure_ranges(network, [CUBE])
     before = np.frombuffer(pack_model(network, ranges), np.uint8)
-    network.layers[1].weight[tuple(np.argwhere(network.layers[1].weight)[40])] *= 1.01
+    network.layers[2].weight[tuple(np.argwhere(network.layers[2].weight)[9])] *= 1.01
     after = np.frombuffer(pack_model(network, Ranges.from_arrays(ranges.arrays())), np.uint8)
     assert 8 < (before != after).sum() <= 18  # the checksum, the id, the self-test and the weight
 

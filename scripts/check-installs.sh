@@ -1,0 +1,21 @@
+#!/bin/bash
+# Before a release: installs the committed checkout in both of the ways that users do, each in a new
+# environment, and runs flight without the ground extra and the quick demo with it. About six minutes.
+set -euo pipefail
+
+checkout=$(dirname "$(dirname "$(realpath "$0")")")
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+cd "$folder"
+
+git clone --quiet "$checkout" source
+"$checkout/.venv/bin/python" -m build --outdir dist source >/dev/null
+for origin in "file://$(realpath dist/*.whl)" "git+file://$checkout"; do
+    rm -rf venv
+    python3 -m venv venv
+    venv/bin/pip install --quiet "orbayes @ $origin"
+    venv/bin/orbayes-flight classify source/tests/samples/capture.bil --model source/tests/samples/model-v1.orb \
+        --out capture.orbp --overwrite
+    venv/bin/pip install --quiet --constraint source/constraints.txt "orbayes[ground] @ $origin"
+    ORBAYES_QUICK=1 venv/bin/orbayes-hil demo --out demo --overwrite
+done

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 MAX_BANDS = 4096
 MAX_CLASSES = 250
 
+_WAVELENGTH_TOLERANCE = 5.0  # nanometres; more than a recalibration moves a band
+
 
 @dataclass(frozen=True)
 class Band:
@@ -21,6 +23,12 @@ class Band:
     mean: float | None = None
     spread: float | None = None
     used: bool = True
+
+    def is_far_from(self, wavelength: float | None) -> bool:
+        """Whether a camera's band at this wavelength cannot be this one. Without both, nothing is known."""
+        if not (self.wavelength and wavelength):
+            return False
+        return abs(wavelength - self.wavelength) > max(_WAVELENGTH_TOLERANCE, (self.width or 0) / 2)
 
 
 @dataclass(frozen=True)

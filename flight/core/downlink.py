@@ -20,6 +20,7 @@ from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import whole_file
 
 _BYTES_A_PIXEL = {"labels": 1, "confidence": 4, "novelty": 4}
+SCRATCH_BYTES_A_PIXEL = sum(_BYTES_A_PIXEL.values())
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,13 @@ def classify(
 def as_capture(model: Model, capture: Capture | ArrayLike) -> Capture:
     capture = capture if isinstance(capture, Capture) else Capture.from_array(capture)
     model._check_bands(capture.shape[2], capture.name)
+    pairs = zip(model.description.bands, capture.wavelengths or (), strict=False)
+    for number, (band, wavelength) in enumerate(pairs, start=1):
+        if band.used and band.is_far_from(wavelength):
+            raise OrbayesError(
+                f"{capture.name} has band {number} at {wavelength:g} nm, but {model.name} was trained with "
+                f"it at {band.wavelength:g} nm.\nTrain on this camera's bands, in its order, with --sensor."
+            )
     return capture
 
 

@@ -21,7 +21,6 @@ MOST_ATTEMPTS = 5
 SCRUB_SECONDS = 600
 _USUAL_FALSE_ALARM_RATE = 0.01  # at which a product's novel share is counted when no rate is set
 _MOST_URGENT = 9999
-_SCRATCH_BYTES_A_PIXEL = 9  # what write_product keeps on disk while it works
 _LEAST_PRODUCT_ROOM = 2**14
 
 
@@ -132,7 +131,7 @@ class Payload:
                 f"It has {bands} bands, but the model takes {expected}. Check the camera's mode."
             )
         size = sum(file.stat().st_size for file in files)
-        own_room = rows * columns * _SCRATCH_BYTES_A_PIXEL + self._product_room(size)
+        own_room = rows * columns * SCRATCH_BYTES_A_PIXEL + self._product_room(size)
         needed = size + max([own_room, *map(self._working_room, self._waiting())])
         free = max(self._settings.quota - self._store.used, 0)
         if needed > free:
@@ -145,7 +144,7 @@ class Payload:
         return min(self._settings.downlink or LARGEST_PRODUCT, max(capture_size // 8, _LEAST_PRODUCT_ROOM))
 
     def _scratch_room(self, capture: Stored) -> int:
-        return _pixels(capture) * _SCRATCH_BYTES_A_PIXEL
+        return _pixels(capture) * SCRATCH_BYTES_A_PIXEL
 
     def _working_room(self, capture: Stored) -> int:
         return self._scratch_room(capture) + self._product_room(capture.size)

@@ -5,7 +5,6 @@ from orbayes.flight.slots.records import BootRecord
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.uploads import Manifest
 
-_WAVELENGTH_TOLERANCE = 5.0  # nanometres; more than a recalibration moves a band
 _WIDEST_CAPTURE = 2**16
 
 
@@ -45,9 +44,7 @@ def check_sensor(model: Model, flying: Model) -> None:
             f"The model takes {len(new)} bands, but the satellite's sensor has {len(old)}. {cure}"
         )
     for number, (band, own) in enumerate(zip(new, old, strict=True), start=1):
-        if not (band.used and band.wavelength and own.wavelength):
-            continue
-        if abs(band.wavelength - own.wavelength) > max(_WAVELENGTH_TOLERANCE, (own.width or 0) / 2):
+        if band.used and own.is_far_from(band.wavelength):
             raise OrbayesError(
                 f"The model takes band {number} at {band.wavelength:g} nm, but the satellite's sensor has it "
                 f"at {own.wavelength:g} nm. {cure}"

@@ -48,7 +48,7 @@ def test_a_header_as_people_type_it(tmp_path):
     cube = CUBE.astype(np.float32)
     cube[0, 0, 3] = np.finfo(np.float32).min
     extra = "; bands = 9\ndescription = {\nlines = 1 }\n\ndata ignore value = -3.40282347e+38\n"
-    extra += "wavelength units = Micrometers\nwavelength = {0.4,\n 0.5}\n"
+    extra += "wavelength units = Micrometers\nwavelength = {0.4,\n 0.41}\n"
     header = write_envi(tmp_path / "capture.bil", cube, extra=extra + MAP_INFO)
     text = (
         header.read_text().replace("samples =", "  Samples\t=").replace("bil", "BIL").replace("\n", " \r\n")
@@ -56,7 +56,7 @@ def test_a_header_as_people_type_it(tmp_path):
     header.unlink()
     (tmp_path / "capture.bil.HDR").write_text("\ufeff" + text)
     capture = Capture.open(tmp_path / "capture.bil")
-    assert (capture.shape, capture.wavelengths) == (cube.shape, (400, 500))
+    assert (capture.shape, capture.wavelengths) == (cube.shape, (400, 410))
     assert capture.georeferencing == MAP_INFO.encode()
     assert np.argwhere(classify(MODEL, capture).labels == NO_DATA).tolist() == [[0, 0]]
 
@@ -87,3 +87,10 @@ def test_other_files_are_refused(tmp_path, name, cause):
     (tmp_path / name).write_bytes(b"nothing of the kind")
     with pytest.raises(OrbayesError, match=cause):
         Capture.open(tmp_path / name)
+
+
+def test_a_capture_with_other_wavelengths_is_refused(tmp_path):
+    listed = ", ".join(str(600 - 10 * band) for band in range(21))
+    header = write_envi(tmp_path / "a.bil", CUBE, extra=f"wavelength units = nm\nwavelength = {{{listed}}}")
+    with pytest.raises(OrbayesError, match="band 1 at 600 nm, but model was trained with it at 400 nm"):
+        classify(MODEL, Capture.open(header))

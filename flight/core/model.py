@@ -16,6 +16,10 @@ from orbayes.shared.files import read_at_most
 
 MODEL_MAGIC = b"ORBM"
 MAX_MODEL_BYTES = 64 * 2**20
+MAX_LAYERS: int = lib.ORB_MAX_LAYERS
+MAX_UNITS: int = lib.ORB_MAX_UNITS
+MAX_RADII: int = lib.ORB_MAX_RADII
+MAX_RADIUS: int = lib.ORB_MAX_RADIUS
 
 
 class Model:

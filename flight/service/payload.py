@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from orbayes.flight import Capture, Model, write_product
+from orbayes.flight.core.downlink import SCRATCH_BYTES_A_PIXEL
 from orbayes.flight.link.endpoint import LARGEST_PRODUCT
 from orbayes.flight.service.journal import Journal
 from orbayes.flight.service.settings import Settings

@@ -8,7 +8,15 @@ import zlib
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from orbayes.flight.core.model import MAX_MODEL_BYTES, MODEL_MAGIC, self_test_hash
+from orbayes.flight.core.model import (
+    MAX_LAYERS,
+    MAX_MODEL_BYTES,
+    MAX_RADII,
+    MAX_RADIUS,
+    MAX_UNITS,
+    MODEL_MAGIC,
+    self_test_hash,
+)
 from orbayes.flight.core.settings import FACTORS, Smoothing, factor_table
 from orbayes.ground.export.network import FlightNetwork, NoveltyHead
 from orbayes.ground.export.quantise import LARGEST, IntegerLayer, IntegerNetwork, quantise
@@ -16,11 +24,6 @@ from orbayes.ground.export.ranges import Ranges
 from orbayes.shared.annotations import encode_legend, encode_notes
 from orbayes.shared.description import MAX_BANDS, MAX_CLASSES
 from orbayes.shared.errors import OrbayesError
-
-MAX_LAYERS = 16
-MAX_UNITS = 4096
-MAX_RADII = 3
-MAX_RADIUS = 15
 
 _VERSION = 1
 _TEST_SEED = 1

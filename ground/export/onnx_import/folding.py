@@ -8,14 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto
 
+from orbayes.flight.core.model import MAX_LAYERS, MAX_UNITS
 from orbayes.ground.export.network import Layer
 from orbayes.ground.export.onnx_import.graph import RESHAPES, WEIGHTED, Graph, Step
-from orbayes.ground.export.packing import MAX_LAYERS, MAX_UNITS
 from orbayes.shared.errors import OrbayesError
 
 Doubles = NDArray[np.float64]
 
 _HEADS = ("Softmax", "LogSoftmax", "Sigmoid", "ArgMax", "LinearClassifier")
+_POST_TRANSFORMS = {b"LOGISTIC": "Sigmoid", b"SOFTMAX": "Softmax"}
 _PASSING = (*RESHAPES, "Identity", "Dropout")
 # After the head these only arrange probabilities, or turn them into labels.
 _TAIL = (
@@ -58,7 +59,7 @@ def fold(graph: Graph) -> Folded:
     head = tail[0].operator if tail and tail[0].operator != "ArgMax" else None
     if head == "LinearClassifier":
         body.append(tail[0])
-        head = {b"LOGISTIC": "Sigmoid", b"SOFTMAX": "Softmax"}.get(tail[0].attributes.get("post_transform"))
+        head = _POST_TRANSFORMS.get(tail[0].attributes.get("post_transform", b"NONE"))
     for step in body:
         if step.joins or step.operator not in (*_PASSING, *_OPERATORS):
             raise _refusal(graph, step)
@@ -83,6 +84,9 @@ def fold(graph: Graph) -> Folded:
 
 class _Folder:
     """Finished layers, and the affine map since the last ReLU. A 1-D `weight` is a diagonal."""
+
+    weight: Doubles
+    bias: Doubles
 
     def __init__(self, graph: Graph, bands: int) -> None:
         self.graph, self.bands = graph, bands

@@ -56,7 +56,7 @@ def scene_picture(
         colours[valid, :3] = np.clip((shown[valid] - low) / np.where(high > low, high - low, 1), 0, 1)
         colours[valid, 3] = 1
     names = [f"{bands[i].wavelength:.0f} nm" if bands[i].wavelength else f"band {i + 1}" for i in chosen]
-    return Picture(title, _png(colours), caption or f"Red, green and blue show {', '.join(names)}.")
+    return Picture(title, _png(colours), caption or f"RGB: {', '.join(names)}.")
 
 
 def map_picture(indices: NDArray, classes: Sequence[LandClass], title: str, caption: str = "") -> Picture:

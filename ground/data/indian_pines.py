@@ -10,7 +10,7 @@ import rasterio
 from numpy.typing import NDArray
 from tensorly import datasets
 
-from orbayes.ground.data.labels.classes import Tag, settle_classes
+from orbayes.ground.data.labels.colours import coloured
 from orbayes.ground.data.loading import load_training_set
 from orbayes.ground.data.scenes.formats.rasters import gdal
 from orbayes.ground.data.training_set import TrainingSet
@@ -106,7 +106,9 @@ def load_indian_pines() -> IndianPines:
         np.array(bunch.ticks[0], np.uint8, order="C"),
     )
     cube.flags.writeable = labels.flags.writeable = False
-    classes, _ = settle_classes([Tag(number, name=name) for number, name in enumerate(_NAMES, 1)], (), {})
+    # Coloured before they are named: conventional colours would make half of the classes green.
+    numbered = coloured([LandClass(number, "", "") for number in range(1, len(_NAMES) + 1)])
+    classes = tuple(replace(land, name=name) for land, name in zip(numbered, _NAMES, strict=True))
     return IndianPines(cube, labels, classes, tuple(bunch.ticks[1]))
 
 

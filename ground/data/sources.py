@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from orbayes.ground.data.choices import FileOrArray, Files, SceneOptions, as_list
-from orbayes.ground.data.labels import open_mask
 from orbayes.ground.data.scenes import Scene, open_scene
 from orbayes.ground.data.scenes.formats.detection import SIDECAR_SUFFIXES
 from orbayes.ground.data.tables import TABLE_SUFFIXES, find_table
@@ -46,6 +45,8 @@ class SceneSource:
             sensor=options.sensor,
         )
         if self.mask is not None:
+            from orbayes.ground.data.labels import open_mask  # brings a second copy of GDAL
+
             mask = open_mask(self.mask, self.index)
             scene.warnings += tuple(mask.file.check(scene.grid))
             scene.files += tuple(mask.file.files)

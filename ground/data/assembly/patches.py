@@ -89,7 +89,9 @@ def with_statistics(bands: Sequence[Band], cubes: Sequence[NDArray[np.float32]])
     spreads = np.sqrt(np.maximum(squares / np.maximum(count, 1) - means**2, 0))
     return tuple(
         replace(band, mean=float(mean), spread=float(spread)) if band.used and seen else band
-        for band, seen, mean, spread in zip(bands, count, *np.float32([means, spreads]), strict=True)
+        for band, seen, mean, spread in zip(
+            bands, count, *np.array([means, spreads], np.float32), strict=True
+        )
     )
 
 

@@ -1,13 +1,12 @@
 """From what label files call their classes to one table of ids, names and colours."""
 
-import colorsys
 import re
 import unicodedata
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
 
 from orbayes.ground.data.choices import Merges
+from orbayes.ground.data.labels.colours import coloured, parse_colour
 from orbayes.shared.description import LandClass
 from orbayes.shared.errors import OrbayesError
 
@@ -15,10 +14,6 @@ from orbayes.shared.errors import OrbayesError
 MAX_CLASSES_IN_FILE = 10_000
 DROPPED = "none"
 _BLANKS = ("na", "n/a", "#n/a", "nan", "null", "?", "-")  # as R, spreadsheets and people leave a cell open
-_PALETTE = (
-    *("#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#8c564b", "#e377c2", "#bcbd22", "#17becf"),
-    *("#aec7e8", "#ffbb78", "#98df8a", "#ff9896", "#c5b0d5", "#c49c94", "#393b79", "#dbdb8d", "#00441b"),
-)
 
 
 @dataclass(frozen=True)
@@ -86,17 +81,16 @@ def settle_classes(
     for land in by_id.values():
         if not -(2**31) < land.id < 2**31:
             raise OrbayesError(f"The class id {land.id} does not fit in 32 bits. Renumber it, or use names.")
-    spare = _spare_colours({land.colour for land in by_id.values()})
-    classes = [by_id[class_id] for class_id in sorted(by_id)]
-    coloured = tuple(land if land.colour else replace(land, colour=next(spare)) for land in classes)
-    return coloured, [moves.get(class_id, class_id) for class_id in ids]
+    return coloured([by_id[class_id] for class_id in sorted(by_id)]), [
+        moves.get(class_id, class_id) for class_id in ids
+    ]
 
 
 def _note(by_id: dict[int, LandClass], class_id: int, tag: Tag) -> None:
     """Add a class, or fill in the name or colour that an earlier file did not give."""
     land = by_id.get(class_id, LandClass(class_id, default_name(class_id), ""))
     name = tag.name if tag.name and land.name == default_name(class_id) else land.name
-    by_id[class_id] = LandClass(class_id, name, land.colour or tag.colour or "")
+    by_id[class_id] = LandClass(class_id, name, land.colour or parse_colour(tag.colour) or "")
 
 
 def _merge(by_id: dict[int, LandClass], merges: Merges, known: Collection[int]) -> dict[int, int | None]:
@@ -126,21 +120,3 @@ def _merge(by_id: dict[int, LandClass], merges: Merges, known: Collection[int]) 
         if target:
             by_id.setdefault(target.id, target)
     return moves
-
-
-def _spare_colours(taken: Collection[str]) -> Iterator[str]:
-    golden_steps = (colorsys.hls_to_rgb(step * 0.618034 % 1, 0.3 + 0.2 * (step % 3), 0.7) for step in count())
-    generated = (hex_colour([round(255 * part) for part in colour]) for colour in golden_steps)
-    return (colour for colour in chain(_PALETTE, generated) if colour not in taken)
-
-
-def hex_colour(parts: Sequence[int]) -> str:
-    return "#" + "".join(f"{part:02x}" for part in parts[:3])
-
-
-def parse_colour(text: object) -> str | None:
-    """``#rrggbb`` from that form, with or without ``#``, or from ``red,green,blue`` as QGIS writes it."""
-    if found := re.fullmatch(r"#?([0-9a-f]{6})", str(text).strip().lower()):
-        return f"#{found[1]}"
-    found = re.match(r"\s*(\d{1,3}), *(\d{1,3}), *(\d{1,3})\b", str(text))
-    return hex_colour([min(int(part), 255) for part in found.groups()]) if found else None

@@ -5,7 +5,6 @@ from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from orbayes.ground.data.scenes.model_input import Conversion, ModelInput
 from orbayes.ground.data.scenes.scene import Scene
@@ -85,6 +84,8 @@ def _band_order(scene: Scene, bands: Sequence[Band], model_name: str) -> list[in
     distance[np.abs(np.log(widths[used, None] / own_widths)) > np.log(_WIDEST_RATIO)] = np.inf
     if len(have) == len(want) and (distance[np.arange(len(used)), used] < 1e-3).all():
         return list(range(len(bands)))
+    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
     # The last term keeps bands of equal wavelength, as in a stack of dates, in their order.
     cost = np.where(distance <= 1, distance**2, 1e6) + 1e-12 * (used[:, None] - np.arange(len(have))) ** 2
     wanted, found = linear_sum_assignment(cost)

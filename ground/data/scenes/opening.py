@@ -8,7 +8,6 @@ from orbayes.ground.data.scenes.formats.arrays import Wanted
 from orbayes.ground.data.scenes.formats.detection import open_reader
 from orbayes.ground.data.scenes.formats.stack import StackReader
 from orbayes.ground.data.scenes.scene import Scene
-from orbayes.ground.data.scenes.sensor import CameraReader
 from orbayes.ground.data.scenes.wavelengths import select_bands
 from orbayes.shared.description import MAX_BANDS
 from orbayes.shared.errors import OrbayesError
@@ -40,5 +39,7 @@ def open_scene(
     scene = Scene(reader, chosen, nodata, scale)
     if sensor is None:
         return scene
+    from orbayes.ground.data.scenes.sensor import CameraReader  # brings scipy
+
     camera = CameraReader(scene, Path(sensor))
     return Scene(camera, range(len(camera.bands)))

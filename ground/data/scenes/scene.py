@@ -16,6 +16,7 @@ Mask = Callable[[Grid, Window], NDArray[np.bool_]]
 _PIECE_BYTES = 32 * 2**20
 _MOST_PIECE_PIXELS = 2**19  # results take a few hundred bytes a pixel, however few the bands
 _LARGEST_BLOCK_BYTES = 64 * 2**20
+_LARGEST_PART_BYTES = 40 * 2**20
 _SAMPLE_BYTES = 8 * 2**20
 _SAMPLE_PLACES = 5
 
@@ -97,7 +98,9 @@ class Scene:
         pixels = min(_PIECE_BYTES // pixel_bytes, _MOST_PIECE_PIXELS)
         high, wide = min(self.block[0], rows), min(self.block[1], columns)
         if high * wide * pixel_bytes > _LARGEST_BLOCK_BYTES:
-            return max(pixels // wide, 1), min(wide, pixels)
+            # The block is decompressed for each part, so the parts are few and never straddle two blocks.
+            parts = 2 ** math.ceil(math.log2(high * wide * pixel_bytes / _LARGEST_PART_BYTES))
+            return max(high // parts, 1), min(wide, pixels)
         if high * columns <= pixels:
             return pixels // columns // high * high, columns
         return high, min(max(pixels // high // wide, 1) * wide, columns)

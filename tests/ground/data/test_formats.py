@@ -6,7 +6,7 @@ import rasterio.shutil
 import scipy.io
 
 from orbayes.ground.data.scenes import open_scene
-from orbayes.ground.data.scenes.formats import containers
+from orbayes.ground.data.scenes.formats import numpy_files
 from orbayes.ground.mapping.scenes import classify_scene
 from orbayes.shared.errors import OrbayesError
 from tests.ground.data.files import (
@@ -220,7 +220,7 @@ def test_a_date_and_the_axis_of_bands_can_be_chosen(tmp_path):
 
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_a_large_npy_file_is_read_through_small_maps(order, tmp_path, monkeypatch):
-    monkeypatch.setattr(containers, "_MOST_MAPPED_BYTES", 1000)
+    monkeypatch.setattr(numpy_files, "_MOST_MAPPED_BYTES", 1000)
     path = saved(np.save, tmp_path / "a.npy", np.asarray(CUBE, order=order))
     window = slice(5, 33), slice(2, 61)
     np.testing.assert_array_equal(open_scene(path).read(window, [3, 4]), CUBE[window][..., 3:5])

@@ -210,6 +210,14 @@ def test_a_rasters_names_and_colours_are_kept_wherever_its_maker_put_them(tmp_pa
         assert open_labels([path])[0].classes == expected, path
 
 
+def test_classes_without_a_colour_get_distinct_ones_with_water_blue_and_forest_green(tmp_path):
+    names = ["Open water", "forest", *(f"forest {number}" for number in range(248))]
+    path = text_file(tmp_path, "row,col,class\n" + "".join(f"0,0,{name}\n" for name in names))
+    colours = {land.name: bytes.fromhex(land.colour[1:]) for land in open_labels([path])[0].classes}
+    assert [np.argmax(list(colours[name])) for name in names[:2]] == [2, 1]
+    assert len(set(colours.values())) == 250
+
+
 def test_classes_merge_by_name_or_id_or_are_dropped():
     values = np.array([[1, 2, 3, 4, 5]])
     merge = {"green": [3, "class 2"], "5": [4], "none": ["1"]}

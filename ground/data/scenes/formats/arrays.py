@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -129,6 +130,14 @@ class ArrayReader(Reader):
     def close(self) -> None:
         if self._close:
             self._close()
+
+
+def read_one_of(
+    path: Path, arrays: Mapping[str, StoredArray], wanted: Wanted, close: Callable[[], None] | None = None
+) -> Reader:
+    reader = ArrayReader(str(path), arrays[choose_array(str(path), arrays, wanted)], wanted, arrays, close)
+    reader.files = [path]
+    return reader
 
 
 def _date(name: str, shape: tuple[int, ...], wanted: Wanted) -> int:

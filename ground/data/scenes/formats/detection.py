@@ -4,17 +4,14 @@ import glob
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
-from scipy.io.matlab import MatReadError
 
 from orbayes.ground.data.choices import FileOrArray
-from orbayes.ground.data.scenes.formats import containers
-from orbayes.ground.data.scenes.formats.arrays import ArrayReader, StoredArray, Wanted, choose_array
+from orbayes.ground.data.scenes.formats.arrays import ArrayReader, StoredArray, Wanted, read_one_of
+from orbayes.ground.data.scenes.formats.numpy_files import npy_array, npz_arrays
 from orbayes.ground.data.scenes.formats.rasters import RasterReader, open_dataset
 from orbayes.ground.data.scenes.formats.reader import Reader, find_variable
 from orbayes.shared.errors import OrbayesError
@@ -24,7 +21,7 @@ SIDECAR_SUFFIXES = (
     *(".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx"),
 )
 _GDAL_NAME = re.compile(r"/vsi\w+/|[A-Z][A-Z0-9_]{2,}:")
-_DAMAGE = (OSError, ValueError, EOFError, TypeError, IndexError, MatReadError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (OSError, ValueError, EOFError, TypeError, IndexError, zipfile.BadZipFile, zlib.error)
 
 
 def open_reader(source: FileOrArray, wanted: Wanted) -> Reader:
@@ -43,15 +40,21 @@ def open_reader(source: FileOrArray, wanted: Wanted) -> Reader:
         magic = file.read(8)
     if not magic:
         raise OrbayesError(f"{path} is empty. Check that it was copied whole.")
+    suffix = path.suffix.lower()
+    # h5py and scipy are imported only when needed, since they take a tenth of the memory of classifying.
     try:
         if magic.startswith(b"\x93NUMPY"):
-            return _array(path, {path.stem: containers.npy_array(path)}, wanted)
-        if path.suffix.lower() == ".npz":
-            return _array(path, containers.npz_arrays(path), wanted)
-        if h5py.is_hdf5(path):
-            return _hdf5(path, wanted)
-        if path.suffix.lower() == ".mat":
-            return _array(path, containers.matlab_arrays(path), wanted)
+            return read_one_of(path, {path.stem: npy_array(path)}, wanted)
+        if suffix == ".npz":
+            return read_one_of(path, npz_arrays(path), wanted)
+        if magic.startswith((b"\x89HDF", b"MATLAB 7")) or suffix in (".h5", ".hdf5", ".he5"):
+            from orbayes.ground.data.scenes.formats.hdf5 import open_hdf5
+
+            return open_hdf5(path, wanted)
+        if suffix == ".mat":
+            from orbayes.ground.data.scenes.formats.matlab import matlab_arrays
+
+            return read_one_of(path, matlab_arrays(path), wanted)
     except _DAMAGE as error:
         raise OrbayesError(f"Cannot read {path}: {error}. The file is damaged or cut short.") from error
     return _raster(path, wanted)
@@ -61,33 +64,6 @@ def _array_in_memory(array: np.ndarray, wanted: Wanted) -> Reader:
     if isinstance(array, np.ma.MaskedArray):
         array = np.ma.filled(array.astype(np.float64 if wanted.flat else np.float32), np.nan)
     return ArrayReader("the array", StoredArray.of(array), wanted, {})
-
-
-def _array(
-    path: Path, arrays: Mapping[str, StoredArray], wanted: Wanted, close: Callable[[], None] | None = None
-) -> Reader:
-    reader = ArrayReader(str(path), arrays[choose_array(str(path), arrays, wanted)], wanted, arrays, close)
-    reader.files = [path]
-    return reader
-
-
-def _hdf5(path: Path, wanted: Wanted) -> Reader:
-    """Read with h5py, but for a netCDF variable that GDAL can place on Earth."""
-    file = h5py.File(path)
-    arrays = containers.hdf5_arrays(file)
-    key = choose_array(str(path), arrays, wanted)
-    plain = _array(path, arrays, wanted, file.close)
-    if (
-        not arrays[key].ends_in_map
-        or len(arrays[key].shape) > 3
-        or path.suffix.lower() not in (".nc", ".nc4")
-    ):
-        return plain
-    placed = RasterReader(open_dataset(f'NETCDF:"{path}":/{key}'), str(path))
-    placed.bands, placed.files = plain.bands, plain.files
-    chosen, other = (placed, plain) if placed.grid.transform else (plain, placed)
-    other.close()
-    return chosen
 
 
 def _raster(path: Path, wanted: Wanted) -> Reader:

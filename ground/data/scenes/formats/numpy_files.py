@@ -1,15 +1,13 @@
-"""The arrays in NumPy, MATLAB and HDF5 files."""
+"""The arrays in ``.npy`` and ``.npz`` files."""
 
 import math
 import zipfile
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import h5py
 import numpy as np
-import scipy.io
 from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
@@ -17,7 +15,6 @@ from orbayes.ground.data.scenes.formats.arrays import StoredArray
 from orbayes.shared.errors import OrbayesError
 
 _MOST_MAPPED_BYTES = 32 * 2**20
-_MATLAB_NUMBERS = (b"double", b"single", b"logical", b"int", b"uint")
 
 
 def npy_array(path: Path) -> StoredArray:
@@ -58,53 +55,6 @@ def npz_arrays(path: Path) -> dict[str, StoredArray]:
                 key = member.removesuffix(".npy")
                 arrays[key] = StoredArray(shape, dtype, partial(fetch, cache(partial(load, key))))
     return arrays
-
-
-def matlab_arrays(path: Path) -> dict[str, StoredArray]:
-    """The numeric arrays of a file up to version 7, with the fields of a struct as ``struct/field``."""
-    arrays = {}
-
-    def collect(name: str, value: object) -> None:
-        if isinstance(value, np.ndarray) and value.dtype.names and value.size == 1:
-            for field in value.dtype.names:
-                collect(f"{name}/{field}", value[field].flat[0])
-        elif isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
-            arrays[name] = StoredArray.of(value)
-
-    for name, value in scipy.io.loadmat(path).items():
-        if not name.startswith("__"):
-            collect(name, value)
-    return arrays
-
-
-def hdf5_arrays(file: h5py.File) -> dict[str, StoredArray]:
-    """The numeric datasets, those of MATLAB 7.3 with their axes turned back to MATLAB's order."""
-    arrays = {}
-
-    def collect(name: str, item: h5py.HLObject) -> None:
-        if not isinstance(item, h5py.Dataset) or item.dtype.kind not in "biuf" or name.startswith("#"):
-            return
-        if "MATLAB_class" not in item.attrs:
-            arrays[name] = StoredArray(
-                item.shape or (),
-                item.dtype,
-                item.__getitem__,
-                item.chunks,
-                axis_names=tuple(_axis_name(axis) for axis in item.dims),
-                attributes=item.attrs,
-            )
-        elif np.bytes_(item.attrs["MATLAB_class"]).startswith(_MATLAB_NUMBERS):
-            chunks = item.chunks and item.chunks[::-1]
-            arrays[name] = StoredArray(
-                item.shape[::-1], item.dtype, lambda key: item[key[::-1]].T, chunks, column_major=True
-            )
-
-    file.visititems(collect)
-    return arrays
-
-
-def _axis_name(axis: Any) -> str:
-    return axis.label or (axis[0].name.rpartition("/")[2] if len(axis) else "")
 
 
 def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

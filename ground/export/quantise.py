@@ -71,7 +71,7 @@ def quantise(network: FlightNetwork, ranges: Ranges) -> IntegerNetwork:
             features = inputs = _Inputs(np.tile(steps, 1 + len(network.context_radii)), signed=True)
 
     # The last layer's sums are not narrowed, so they may have whatever step suits its weights.
-    fullest = (np.abs(chain[-1].weight) @ inputs.steps + np.abs(chain[-1].bias) / LARGEST).clip(1e-12)
+    fullest = (np.abs(chain[-1].weight) @ inputs.steps + np.abs(chain[-1].bias) / LARGEST).clip(1e-9)
     logit_steps = 2.0 ** np.ceil(np.log2(fullest))
     last = _integer_layer(chain[-1], inputs, logit_steps, relu=False, covariance=covariance, narrowed=False)
 

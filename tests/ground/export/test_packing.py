@@ -54,6 +54,12 @@ def test_dead_units_are_dropped_without_changing_the_answer():
     assert largest_error(network, CUBE) < 2e-3
 
 
+def test_a_class_that_pruning_left_without_weights_still_packs():
+    network = random_network()
+    network.layers[2].weight[1] = network.layers[2].bias[1] = 0
+    assert largest_error(network, CUBE) < 2e-3
+
+
 def test_no_input_can_overflow_a_sum():
     network = random_network(200, hidden=(300,), density=1)
     for layer in quantise(network, measure_ranges(network, [patchy_cube(bands=200)])).layers[:2]:

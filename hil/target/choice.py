@@ -81,7 +81,6 @@ def _serve_options(setup: Setup, workspace: Workspace) -> list[str]:
         "--threads": setup.computer.cores,
         "--memory": setup.flight.arena,
         "--downlink": setup.flight.product_size,
-        "--spectra": setup.flight.spectra,
         "--drift": setup.flight.drift,
     }
     if setup.key is None:

@@ -30,13 +30,12 @@ def compressed(cache: Path, training: Training, way: str, finetune: Schedule) ->
     network, split = training.network(cache), training.task.split()
 
     def scores(pruned: Network) -> dict[str, float]:
-        return {**score(pruned, split.test, samples=5), "kept": 100 * pruned.weights / network.weights}
+        return {**score(pruned, split.test, samples=3), "kept": 100 * pruned.weights / network.weights}
 
     keep = max(int(_PUBLISHED[way][2] / 100 * network.weights), 100)
     pruned = prune_and_compact(network, keep) if way == "dropout" else prune(network, keep, way)
     result = {"whole": scores(network), "pruned": scores(pruned)}
-    if way == "dropout":
-        result["threshold"] = scores(prune_by_threshold(network))
+    result["threshold"] = scores(prune_by_threshold(network))
     fit(pruned, split.training, finetune)
     return {**result, "tuned": scores(pruned)}
 
@@ -45,20 +44,14 @@ def _cells(scale: Scale) -> dict[tuple, Cell]:
     cells = {}
     for fold in folds(scale):
         plain = thesis_training("deterministic", scale, fold)
-        schedule = Schedule(kl_weight=0.05, kl_warmup=0.2, variance_rate=3, seed=fold)
-        dropped = Training(
-            plain.task,
-            replace(SPARSE, hidden=plain.design.hidden),
-            schedule,
-            scale.choose(20, 2),
-            after=plain,
-        )
-        finetune = Schedule(steps=scale.choose(600, 2), learning_rate=5e-3, kl_weight=0.01, seed=fold)
+        task, hidden = plain.task, plain.design.hidden
+        annealed = Schedule(learning_rate=5e-3, kl_weight=0.15, kl_warmup=0.3, seed=fold)
+        dropped = Training(task, replace(SPARSE, hidden=hidden), annealed, scale.choose(10, 1), after=plain)
+        finetune = Schedule(steps=scale.choose(800, 2), learning_rate=5e-3, kl_weight=0.003, seed=fold)
         cells["dropout", fold] = Cell(compressed, dropped, "dropout", finetune)
-        design = Design("empirical-bayes", plain.design.hidden, initial_variance=1e-5)
-        schedule = Schedule(batch=200, learning_rate=2e-3, kl_weight=0.02, seed=fold)
-        relevance = Training(plain.task, design, schedule, scale.choose(20, 2))
-        finetune = Schedule(steps=scale.choose(200, 2), learning_rate=1e-3, kl_weight=0.001, seed=fold)
+        design = Design("empirical-bayes", hidden, prior="ard", initial_variance=1e-5)
+        relevance = Training(task, design, annealed, scale.choose(16, 1))
+        finetune = replace(finetune, steps=scale.choose(200, 2), learning_rate=3e-3)
         for way in ("snr", "zero-probability"):
             cells[way, fold] = Cell(compressed, relevance, way, finetune)
     return cells

@@ -23,25 +23,21 @@ _PUBLISHED = {
 }
 _PUBLISHED_PRUNING = {0: 97.2, 5: 97.4, 25: 97.2, 50: 97.3, 75: 97.3, 95: 97.3, 99: 97.1, 99.9: 37.8}
 _PUBLISHED_DERMAMNIST = {400: 74.9, 1200: 74.5}
-_BAYESIAN = Schedule(batch=250, variance_rate=5, kl_weight=1.0)
+_BAYESIAN = Schedule(batch=250, variance_rate=5, kl_weight=0.3)
 _EDGES = np.linspace(-0.3, 0.3, 122)
 
 
 def _trainings(scale: Scale) -> dict[str, Training]:
     task, hidden = Images("mnist", scale.quick), (scale.choose(400, 8),) * 2
-    mixture = Design("bayes-by-backprop", hidden, prior_variance=0.1)
-    plain = Schedule(batch=250, learning_rate=2e-3)
+    mixture, plain = Design("bayes-by-backprop", hidden), Schedule(batch=250, learning_rate=2e-3)
+    sparsifying = Schedule(batch=250, learning_rate=4e-3, kl_weight=1.5, kl_warmup=0.4, variance_rate=0.5)
     settings = {
-        "Plain network": (Design("deterministic", hidden), plain, 8),
-        "Dropout": (Design("mc-dropout", hidden), plain, 8),
-        "Bayes by Backprop, Gaussian": (
-            replace(mixture, prior="gaussian"),
-            replace(_BAYESIAN, kl_weight=0.1),
-            8,
-        ),
-        _MIXTURE: (mixture, _BAYESIAN, 16),
-        _LOCAL: (replace(mixture, estimator="local"), _BAYESIAN, 8),
-        _DVI: (Design("dvi", hidden), replace(_BAYESIAN, kl_weight=0.3), 6),
+        "Plain network": (Design("deterministic", hidden), plain, 6),
+        "Dropout": (Design("mc-dropout", hidden), plain, 6),
+        "Bayes by Backprop, Gaussian": (replace(mixture, prior="gaussian"), _BAYESIAN, 6),
+        _MIXTURE: (mixture, sparsifying, 16),
+        _LOCAL: (replace(mixture, estimator="local"), sparsifying, 6),
+        _DVI: (Design("dvi", hidden), _BAYESIAN, 5),
     }
     return {name: Training(task, *chosen, curve_points=8) for name, chosen in settings.items()}
 
@@ -143,8 +139,7 @@ def _skin_cells(scale: Scale) -> dict[int, Cell]:
         replace(_BAYESIAN, kl_weight=0.05, learning_rate=1e-3),
     )
     designs = {
-        units: Design("bayes-by-backprop", (scale.choose(units, 8),) * 2, prior_variance=0.1)
-        for units in _PUBLISHED_DERMAMNIST
+        units: Design("bayes-by-backprop", (scale.choose(units, 8),) * 2) for units in _PUBLISHED_DERMAMNIST
     }
     return {
         units: Cell(tested, Training(task, design, schedule, scale.choose(40, 1)))

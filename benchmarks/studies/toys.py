@@ -50,7 +50,8 @@ def _write_moons(section: Section, results: Results) -> None:
     found, data = results["moons"], _moons(300, 0)
     section.text(
         f"""Figure 6.6 (d): a self-stabilising network of 20 layers, here of 96 units where the thesis
-        has 512. On 1,000 new points its accuracy is {found["accuracy"]:.1f} and its ECE {found["ece"]:.1f}."""
+        has 512. On 1,000 new points its accuracy
+        is {found["accuracy"]:.1f} and its ECE {found["ece"]:.1f}."""
     )
     figure, axes = panels(1, 2, height=3.6)
     layers = (
@@ -100,7 +101,7 @@ def _regression_cells(scale: Scale) -> dict[tuple, Cell]:
         (24,),
     )
     methods = {
-        "Bayes by Backprop": (Design("bayes-by-backprop", hidden), schedule),
+        "Bayes by Backprop": (Design("bayes-by-backprop", hidden, prior_variance=4.0), schedule),
         "DVI": (Design("dvi", hidden), schedule),
         "Plain network": (Design("deterministic", hidden), replace(schedule, variance_rate=1)),
     }

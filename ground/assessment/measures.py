@@ -9,6 +9,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = ["accuracy", "accuracy_above", "auroc", "brier", "ece", "entropy", "log_loss", "reliability"]
+
 Floats = NDArray[np.floating]
 Indices = NDArray[np.integer]
 Flags = NDArray[np.bool_]

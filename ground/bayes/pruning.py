@@ -125,7 +125,7 @@ def _drop_idle_units(layers: list[GaussianLinear], unpruned: list[GaussianLinear
     for (layer, following), original in zip(pairwise(layers), unpruned[1:], strict=True):
         busy = layer.masked_mean().any(dim=1)
         # Without inputs a unit is a constant, which the next bias can hold.
-        following.bias += original.masked_mean()[:, ~busy] @ layer.bias[~busy].relu()
+        following.bias.add_(original.masked_mean()[:, ~busy] @ layer.bias[~busy].relu())
         layer.bias = nn.Parameter(layer.bias[busy])
         _select(layer, busy, dim=0)
         _select(following, busy, dim=1)

@@ -9,6 +9,7 @@ from orbayes.ground.bayes.modules.priors import (
     InverseGammaPrior,
     LogUniformPrior,
     Prior,
+    RelevancePrior,
     ScaleMixturePrior,
 )
 from orbayes.ground.bayes.modules.stabilising import StabilisingPrior
@@ -25,6 +26,7 @@ __all__ = [
     "Moments",
     "PointLinear",
     "Prior",
+    "RelevancePrior",
     "ScaleMixturePrior",
     "StabilisingPrior",
     "through_relu",

@@ -47,7 +47,7 @@ class RememberedPrior(Prior):
 
 
 class EmpiricalBayesPrior(Prior):
-    """The zero-mean Gaussian whose variance, one a layer, is best for the bound. McGregor (2020), eq. 6.3.
+    """The zero-mean Gaussian whose variance, one a layer, is best for the bound. McGregor (2020), 6.1.1.
 
     With `in_forward_pass`, weights come from the product of posterior and prior (eq. 6.32).
     """
@@ -84,13 +84,28 @@ class InverseGammaPrior(EmpiricalBayesPrior):
         )
 
 
+class RelevancePrior(Prior):
+    """Automatic relevance determination: empirical Bayes with a variance for each weight, which is μ² + σ².
+
+    The divergence is then ½ log(1 + μ²/σ²), which drives idle weights to zero. McGregor (2020), eq. 6.3.
+    """
+
+    def divergence(self, posterior: Posterior) -> Tensor:
+        with torch.no_grad():
+            best_variance = posterior.log_variance.exp().addcmul_(posterior.mean, posterior.mean)
+            value = posterior.total(best_variance.log().sub_(posterior.log_variance)) / 2
+            mean_slope = torch.div(posterior.mean, best_variance, out=best_variance)
+            variance_slope = (mean_slope * posterior.mean).div_(-2)
+        return posterior.with_slopes(value, mean_slope, variance_slope)
+
+
 class ScaleMixturePrior(Prior):
     """A wide and a narrow zero-mean Gaussian. Blundell et al. (2015).
 
     The divergence has no closed form: it is estimated from one draw, with the exact entropy.
     """
 
-    def __init__(self, wide: float = 1.0, narrow: float = math.exp(-12), wide_share: float = 0.5) -> None:
+    def __init__(self, wide: float = 0.1, narrow: float = 2e-4, wide_share: float = 0.5) -> None:
         super().__init__()
         self.wide, self.narrow, self.wide_share = wide, narrow, wide_share
 

@@ -150,7 +150,8 @@ class Graph:
                 )
             opsets = {opset.domain: opset.version for opset in self._model.opset_import}
             inputs = {each: self._value(each) for each in node.input}
-            self._constants[name] = np.asarray(ReferenceEvaluator(node, opsets).run(None, inputs)[0])
+            (value,) = ReferenceEvaluator(node, opsets).run(None, inputs)
+            self._constants[name] = np.asarray(value)
         return self._constants[name]
 
 

@@ -63,6 +63,14 @@ def test_empirical_bayes_has_the_gradient_of_the_bound_with_its_optimum_put_in(w
     assert_same_value_and_gradient(ours, divergence_from(normal(0, best), weights), weights)
 
 
+def test_ard_is_empirical_bayes_for_each_weight(weights):
+    mean, log_variance, _ = weights
+    theirs = divergence_from(normal(0, mean**2 + log_variance.exp()), weights)
+    assert_same_value_and_gradient(
+        priors.RelevancePrior().divergence(posterior_of(*weights)), theirs, weights
+    )
+
+
 @pytest.mark.parametrize(
     ("prior", "log_hyperprior"),
     [

@@ -31,7 +31,8 @@ def signature(function):
         )
         return parameter.replace(annotation=parameter.empty, default=parameter.default if simple else ...)
 
-    return str(inspect.Signature([plain(each) for each in inspect.signature(function).parameters.values()]))
+    parameters = inspect.signature(function).parameters
+    return str(inspect.Signature([plain(each) for name, each in parameters.items() if name[0] != "_"]))
 
 
 def names(package):
@@ -47,9 +48,11 @@ def names(package):
         members |= (
             {field.name for field in dataclasses.fields(value)} if dataclasses.is_dataclass(value) else set()
         )
-        for key in sorted(key for key in members if not key.startswith(("_", "model_config"))):
+        for key in sorted(
+            key for key in members if not key.startswith(("_", "model_config", "set_score_request"))
+        ):
             member = getattr(value, key, None)
-            yield f"{title}.{key}" + (signature(member) if inspect.isroutine(member) else "")
+            yield f"{title}.{key}" + (signature(member) if callable(member) else "")
 
 
 def flags(package):

@@ -36,15 +36,13 @@ def main() -> None:
     scores, changes = bottom.subplots(1, 2)
     for factor in FACTORS:
         found = [labels(factor, sweeps) for sweeps in SWEEPS]
-        changed = [
-            100 * np.mean(each != labels(factor, n + 1)) for n, each in zip(SWEEPS, found, strict=True)
-        ]
+        changed = [np.sum(each != labels(factor, n + 1)) for n, each in zip(SWEEPS, found, strict=True)]
         scores.plot(SWEEPS, list(map(accuracy, found)), marker="o", label=factor)
-        changes.semilogy(SWEEPS, changed, marker="o")
+        changes.plot(SWEEPS, changed, marker="o")
         print(factor, dict(zip(SWEEPS, (round(float(accuracy(each)), 1) for each in found), strict=True)))
     scores.set(xlabel="Sweeps", ylabel="Test accuracy, %")
     scores.legend(frameon=False)
-    changes.set(xlabel="Sweeps", ylabel="Labels that the next sweep changes, %")
+    changes.set(xlabel="Sweeps", ylabel="Labels changed by the next", yscale="symlog", ylim=(0, 3000))
     figure.savefig(ROOT / "docs" / "images" / "factors.png", dpi=100)
 
 

@@ -35,7 +35,7 @@ def trained_run(bands: int, context: str) -> Path:
         from orbayes.ground.data.indian_pines import load_indian_pines
 
         training_set = load_training_set(indian_pines(bands), load_indian_pines().split("thesis").training)
-        train(training_set, folder, Recipe(context=context), report=False)
+        train(training_set, folder, Recipe(context=context, student=False), report=False)
     return folder
 
 

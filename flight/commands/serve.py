@@ -35,6 +35,13 @@ from orbayes.shared.keys import load_trusted_key
     show_default=True,
     help="A capture has drifted if its share of novel pixels exceeds the false-alarm rate by this much.",
 )
+@click.option(
+    "--spectra",
+    type=click.IntRange(0, 1024),
+    default=Settings.spectra,
+    show_default=True,
+    help="The most pixels in a product that go down with their spectra.",
+)
 @click.option("--serial", "port", metavar="PORT", help="Use this port instead of standard input and output.")
 @click.option(
     "--baud", type=click.IntRange(1), default=115200, show_default=True, help="The serial port's rate."

@@ -174,6 +174,7 @@ class Payload:
                 memory=self._settings.memory,
                 threads=self._settings.threads,
                 unknown_above=model.novelty_threshold(false_alarm_rate) if marking else None,
+                spectra=self._settings.spectra,
                 overwrite=True,
             )
             return events.ProductReady(

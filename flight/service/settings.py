@@ -16,3 +16,4 @@ class Settings:
     threads: int = 1
     downlink: int | None = None
     drift: float = 0.1
+    spectra: int = 64

@@ -34,6 +34,7 @@ class Flight(Table):
     arena: Size | None = None
     product_size: Size | None = None
     drift: Fraction | None = None
+    spectra: Annotated[int, Field(ge=0, le=1024, strict=True)] | None = None
 
 
 class Radio(Table):

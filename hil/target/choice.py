@@ -82,6 +82,7 @@ def _serve_options(setup: Setup, workspace: Workspace) -> list[str]:
         "--memory": setup.flight.arena,
         "--downlink": setup.flight.product_size,
         "--drift": setup.flight.drift,
+        "--spectra": setup.flight.spectra,
     }
     if setup.key is None:
         options["--image"] = workspace.image

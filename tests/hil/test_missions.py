@@ -76,6 +76,11 @@ def test_without_a_tight_limit_a_product_is_down_on_the_next_pass(fly):
     assert fly(f'{CAPTURE}{DOWN}within = "45min"').passed
 
 
+def test_a_scenario_sets_how_many_spectra_come_down(fly):
+    delivery = fly(f"flight.spectra = 120\n{CAPTURE}").record.deliveries["field"]
+    assert 64 < len(read_product(delivery.file).spectra.rows) <= 120
+
+
 @pytest.mark.parametrize(
     ("limit", "evidence"),
     [

@@ -9,6 +9,7 @@ import numpy as np
 import pyogrio.raw
 import shapely
 from numpy.typing import NDArray
+from rasterio.transform import xy
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
@@ -58,7 +59,7 @@ class Suggestions:
 
     def _write_table(self, path: Path, fields: dict[str, NDArray]) -> None:
         if self.grid.transform:
-            x, y = self.grid.transform * (self.columns + 0.5, self.rows + 0.5)
+            x, y = xy(self.grid.transform, self.rows, self.columns)
             fields = {**fields, "x": x, "y": y}
         with path.open("w", newline="") as file:
             csv.writer(file).writerows([fields, *zip(*fields.values(), strict=True)])
@@ -66,9 +67,7 @@ class Suggestions:
     def _write_points(self, path: Path, fields: dict[str, NDArray]) -> None:
         if not self.grid.transform:
             raise OrbayesError("A GeoPackage needs a georeferenced scene, and this one is not. Write a .csv.")
-        points = shapely.to_wkb(
-            shapely.points(*(self.grid.transform * (self.columns + 0.5, self.rows + 0.5)))
-        )
+        points = shapely.to_wkb(shapely.points(*xy(self.grid.transform, self.rows, self.columns)))
         crs = self.grid.crs.to_wkt() if self.grid.crs else None
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a missing projection
             pyogrio.raw.write(

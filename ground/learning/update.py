@@ -77,8 +77,8 @@ def update(
     warnings = list(pixels.warnings)
     if result.retained < _WORRYING_RETENTION:
         warnings.append(
-            f"The new model keeps only {result.retained:.0%} of its answers on what it knew. Check the labels, "
-            "and compare the two maps with orbayes evaluate --against before it flies."
+            f"The new model keeps only {result.retained:.0%} of its answers on what it knew. Check the "
+            "labels, and compare the two maps with orbayes evaluate --against before it flies."
         )
     counts = np.bincount(targets, minlength=len(classes)).tolist()
     facts = {

@@ -39,6 +39,9 @@ class Assessment:
         layers = (held_out(model, validation, smoothing) for smoothing in (UNSMOOTHED, None))
         return cls(*(score(validation.truth, each.argmax(axis=1), classes, each) for each in layers))
 
+    def as_json(self) -> dict[str, Any]:
+        return {"before_smoothing": measures_of(self.before), "after_smoothing": measures_of(self.after)}
+
 
 def write_model(
     folder: Path, name: str, network: FlightNetwork, ranges: Ranges, cube: Floats

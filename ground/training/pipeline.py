@@ -31,6 +31,7 @@ from orbayes.ground.training.stages.features import choose_features
 from orbayes.ground.training.stages.novelty import fit_head, tune_head
 from orbayes.ground.training.stages.patches import first_patches
 from orbayes.ground.training.stages.problem import Problem
+from orbayes.ground.training.stages.spreading import Spreading, choose_spreading, for_flown_networks
 from orbayes.shared.errors import OrbayesError
 
 _DESIGNS = {"sparse": SPARSE, "student": compression.STUDENT}
@@ -44,8 +45,18 @@ class _Networks:
     """A teacher, what it taught, and the networks that learnt from it, by name."""
 
     teacher: Network
+    spreading: Spreading
     lessons: Examples
     flown: Mapping[str, Network]
+
+
+@dataclass(frozen=True)
+class _Validated:
+    """All that needs pixels which a network has not learnt. `front` has the novelty thresholds."""
+
+    front: FlightNetwork
+    calibration: Calibration
+    assessment: Assessment
 
 
 def train(
@@ -73,7 +84,7 @@ def train(
     progress
         Whether to show the stages on standard error.
     """
-    check_device(device)
+    _check_device(device)
     recipe, reporter = recipe or default_recipe(), Reporter(shown=progress)
     problem = Problem.of(training_set, recipe, device)
     refitted = problem.validation is not None and not training_set.validation_is_users
@@ -83,44 +94,41 @@ def train(
         front, noise = restore_front(features), features.facts["noise"]
         problem = problem.with_noise(noise)
         networks = _learn(problem, front, journal)
+        flying = for_flown_networks(problem, front, networks.spreading)
 
         with reporter.stage("Calibration"):
-            fronts, calibrations, assessments = {}, {}, {}
-            for name, network in networks.flown.items():
-                fronts[name], calibrations[name], assessments[name] = _validate(problem, front, network)
-            teacher = _teacher_facts(problem, front, networks.teacher)
-            curve = _density_curve(problem, front, networks, calibrations["sparse"]) if report else []
-        learnt = problem
-        if refitted:
-            learnt = problem.with_all_labels()
-            networks = _relearn(learnt, front, networks, journal)
-
-        with reporter.stage("Export"):
-            models = _write_models(draft, learnt, networks, fronts, calibrations)
-            for name, assessment in assessments.items():
-                models[name]["before_smoothing"] = outputs.measures_of(assessment.before)
-                models[name]["after_smoothing"] = outputs.measures_of(assessment.after)
-            validation = {
-                "method": training_set.validation_method,
-                "users": training_set.validation_is_users,
-                "pixels": len(problem.validation.truth) if problem.validation else 0,
-                "refitted": refitted,
-            }
+            validated = {name: _validate(flying, front, network) for name, network in networks.flown.items()}
+            curve = _density_curve(flying, front, networks, validated["sparse"].calibration) if report else []
             facts = {
-                "models": models,
-                "teacher": teacher,
+                "teacher": _teacher_facts(problem, front, networks.teacher),
                 "context_radii": front.context_radii,
                 "noise": noise,
+                "spreading": networks.spreading.name,
+                "density_curve": curve,
+                "validation": {
+                    "method": training_set.validation_method,
+                    "users": training_set.validation_is_users,
+                    "pixels": len(problem.validation.truth) if problem.validation else 0,
+                    "refitted": refitted,
+                },
             }
-            facts |= {"validation": validation, "density_curve": curve, **outputs.data_facts(training_set)}
-            metrics = write_metrics(draft, recipe, facts)
+        if refitted:
+            problem = problem.with_all_labels()
+            networks = _relearn(problem, front, networks, journal)
+
+        with reporter.stage("Export"):
+            models = _write_models(draft, problem, networks, validated)
+            metrics = write_metrics(
+                draft, recipe, {"models": models, **facts, **outputs.data_facts(training_set)}
+            )
         if report:
             with reporter.stage("Report"):
+                assessments = {name: each.assessment for name, each in validated.items()}
                 outputs.write_run_report(draft, training_set, metrics, assessments)
     return Run.open(out)
 
 
-def check_device(device: str) -> None:
+def _check_device(device: str) -> None:
     if device not in ("cpu", "cuda"):
         raise OrbayesError(f"There is no device {device!r}. Choose cpu or cuda.")
     if device == "cuda" and not torch.cuda.is_available():
@@ -139,19 +147,22 @@ def _learn(problem: Problem, front: FlightNetwork, journal: Journal) -> _Network
     teacher = journal.network(
         "Teacher", problem.recipe.design(), partial(teaching.train_teacher, problem, front)
     )
-    lessons, keep = teaching.soft_labels(problem, front, teacher), problem.budget.left_by(front)
+    spreading = choose_spreading(problem, replace(front, layers=teacher.mean_layers()))
+    lessons, keep = teaching.soft_labels(problem, front, teacher, spreading), problem.budget.left_by(front)
+    problem = for_flown_networks(problem, front, spreading)
     sparsify = partial(compression.train_sparse, problem, teacher, lessons, keep)
     flown = {"sparse": journal.network("Sparse network", SPARSE, sparsify)}
     if problem.recipe.student:
         distil = partial(compression.train_student, problem, lessons, keep)
         flown["student"] = journal.network("Student network", _DESIGNS["student"], distil)
-    return _Networks(teacher, lessons, flown)
+    return _Networks(teacher, spreading, lessons, flown)
 
 
 def _relearn(problem: Problem, front: FlightNetwork, first: _Networks, journal: Journal) -> _Networks:
     reteach = partial(teaching.refit_teacher, problem, front, first.teacher)
     teacher = journal.network("Teacher on all labels", problem.recipe.design(), reteach)
-    lessons = teaching.soft_labels(problem, front, teacher)
+    lessons = teaching.soft_labels(problem, front, teacher, first.spreading)
+    problem = for_flown_networks(problem, front, first.spreading)
     flown = {
         name: journal.network(
             f"{name.title()} network on all labels",
@@ -160,23 +171,21 @@ def _relearn(problem: Problem, front: FlightNetwork, first: _Networks, journal: 
         )
         for name, network in first.flown.items()
     }
-    return _Networks(teacher, lessons, flown)
+    return _Networks(teacher, first.spreading, lessons, flown)
 
 
 def _ranges(problem: Problem, network: FlightNetwork) -> Ranges:
     return measure_ranges(network, [patch.cube for patch in first_patches(problem.patches, _RANGE_PIXELS)])
 
 
-def _validate(
-    problem: Problem, front: FlightNetwork, network: Network
-) -> tuple[FlightNetwork, Calibration, Assessment]:
-    """All that needs pixels which `network` has not learnt: novelty thresholds, calibration and scores."""
+def _validate(problem: Problem, front: FlightNetwork, network: Network) -> _Validated:
     plain = replace(front, layers=network.mean_layers())
     ranges = _ranges(problem, plain)
     calibration = calibrate(plain, ranges, problem.validation, problem.recipe.smoothing)
     calibrated = calibration.applied_to(plain)
     head = tune_head(calibrated, ranges, problem.known_pixels())
-    return replace(front, novelty=head), calibration, Assessment.of(calibrated, ranges, problem.validation)
+    assessment = Assessment.of(calibrated, ranges, problem.validation)
+    return _Validated(replace(front, novelty=head), calibration, assessment)
 
 
 def _teacher_facts(problem: Problem, front: FlightNetwork, teacher: Network) -> dict[str, Any]:
@@ -216,24 +225,20 @@ def _density_curve(
 
 
 def _write_models(
-    draft: Path,
-    problem: Problem,
-    networks: _Networks,
-    fronts: Mapping[str, FlightNetwork],
-    calibrations: Mapping[str, Calibration],
+    draft: Path, problem: Problem, networks: _Networks, validated: Mapping[str, _Validated]
 ) -> dict[str, dict[str, Any]]:
     facts, recipe = {}, problem.recipe
     for name, network in networks.flown.items():
-        flown = calibrations[name].applied_to(replace(fronts[name], layers=network.mean_layers()))
+        front, calibration = validated[name].front, validated[name].calibration
+        flown = calibration.applied_to(replace(front, layers=network.mean_layers()))
         ranges = _ranges(problem, flown)
         facts[name] = outputs.write_model(draft, name, flown, ranges, problem.patches[0].cube)
+        facts[name] |= validated[name].assessment.as_json()
         if name == "sparse":
-            recollection = Recollection.of(problem.examples(fronts[name]).inputs, recipe.seed)
+            recollection = Recollection.of(problem.examples(front).inputs, recipe.seed)
             network = compression.fit_variances(problem, network, networks.lessons)
-            SparsePosterior(fronts[name], network, calibrations[name], ranges, recollection, recipe).write(
-                draft
-            )
-    base = front_checkpoint(replace(fronts["sparse"], novelty=None), recipe)
+            SparsePosterior(front, network, calibration, ranges, recollection, recipe).write(draft)
+    base = front_checkpoint(replace(validated["sparse"].front, novelty=None), recipe)
     groups = {**base.groups, "network": networks.teacher.arrays()}
     Checkpoint("teacher", groups, base.facts).write(draft / "teacher.safetensors")
     return facts

@@ -15,7 +15,7 @@ from orbayes.ground.bayes.designs import SPARSE, restore
 from orbayes.ground.bayes.modules.network import Network
 from orbayes.ground.export.network import FlightNetwork, Floats, Layer, NoveltyHead
 from orbayes.ground.export.ranges import Ranges
-from orbayes.ground.training.checkpoints import Checkpoint
+from orbayes.ground.training.checkpoints import Arrays, Checkpoint
 from orbayes.ground.training.recipe import Recipe
 from orbayes.ground.training.stages.calibration import Calibration
 from orbayes.shared.description import Band, Description, LandClass
@@ -76,7 +76,7 @@ class SparsePosterior:
 
     def write(self, folder: Path) -> None:
         base = front_checkpoint(self.front, self.recipe)
-        groups = {
+        groups: dict[str, Arrays] = {
             "network": self.network.arrays(),
             "ranges": self.ranges.arrays(),
             "recollection": asdict(self.recollection),

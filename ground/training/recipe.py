@@ -38,26 +38,26 @@ class FeatureRecipe(_Table):
     Without a `noise`, validation chooses one.
     """
 
-    components: int = Field(32, ge=1, le=256)
-    context_radii: tuple[Radius, ...] = Field((2, 6), min_length=1, max_length=3)
+    components: int = Field(default=32, ge=1, le=256)
+    context_radii: tuple[Radius, ...] = Field(default=(2, 6), min_length=1, max_length=3)
     noise: Amount | None = None
 
 
 class TeacherRecipe(_Table):
     """The network that learns from the labels. What is left out takes the method's own value."""
 
-    hidden: tuple[int, ...] = Field((192, 128), max_length=_MAX_FLOWN_HIDDEN_LAYERS)
+    hidden: tuple[int, ...] = Field(default=(192, 128), max_length=_MAX_FLOWN_HIDDEN_LAYERS)
     prior: Annotated[str | None, Choice] = None
     estimator: Annotated[str | None, Choice] = None
     initial_variance: float | None = None
     prior_variance: float | None = None
     dropout: float | None = None
     steps: Steps = 1500
-    batch: int = Field(256, ge=2, le=2**16)
+    batch: int = Field(default=256, ge=2, le=2**16)
     learning_rate: Rate = 1e-2
     kl_weight: Amount = 0.01
     mixup: Amount = 0.2
-    samples: int = Field(4, ge=2, le=1000)
+    samples: int = Field(default=4, ge=2, le=1000)
 
 
 class DistillationRecipe(_Table):
@@ -66,9 +66,9 @@ class DistillationRecipe(_Table):
     dropout_steps: Steps = 300
     steps: Steps = 1500
     learning_rate: Rate = 1e-2
-    label_weight: float = Field(0.7, ge=0, le=1)
+    label_weight: float = Field(default=0.7, ge=0, le=1)
     mixup: Amount = 0.2
-    pixels: int = Field(40_000, ge=0, le=10**7)
+    pixels: int = Field(default=40_000, ge=0, le=10**7)
 
 
 class SmoothingRecipe(_Table):
@@ -94,12 +94,12 @@ class Recipe(_Table):
     """How to train. docs/training.md explains each key."""
 
     method: Annotated[str, Choice] = "stabilised"
-    density: float = Field(0.03, gt=0, le=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    density: float = Field(default=0.03, gt=0, le=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     context: Annotated[Literal["auto", "always", "never"], Choice] = "auto"
     novelty: bool = True
     student: bool = True
-    effort: float = Field(1.0, gt=0, le=1000)
+    effort: float = Field(default=1.0, gt=0, le=1000)
     features: FeatureRecipe = FeatureRecipe()
     teacher: TeacherRecipe = TeacherRecipe()
     distillation: DistillationRecipe = DistillationRecipe()

@@ -11,12 +11,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from orbayes.ground.training.checkpoints import describe_checkpoint
 from orbayes.ground.training.recipe import Recipe
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.files import read_at_most, write_whole
-
-__all__ = ["Run", "describe_checkpoint"]
 
 RUN_VERSION = 1
 METRICS = "metrics.json"

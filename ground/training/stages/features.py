@@ -8,12 +8,14 @@ from scipy.special import softmax
 
 from orbayes.flight import Smoothing, smooth
 from orbayes.ground.bayes.designs import Design, teach
+from orbayes.ground.data.training_set import Tile
 from orbayes.ground.export.network import FlightNetwork, Floats
 from orbayes.ground.training.stages.calibration import choose_smoothing
 from orbayes.ground.training.stages.evidence import choose
 from orbayes.ground.training.stages.patches import Validation, sample_spectra
 from orbayes.ground.training.stages.problem import Problem
 from orbayes.ground.training.stages.projection import fit_projection
+from orbayes.ground.training.stages.spreading import NO_SPREADING, choose_spreading
 
 _SPECTRA = 8000
 _MOST_BAND_VALUES = 4_000_000
@@ -34,7 +36,7 @@ def choose_features(problem: Problem) -> tuple[FlightNetwork, float]:
     front = FlightNetwork(problem.description, projection, ())
 
     wanted = tuple(sorted(set(recipe.features.context_radii)))
-    contexts = {"auto": [wanted, ()], "always": [wanted], "never": [()]}[recipe.context]
+    contexts = {"auto": (wanted, ()), "always": (wanted,), "never": (front.context_radii,)}[recipe.context]
     noises = [_STRONG_NOISE, _FAINT_NOISE] if problem.is_spatial else [_FAINT_NOISE, _STRONG_NOISE]
     options = list(product(contexts, noises if recipe.features.noise is None else [recipe.features.noise]))
     radii, noise = options[0]
@@ -55,10 +57,12 @@ def _pilot_losses(problem: Problem, front: FlightNetwork, validation: Validation
         _PILOT_STEPS, examples, learning_rate=0.02, mixup=problem.recipe.teacher.mixup
     )
     pilot = replace(front, layers=teach(_PILOT, examples, schedule, problem.classes).mean_layers())
+    spreading = choose_spreading(problem, pilot) if problem.is_spatial else NO_SPREADING
+
+    def spread_map(patch: Tile) -> Floats:
+        return spreading.apply(softmax(pilot.logits(pilot.features(patch.cube)), axis=-1), patch)
 
     def held_out(smoothing: Smoothing) -> Floats:
-        return validation.collect(
-            lambda patch: smooth(softmax(pilot.logits(pilot.features(patch.cube)), axis=-1), smoothing)
-        )
+        return validation.collect(lambda patch: smooth(spread_map(patch), smoothing))
 
     return choose_smoothing(held_out, validation, problem.recipe.smoothing)[1]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, product
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ class Validation:
     truth: NDArray[np.int16]
     blocks: NDArray[np.intp]
 
-    def collect(self, layer_of: Callable[[Tile], Floats]) -> Floats:
+    def collect(self, layer_of: Callable[[Tile], Any]) -> NDArray[Any]:
         """The values at the held-out pixels of a layer that is worked out patch by patch."""
         return np.concatenate([layer_of(patch)[patch.validation != UNLABELLED] for patch in self.patches])
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orbayes.flight import Smoothing, smooth
 from orbayes.ground.assessment.measures import auroc
 from orbayes.ground.bayes.choices import Schedule
 from orbayes.ground.bayes.designs import teach
@@ -17,9 +16,9 @@ from orbayes.ground.export.network import FlightNetwork, Floats
 from orbayes.ground.training.stages.evidence import fit_temperature, tempered
 from orbayes.ground.training.stages.patches import Validation, first_patches, has_data
 from orbayes.ground.training.stages.problem import Problem
+from orbayes.ground.training.stages.spreading import Spreading
 
 REFIT_SHARE = 0.5  # of a stage's steps, when it goes on with the validation labels added
-_MAP_SMOOTHING = Smoothing(sweeps=6, strength=1.0)
 _LEAST_LABELLED_SHARE = 0.3
 _SAMPLES_FOR_UNCERTAINTY = 32
 
@@ -62,14 +61,14 @@ def judge_teacher(
     return Verdict(probabilities, auroc(prediction.epistemic, wrong) if is_defined else None)
 
 
-def soft_labels(problem: Problem, front: FlightNetwork, teacher: Network) -> Examples:
+def soft_labels(problem: Problem, front: FlightNetwork, teacher: Network, spreading: Spreading) -> Examples:
     """The teacher's probabilities for unlabelled pixels, and for labelled ones blended with the truth."""
     labelled, settings = problem.examples(front), problem.recipe.distillation
-    truth = np.eye(problem.classes, dtype=np.float32)[labelled.targets]
+    truth = np.eye(problem.classes, dtype=np.float32)[labelled.targets.astype(int)]
     opinion = _opinion(problem, teacher, labelled.inputs)
     blended = settings.label_weight * truth + (1 - settings.label_weight) * opinion
     parts = [
-        _label_patch(problem, front, teacher, each)
+        _label_patch(problem, front, teacher, spreading, each)
         for each in first_patches(problem.patches, settings.pixels)
     ]
     unlabelled = sum(len(features) for features, _ in parts)
@@ -80,18 +79,14 @@ def soft_labels(problem: Problem, front: FlightNetwork, teacher: Network) -> Exa
 
 
 def _label_patch(
-    problem: Problem, front: FlightNetwork, teacher: Network, patch: Tile
+    problem: Problem, front: FlightNetwork, teacher: Network, spreading: Spreading, patch: Tile
 ) -> tuple[Floats, Floats]:
-    """With context the targets are the smoothed map, since a network that sees around it can learn that."""
     features, labelled = front.features(patch.cube), patch.training != UNLABELLED
     unlabelled = has_data(patch.cube) & ~labelled
     probabilities = np.full((*labelled.shape, problem.classes), np.nan, np.float32)
     if unlabelled.any():
         probabilities[unlabelled] = _opinion(problem, teacher, features[unlabelled])
-    if front.context_radii and problem.recipe.smoothing.strength != 0:
-        probabilities[labelled] = np.eye(problem.classes)[patch.training[labelled]]
-        probabilities = (probabilities + smooth(probabilities, _MAP_SMOOTHING)) / 2
-    return features[unlabelled], probabilities[unlabelled]
+    return features[unlabelled], spreading.apply(probabilities, patch)[unlabelled]
 
 
 def _opinion(problem: Problem, teacher: Network, features: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""How accurate the flight models are, beside the tools of the ground: ``python -m benchmarks.accuracy``."""

@@ -1,0 +1,160 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pyogrio.raw
+import pytest
+import rasterio
+from affine import Affine
+from click.testing import CliRunner
+from nacl.signing import SigningKey
+
+from orbayes.flight import Capture, Model, classify, read_product, write_product
+from orbayes.ground.commands import main
+from orbayes.ground.export.packing import pack_model
+from orbayes.ground.learning import pixels
+from orbayes.ground.learning.suggest import suggest
+from orbayes.ground.learning.update import update
+from orbayes.ground.station.signing import sign_model
+from orbayes.ground.training.posterior import SparsePosterior
+from orbayes.shared import OrbayesError
+from tests.ground.training.fields import BRIEF, fields, mapped, some_of, trained
+from tests.networks import random_model
+
+CUBE, TRUTH = fields(side=48)
+NEW = 5
+FIRST_CUBE = np.where((TRUTH == NEW)[..., None], np.roll(CUBE, 8, axis=1), CUBE)
+FIRST_TRUTH = np.where(TRUTH == NEW, np.roll(TRUTH, 8, axis=1), TRUTH)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """Of a scene in which one class does not occur."""
+    recipe = BRIEF.changed(student=False, context="always", teacher={"hidden": (96, 64)})
+    return trained(tmp_path_factory.mktemp("run"), FIRST_CUBE, some_of(FIRST_TRUTH), recipe)
+
+
+@pytest.fixture(scope="module")
+def updated(run, tmp_path_factory):
+    labels = some_of(TRUTH, 0.05) * (TRUTH == NEW)
+    return update(run, CUBE, labels, tmp_path_factory.mktemp("updated"), progress=False)
+
+
+@pytest.fixture(scope="module")
+def product(run, tmp_path_factory):
+    path = tmp_path_factory.mktemp("product") / "capture.orbp"
+    write_product(Model.load(run.sparse), Capture.from_array(CUBE), path)
+    return path
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, [str(each) for each in arguments])
+
+
+def test_suggestions_go_to_the_unknown_class_and_spread_over_its_fields(run):
+    picks = suggest(run, CUBE, 20)
+    unknown = TRUTH[picks.rows, picks.columns] == NEW
+    assert len(set(zip(picks.rows, picks.columns, strict=True))) == 20
+    assert unknown.mean() > 0.7
+    assert len(set(zip(picks.rows[unknown] // 8, picks.columns[unknown] // 8, strict=True))) >= 3
+
+
+def test_suggestions_keep_to_where_labels_can_be_had_and_say_if_that_is_too_little(run):
+    among = np.zeros(TRUTH.shape, bool)
+    among[40, 3:8] = True
+    picks = suggest(run, CUBE, 9, among=among)
+    assert (sorted(picks.columns), set(picks.rows)) == ([3, 4, 5, 6, 7], {40})
+    assert "only 5" in picks.warnings[-1]
+
+
+def test_a_scene_read_in_windows_gives_the_features_of_the_whole(run, monkeypatch):
+    monkeypatch.setattr(pixels, "_VALUES_PER_WINDOW", 128 * 20**2)
+    front = SparsePosterior.read(run.folder).front
+    found = pixels.read_pixels(run, front, [CUBE], None, lambda grid, window: TRUTH[window])
+    assert len(found.rows) == TRUTH.size
+    assert np.allclose(found.features, front.features(CUBE)[found.rows, found.columns], atol=1e-3)
+
+
+def test_the_stored_posterior_is_the_model_that_flies(run):
+    posterior = SparsePosterior.read(run.folder)
+    assert pack_model(posterior.flight_network(), posterior.ranges) == run.sparse.read_bytes()
+
+
+def test_an_update_adds_a_class_and_keeps_the_old_ones(run, updated):
+    assert [each.id for each in Model.load(updated.sparse).description.classes] == [2, 5, 7, 11]
+    assert (mapped(updated.sparse, CUBE) == TRUTH)[TRUTH == NEW].mean() > 0.9
+    before, after = ((mapped(each.sparse, FIRST_CUBE) == FIRST_TRUTH).mean() for each in (run, updated))
+    assert after >= before - 0.01
+
+
+def test_an_update_keeps_the_projection_and_pattern_and_goes_up_in_a_quarter_of_the_bytes(run, updated):
+    old, new = (SparsePosterior.read(each.folder).flight_network() for each in (run, updated))
+    assert np.array_equal(old.projection.weight, new.projection.weight)
+    for before, after in zip(old.layers[:-1], new.layers[:-1], strict=True):
+        assert np.array_equal(before.weight != 0, after.weight != 0)
+    base, model, key = Model.load(run.sparse), Model.load(updated.sparse), SigningKey(bytes(32))
+    assert len(sign_model(model, key, 1, base=base)) <= len(sign_model(model, key, 1)) / 4
+
+
+def test_a_class_that_was_learnt_is_no_longer_novel(run, updated):
+    def flagged(each):
+        model = Model.load(each.sparse)
+        return (classify(model, CUBE, novelty=True).novelty > model.novelty_threshold(0.01))[
+            TRUTH == NEW
+        ].mean()
+
+    assert flagged(updated) < 0.5 < flagged(run)
+
+
+def test_a_table_of_suggestions_from_a_product_comes_back_as_labels_with_a_new_name(
+    updated, product, tmp_path
+):
+    """The product is the old model's, and the run already an update of it."""
+    table = tmp_path / "ask.csv"
+    assert invoke("suggest", updated.folder, product, "--count", 12, "--out", table).exit_code == 0
+    rows = list(csv.DictReader(table.read_text().splitlines()))
+    spectra = read_product(product).spectra
+    assert {(int(row["row"]), int(row["column"])) for row in rows} <= set(
+        zip(spectra.rows, spectra.columns, strict=True)
+    )
+    for row in rows[:9]:
+        row["class"] = "ice"
+    with table.open("w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    result = invoke("update", updated.folder, product, "--labels", table, "--out", tmp_path / "new", "--json")
+    facts = json.loads(result.stdout)["update"]
+    assert (facts["pixels"], [each["name"] for each in facts["new_classes"]]) == (9, ["ice"])
+
+
+def test_a_geopackage_has_its_points_at_the_centres_of_the_pixels(run, tmp_path):
+    place = {"crs": "EPSG:32633", "transform": Affine(30, 0, 500_000, 0, -30, 5_000_000)}
+    with rasterio.open(tmp_path / "scene.tif", "w", "GTiff", 48, 48, 12, dtype="uint16", **place) as file:
+        file.write(CUBE.transpose(2, 0, 1))
+    suggest(run, tmp_path / "scene.tif", 5).write(tmp_path / "ask.gpkg")
+    meta, _, points, (rows, columns, classes, *_) = pyogrio.raw.read(tmp_path / "ask.gpkg")
+    x, y = np.array([np.frombuffer(point[5:], "<f8") for point in points]).T
+    assert (meta["crs"], any(classes)) == ("EPSG:32633", False)
+    assert np.array_equal([x, y], [500_015 + 30 * columns, 4_999_985 - 30 * rows])
+
+
+def test_requests_that_cannot_be_met_name_their_cause(run, product, tmp_path):
+    foreign = tmp_path / "foreign.orbp"
+    write_product(random_model(bands=12), Capture.from_array(CUBE), foreign)
+    elsewhere = np.full(TRUTH.shape, 2)
+    elsewhere[read_product(product).spectra.rows, read_product(product).spectra.columns] = 0
+    damaged = shutil.copytree(run.folder, tmp_path / "damaged")
+    (damaged / "sparse.safetensors").write_bytes((damaged / "sparse.safetensors").read_bytes()[:5000])
+    for words, request in {
+        "which is not from": lambda: suggest(run, foreign, 3),
+        "has 5 bands": lambda: suggest(run, CUBE[..., :5], 3),
+        "not a finished run": lambda: suggest(tmp_path, CUBE, 3),
+        "is damaged": lambda: suggest(damaged, CUBE, 3),
+        "georeferenced": lambda: suggest(run, CUBE, 3).write(tmp_path / "out.gpkg"),
+        ".csv or .gpkg": lambda: suggest(run, CUBE, 3).write(tmp_path / "out.xlsx"),
+        "spectra are not in the product": lambda: update(run, product, elsewhere, tmp_path / "out"),
+        "--overwrite": lambda: update(run, CUBE, TRUTH, run.folder),
+    }.items():
+        with pytest.raises(OrbayesError, match=words):
+            request()
+    assert not list(tmp_path.glob("out*"))

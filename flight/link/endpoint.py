@@ -9,7 +9,7 @@ from spacepackets.cfdp import Direction, TransmissionMode
 from spacepackets.cfdp.pdu.helper import PduFactory
 from spacepackets.util import ByteFieldU8
 
-from orbayes.flight.link.cfdp import GROUND
+from orbayes.flight.link.cfdp import GROUND, peer_of
 from orbayes.flight.link.receiver import ReceivedFile, Receiver
 from orbayes.flight.link.sender import Bookmark, Sender
 from orbayes.shared.link.encoding import Message
@@ -44,7 +44,7 @@ class Endpoint:
         self.sender = Sender(entity, resume.sent)
         self.open_until = -math.inf
         self._receiver = Receiver(entity, largest_file)
-        self._on_ground = entity == GROUND
+        self._entity, self._on_ground = entity, entity == GROUND
         self.frames = FrameWriter(PacketType.TC if self._on_ground else PacketType.TM)
         self._rate = math.inf  # a satellite learns it from the first pass
         self._sender_timeout = self._receiver_timeout = 1.0
@@ -72,7 +72,14 @@ class Endpoint:
             pdu = PduFactory.from_raw(data)
             if pdu is None or pdu.transmission_mode != TransmissionMode.ACKNOWLEDGED:
                 return None
-            return (self.sender if pdu.direction == Direction.TOWARDS_SENDER else self._receiver).receive(pdu)
+            is_reply = pdu.direction == Direction.TOWARDS_SENDER
+            source = self._entity if is_reply else peer_of(self._entity)
+            if (pdu.source_entity_id.value, pdu.dest_entity_id.value) != (
+                source.value,
+                peer_of(source).value,
+            ):
+                return None  # an echo, or another's: it must not end the transaction under way
+            return (self.sender if is_reply else self._receiver).receive(pdu)
         except MemoryError:
             raise
         except Exception:  # PDUs are not signed, and the libraries' complaints about bad ones share no base

@@ -51,7 +51,7 @@ class Receiver:
         if isinstance(pdu, AckPdu) or (
             isinstance(pdu, EofPdu) and pdu.condition_code != ConditionCode.NO_ERROR
         ):
-            if isinstance(pdu, EofPdu):
+            if isinstance(pdu, EofPdu):  # spacepackets 0.32 unpacks its condition code without shifting it
                 self._acknowledge(pdu, ConditionCode.CANCEL_REQUEST_RECEIVED, TransactionStatus.TERMINATED)
             if transaction == self._transaction:
                 self._forget(None)

@@ -8,7 +8,7 @@ from typing import Any
 
 from cfdppy import PutRequest
 from cfdppy.handler.source import SourceHandler, TransactionStep
-from spacepackets.cfdp import ConditionCode, DirectiveType
+from spacepackets.cfdp import ConditionCode, DirectiveType, EntityIdTlv
 from spacepackets.cfdp.pdu import AckPdu, EofPdu, FinishedPdu, NakPdu, TransactionStatus
 from spacepackets.seqcount import SeqCountProvider
 from spacepackets.util import ByteFieldU8
@@ -43,7 +43,8 @@ class Sender:
     def start(self, name: str, content: bytes) -> None:
         """Begin a file, or take it up where the bookmark says that it stopped."""
         file_hash = hashlib.sha256(name.encode() + content).digest()
-        if file_hash != self._bookmark.file_hash:
+        # A bookmark comes from a file, where it may have been damaged.
+        if file_hash != self._bookmark.file_hash or self._bookmark.transaction >= 2**32:
             self._bookmark = Bookmark(name, file_hash, secrets.randbits(32))
         numbers = SeqCountProvider(32)
         numbers.count = self._bookmark.transaction
@@ -71,8 +72,10 @@ class Sender:
             return self._close() if ours else None
         if not ours:
             if isinstance(pdu, NakPdu):  # a transfer that we have forgotten would ask for ever
-                cancelled = ConditionCode.CANCEL_REQUEST_RECEIVED
-                self._replies.add(EofPdu(header, bytes(4), 0, condition_code=cancelled))
+                cancelled_by = EntityIdTlv(self._entity.as_bytes)
+                self._replies.add(
+                    EofPdu(header, bytes(4), 0, cancelled_by, ConditionCode.CANCEL_REQUEST_RECEIVED)
+                )
         elif isinstance(pdu, NakPdu):
             pdu.segment_requests = self._already_sent(pdu.segment_requests)
             self._run(pdu)

@@ -1,6 +1,9 @@
 import random
+from dataclasses import replace
 
 import pytest
+from spacepackets.cfdp import PduConfig
+from spacepackets.cfdp.pdu import NakPdu
 from spacepackets.cfdp.pdu.helper import PduFactory
 
 from benchmarks.tiny_satellite import UHF, TinySatellite, tiny_cube, tiny_model
@@ -65,6 +68,35 @@ def test_a_link_that_repeats_every_pdu_delivers_once():
 
 def test_data_that_is_wrong_despite_its_frame_check_is_sent_again_not_delivered():
     assert exchange(lambda number, data: [data[:-1] + b"?" if number == 2 else data])[0] == DELIVERED_ONCE
+
+
+@pytest.mark.parametrize("entity_at", [4, 9], ids=["source", "destination"])
+def test_an_eof_between_other_entities_does_not_pass_for_ours(entity_at):
+    def readdress(number, data):
+        return [data[:entity_at] + b"\x07" + data[entity_at + 1 :] if number == 5 else data]
+
+    assert exchange(readdress)[0] == DELIVERED_ONCE
+
+
+def test_a_forgotten_transfer_is_cancelled_by_an_eof_that_names_the_fault_location():
+    end = Endpoint(GROUND, 0)
+    header = replace(PduConfig.default(), source_entity_id=GROUND, dest_entity_id=SATELLITE)
+    end.receive(bytes(NakPdu(header, 0, 0, [(0, 0)]).pack()), 0)
+    directive, cancelled, checksum_and_size, entity_tlv = b"\x04", b"\xf0", bytes(8), b"\x06\x01\x01"
+    assert end.sender.next_reply().endswith(directive + cancelled + checksum_and_size + entity_tlv)
+
+
+def test_a_bookmark_that_was_damaged_on_disk_costs_only_its_progress(tmp_path, model):
+    satellite = TinySatellite(tmp_path, model)
+    (tmp_path / "store/products/00000001-big.0000.orbp").write_bytes(CONTENT * 5)
+    satellite.inject(umbilical.CutPower())
+    satellite.contact(5)
+    satellite.run(satellite.now + 100)
+    saved = decode((file := tmp_path / "store/unfinished").read_bytes())
+    file.write_bytes(encode(replace(saved, sent=replace(saved.sent, transaction=2**33))))
+    satellite.inject(umbilical.CutPower())
+    satellite.contact()
+    assert satellite.products == {"00000001-big.orbp": CONTENT * 5}
 
 
 @pytest.mark.parametrize("direction", ["up", "down"])

@@ -84,19 +84,19 @@ class Bootloader:
         if not self.on_trial:
             return self._run_checked(work)
         slot = self.record.active
-        self.image.commit(replace(self.record, attempts=self.record.attempts + 1))
+        self._proceed_with(replace(self.record, attempts=self.record.attempts + 1))
         try:
             result = self._run_checked(work)
         except (OrbayesError, OSError) as error:
             if not self.on_trial:
                 raise
-            self.image.commit(replace(self.record, attempts=self.record.attempts - 1))
+            self._proceed_with(replace(self.record, attempts=self.record.attempts - 1))
             if isinstance(error, OSError):
                 raise
             return self._second_opinion(work, error)
         if self.on_trial:
             passed = replace(self.record, attempts=0).marking(slot, State.GOOD)
-            self.image.commit(passed.noting(Action.PASSED_TRIAL, slot, self._clock()))
+            self._proceed_with(passed.noting(Action.PASSED_TRIAL, slot, self._clock()))
             self._report(events.TrialPassed(self.record.slots[slot].model.hex()))
         return result
 
@@ -211,7 +211,7 @@ class Bootloader:
     def _fail_trial(self, reason: str) -> None:
         slot = self.record.active
         failed = replace(self.record, attempts=0).marking(slot, State.FAILED)
-        self.image.commit(failed.noting(Action.FAILED_TRIAL, slot, self._clock()))
+        self._proceed_with(failed.noting(Action.FAILED_TRIAL, slot, self._clock()))
         self.flying = None
         self._report(events.TrialFailed(self.record.slots[slot].model.hex(), reason))
 
@@ -236,11 +236,15 @@ class Bootloader:
 
     def _fall_back(self, record: BootRecord, slot: Slot, reason: str) -> None:
         record = replace(record, active=slot, attempts=0).noting(Action.FELL_BACK, slot, self._clock())
+        self._proceed_with(record)
+        self._report(events.FellBack(slot.label, record.slots[slot].model.hex(), reason))
+
+    def _proceed_with(self, record: BootRecord) -> None:
+        """Storage that has worn out must still fly. The record then lasts until the next boot."""
         try:
             self.image.commit(record)
-        except OSError:  # storage that has worn out must still boot
-            self.image.record = replace(record, sequence=record.sequence + 1)
-        self._report(events.FellBack(slot.label, record.slots[slot].model.hex(), reason))
+        except OSError:
+            self.image.record = replace(record, sequence=self.record.sequence + 1)
 
     def _load(self, slot: Slot) -> Flying:
         name, holding = f"Slot {slot.label}", self.record.slots[slot]

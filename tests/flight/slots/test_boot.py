@@ -182,16 +182,28 @@ def test_losing_both_boot_records_boots_the_factory_model_and_still_refuses_old_
         boot(storage).install(sign_model(models[1], KEY, 2))
 
 
-def test_storage_that_can_no_longer_be_written_still_boots(models):
-    def fail(offset, data):
-        raise OSError(errno.EROFS, "Read-only file system")
+def read_only(offset, data):
+    raise OSError(errno.EROFS, "Read-only file system")
 
+
+def test_storage_that_can_no_longer_be_written_still_boots(models):
     storage, reported = image(*models[:3]), []
     damage(storage, Slot.B)
     damage(storage, Slot.A, [0])
-    storage.write = fail
+    storage.write = read_only
     assert boot(storage, reported).check().id == models[1].id
     assert events.RepairFailed("copy 1 of slot A", "Read-only file system.") in reported
+
+
+@pytest.mark.parametrize(("crashes", "survivor"), [(0, 1), (TRIAL_ATTEMPTS, 0)])
+def test_storage_that_wears_out_during_a_trial_still_classifies(models, crashes, survivor):
+    boot(storage := image(models[0])).install(sign_model(models[1], KEY, 1))
+    for _ in range(crashes):
+        with pytest.raises(PowerCut):
+            boot(storage).run(crash)
+    storage.write = read_only
+    bootloader = boot(storage)
+    assert [bootloader.run(lambda model: model.id) for _ in range(2)] == [models[survivor].id] * 2
 
 
 def test_a_flip_in_memory_during_a_capture_discards_that_result(models):

@@ -79,5 +79,8 @@ def _frame(message: Message) -> bytes:
 
 def _read(path: Path, kind: type) -> list[Any]:
     reader = FrameReader()
-    packets = reader.feed(path.read_bytes() if path.exists() else b"") + reader.flush()
+    try:
+        packets = reader.feed(path.read_bytes()) + reader.flush()
+    except OSError:  # a first boot, or a bad sector
+        return []
     return [message for packet in packets if isinstance(message := decode(packet.data, path), kind)]

@@ -50,6 +50,7 @@ class Payload:
         self._worker, self._clock = worker, clock
         self._scrub_at = clock() + SCRUB_SECONDS
         self._running: _Running | None = None
+        self._stuck: set[Path] = set()
 
     @property
     def running(self) -> bool:
@@ -63,6 +64,8 @@ class Payload:
         """Accept or refuse each capture in the inbox that has not been written to for this long."""
         self.arriving = 0
         for files in captures_in(self._store.inbox):
+            if self._stuck.issuperset(files):
+                continue
             with suppress(FileNotFoundError):  # the camera took it back
                 if any(abs(time.time() - file.stat().st_mtime) < settle_seconds for file in files):
                     self.arriving += 1
@@ -76,7 +79,7 @@ class Payload:
                 self.wait()
         elif capture := self._next_capture():
             room = self._settings.quota - self._store.used - self._scratch_room(capture)
-            budget = max(min(room, self._settings.downlink or room, LARGEST_PRODUCT), 0)
+            budget = max(min(room, self._largest_product), 0)
             rate = self._journal.memory.false_alarm_rate
             job = partial(self._classify, capture, budget, rate)
             if self._worker:
@@ -118,14 +121,17 @@ class Payload:
             self._check_capture(files)
             capture = self._store.add_capture(self._last_number() + 1, files)
         except Exception as error:  # whatever is wrong with it, left in the inbox it would stop every boot
-            for file in files:
-                file.unlink(missing_ok=True)
+            try:
+                for file in files:
+                    file.unlink(missing_ok=True)
+            except OSError:  # the store is read-only, so it waits for the next boot
+                self._stuck.update(files)
             self._journal.log(events.CaptureRefused(capture_name(files), self._reason(error)))
         else:
             self._journal.log(events.CaptureAccepted(capture.number, capture.name, capture.size))
 
     def _check_capture(self, files: list[Path]) -> None:
-        rows, columns, bands = Capture.open(files[-1]).shape
+        rows, columns, bands = _open_files(files).shape
         flying = self._bootloader.flying
         if flying and bands != (expected := len(flying.model.description.bands)):
             raise OrbayesError(
@@ -141,8 +147,13 @@ class Payload:
                 "free. Downlink sooner, or raise --quota."
             )
 
+    @property
+    def _largest_product(self) -> int:
+        limit = self._settings.downlink
+        return LARGEST_PRODUCT if limit is None else min(limit, LARGEST_PRODUCT)
+
     def _product_room(self, capture_size: int) -> int:
-        return min(self._settings.downlink or LARGEST_PRODUCT, max(capture_size // 8, _LEAST_PRODUCT_ROOM))
+        return min(self._largest_product, max(capture_size // 8, _LEAST_PRODUCT_ROOM))
 
     def _scratch_room(self, capture: Stored) -> int:
         return _pixels(capture) * SCRATCH_BYTES_A_PIXEL
@@ -200,7 +211,8 @@ class Payload:
         except (OrbayesError, OSError) as error:
             if not isinstance(error, _NeverFinished):
                 self._store.clear_attempts(capture)
-            self._draft.unlink(missing_ok=True)
+            with suppress(OSError):
+                self._draft.unlink()
             self.held.add(capture.number)
             self._journal.log(events.CaptureHeld(capture.number, capture.name, self._reason(error)))
             return
@@ -225,12 +237,17 @@ def _open(capture: Stored) -> Capture:
     found = captures_in(capture.path)
     if not found:
         raise OrbayesError("Its files have gone from the store. Discard it.")
-    return Capture.open(found[0][-1])
+    return _open_files(found[0])
+
+
+def _open_files(files: list[Path]) -> Capture:
+    """By its data, whatever the suffix. Among several files of one stem, the header finds the usual one."""
+    return Capture.open(files[0] if len(files) <= 2 else files[-1])
 
 
 @lru_cache(maxsize=4096)
 def _pixels(capture: Stored) -> int:
-    with suppress(OrbayesError, OSError):  # classifying it will say what is wrong
+    with suppress(Exception):  # classifying it will say what is wrong, and counts a crash
         rows, columns, _ = _open(capture).shape
         return rows * columns
     return 0

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,7 +30,7 @@ class Stored:
 
 
 def captures_in(folder: Path) -> list[list[Path]]:
-    """Each capture's files, the one to open last: a ``.npy`` file, or raw data and its ENVI header."""
+    """Each capture's files: a ``.npy`` file, or raw data and last its ENVI header."""
     files = sorted(
         Path(entry.path) for entry in os.scandir(folder) if entry.is_file() and entry.name[0] != "."
     )
@@ -89,8 +90,9 @@ class Store:
         )
 
     def delete_capture(self, capture: Stored) -> None:
-        shutil.rmtree(capture.path.rename(self.scratch / capture.path.name))
-        sync(self._captures_folder)
+        with suppress(OSError):  # what is left is found again at the next boot
+            shutil.rmtree(capture.path.rename(self.scratch / capture.path.name))
+            sync(self._captures_folder)
         self.captures.pop(capture.number, None)
 
     def delete_product(self, product: Stored) -> None:
@@ -107,7 +109,8 @@ class Store:
             return file.tell()
 
     def clear_attempts(self, capture: Stored) -> None:
-        (capture.path / _ATTEMPTS).unlink(missing_ok=True)
+        with suppress(OSError):  # a store that has turned read-only must not stop the link
+            (capture.path / _ATTEMPTS).unlink()
 
     def _recover(self, number: int, name: str, folder: Path) -> None:
         capture = Stored(number, name, folder, _size(folder))

@@ -1,6 +1,9 @@
+import errno
 import os
 import random
+import shutil
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +18,7 @@ from orbayes.ground.station.signing import sign_model
 from orbayes.shared.link import events, messages, umbilical
 from orbayes.shared.link.encoding import decode, encode
 from orbayes.shared.link.frames import Apid, FrameReader, FrameWriter
+from tests.captures import write_envi
 
 
 class Killed(BaseException):
@@ -79,6 +83,15 @@ def test_a_raw_capture_keeps_its_georeferencing(satellite, tmp_path):
     satellite.tick(b"".join(umbilical.capture_frames([tmp_path / "strip 1.bil", tmp_path / "strip 1.hdr"])))
     satellite.contact()
     assert place.encode() in read_product(satellite.products["00000001-strip_1.orbp"]).georeferencing
+
+
+def test_raw_data_may_have_any_suffix_and_other_files_of_its_stem(satellite):
+    inbox = satellite.settings.store / "inbox"
+    write_envi(inbox / "odd.cube", tiny_cube())
+    write_envi(inbox / "usual.bil", tiny_cube())
+    (inbox / "usual.aux").write_text("statistics")
+    satellite.contact()
+    assert list(satellite.products) == ["00000001-odd.orbp", "00000002-usual.orbp"]
 
 
 def test_an_uploaded_difference_flies_on_trial_until_it_has_classified(satellite, old, new):
@@ -259,6 +272,56 @@ def test_a_capture_that_cannot_be_classified_is_held_until_the_ground_discards_i
     assert satellite.idle.aboard == 0
 
 
+def test_a_downlink_budget_of_nothing_is_not_taken_for_no_budget(tmp_path, old):
+    satellite = TinySatellite(tmp_path, old, downlink=0)
+    satellite.capture("field", tiny_cube())
+    assert "0 bytes is too small" in satellite.events(events.CaptureHeld)[0].reason
+
+
+def test_a_held_capture_whose_folder_has_gone_can_be_discarded(tmp_path, old):
+    satellite = TinySatellite(tmp_path, old, downlink=10)
+    satellite.capture("field", tiny_cube())
+    shutil.rmtree(tmp_path / "store/captures/00000001-field")
+    satellite.station.command(messages.DiscardHeld())
+    satellite.contact()
+    assert (satellite.idle.aboard, len(satellite.events(events.CaptureDiscarded))) == (0, 1)
+
+
+def test_a_store_that_turns_read_only_still_sends_products_and_takes_a_model(satellite, new, monkeypatch):
+    store, real_open = satellite.settings.store, Path.open
+    satellite.capture("ready", tiny_cube())
+    (store / "captures/00000002-waiting").mkdir()
+    for file in ("captures/00000002-waiting/waiting.npy", "inbox/arriving.npy"):
+        np.save(store / file, tiny_cube())
+
+    def refuse(*arguments, **options):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    def open_to_read(path, mode="r", *arguments, **options):
+        may_open = mode == "rb" or not path.is_relative_to(store)
+        return (real_open if may_open else refuse)(path, mode, *arguments, **options)
+
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace", "unlink", "rmdir", "mkdir"):
+            patch.setattr(os, name, refuse)
+        patch.setattr(Path, "open", open_to_read)
+        restart(satellite)
+        satellite.station.upload(sign_model(new, satellite.key, 1))
+        satellite.contact(30)
+    assert (satellite.station.status.model, list(satellite.products)) == (new.id, ["00000001-ready.orbp"])
+    assert len(satellite.events(events.CaptureRefused)) == 1
+    restart(satellite)
+    satellite.contact()
+    assert [name[9:-5] for name in satellite.products] == ["ready", "waiting", "arriving"]
+
+
+def test_a_log_that_cannot_be_read_does_not_stop_the_boot(satellite):
+    (log := satellite.settings.store / "events").unlink()
+    log.mkdir()
+    restart(satellite)
+    assert len(satellite.events(events.Booted)) == 2
+
+
 def test_a_capture_that_keeps_crashing_the_service_is_set_aside_until_a_new_model(
     satellite, new, monkeypatch
 ):
@@ -276,6 +339,17 @@ def test_a_capture_that_keeps_crashing_the_service_is_set_aside_until_a_new_mode
     satellite.station.upload(sign_model(new, satellite.key, 1))
     satellite.contact()
     assert list(satellite.products) == ["00000001-poison.orbp"]
+
+
+def test_a_capture_that_crashes_the_service_on_being_opened_is_set_aside_too(satellite, monkeypatch):
+    (folder := satellite.settings.store / "captures/00000001-spoilt").mkdir()
+    np.save(folder / "spoilt.npy", tiny_cube())
+    monkeypatch.setattr(payload.Capture, "open", lambda path: 1 / 0)
+    for _ in range(payload.MOST_ATTEMPTS):
+        with pytest.raises(ZeroDivisionError):
+            restart(satellite)
+    restart(satellite)
+    assert status_of(satellite).held == 1
 
 
 def test_a_flip_in_memory_is_repaired_before_the_next_capture(satellite, old):

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -27,7 +28,7 @@ from orbayes.shared.link import umbilical
 from orbayes.shared.link.events import Event
 from orbayes.shared.link.messages import SetFalseAlarmRate
 from orbayes.shared.units import format_size, parse_duration
-from orbayes.shared.uploads import MAX_UPLOAD_BYTES
+from orbayes.shared.uploads import MAX_UPLOAD_BYTES, check_payload, read_seal, unpack_model
 
 T = TypeVar("T")
 N = TypeVar("N", int, float)
@@ -148,6 +149,8 @@ class Satellite:
         content = (
             upload if isinstance(upload, bytes) else read_at_most(Path(upload), MAX_UPLOAD_BYTES, "upload")
         )
+        with suppress(OrbayesError):  # a bad upload is the satellite's to refuse
+            self._remember(self._model_in(content))
         self._station.upload(content)
         self._note("upload", f"Queued a prepared upload of {format_size(len(content))}.")
 
@@ -219,6 +222,12 @@ class Satellite:
     def _remember(self, model: ModelOrPath) -> Model:
         loaded = _loaded(model)
         return self.record.models.setdefault(loaded.id, loaded)
+
+    def _model_in(self, upload: bytes) -> Model:
+        manifest = read_seal(upload, self._key.verify_key)
+        check_payload(manifest, upload)
+        base = self.record.models.get(manifest.base.hex())
+        return Model(unpack_model(manifest, upload, base.image if base else b""))
 
     def _note(self, kind: str, text: str) -> None:
         self.record.actions.append(Action(self.now, kind, text))

@@ -37,7 +37,7 @@ def judge(scenario: Scenario, record: Record, failure: MissionFailure | None) ->
 
 
 def nothing_lost(record: Record) -> Check:
-    """What was accepted and is not on the ground must still be in the satellite's store."""
+    """What was accepted must be in the satellite's store until it is deleted, and by then on the ground."""
     claim = "No accepted capture is lost"
     accepted = {event.name for event in record.events_of(events.CaptureAccepted)}
     deleted = {event.name for event in record.events_of(events.ProductDeleted)}
@@ -46,7 +46,9 @@ def nothing_lost(record: Record) -> Check:
         return Check(claim, False, f"The product of {min(early)} was deleted before the ground had it.")
     aboard = record.storage[-1].items
     detail = f"{len(accepted)} accepted, {len(accepted) - len(owed)} on the ground, {aboard} still on board."
-    return Check(claim, aboard >= len(owed), detail)
+    if refused := len(record.events_of(events.CaptureRefused)):
+        detail += f" {refused} more refused."
+    return Check(claim, aboard >= len(accepted - deleted), detail)
 
 
 def maps_are_right(record: Record) -> Check:
@@ -60,8 +62,11 @@ def maps_are_right(record: Record) -> Check:
     compared = 0
     for name, delivery in record.deliveries.items():
         product = read_product(delivery.file)
-        if product.model_id not in record.models or name not in record.captures:
+        if name not in record.captures:  # an earlier run's
             continue
+        if product.model_id not in record.models:
+            stranger = f"{name} was made by model {product.model_id}, which the scenario does not name."
+            return Check(claim, False, f"{stranger} Flash the board with the scenario's model.")
         expected = predicted(product.model_id, record.captures[name].file)
         if product.labels is not None and product.map_scale == 1:
             wrong = int(np.sum((product.labels != expected) & (product.labels != UNKNOWN)))
@@ -96,7 +101,7 @@ def _expected(expectation: Expectation, scenario: Scenario, record: Record) -> C
     if expectation.model is not None:
         wanted, flying = Model.load(expectation.model).id, record.model_at(deadline)
         claim = f"{expectation.model.name} is flying at {clock_time(deadline)}"
-        if record.end < deadline:
+        if _ended_before(deadline, record):
             return Check(claim, False, "The mission ended before that.")
         return Check(claim, flying == wanted, f"It is model {wanted}; flying was {flying or 'none'}.")
 
@@ -106,7 +111,14 @@ def _expected(expectation: Expectation, scenario: Scenario, record: Record) -> C
     detail = f"At {clock_time(first.time)}: {first.event}" if first else "There was none."
     if expectation.event:
         return Check(f"An event {kind} comes by {clock_time(deadline)}", happened, detail)
-    return Check(f"No event {kind} comes by {clock_time(deadline)}", not happened, detail)
+    claim = f"No event {kind} comes by {clock_time(deadline)}"
+    if not happened and _ended_before(deadline, record):
+        return Check(claim, False, "The mission ended before that.")
+    return Check(claim, not happened, detail)
+
+
+def _ended_before(deadline: float, record: Record) -> bool:
+    return record.end < deadline - 1e-6  # time is a sum of floats
 
 
 def _products(expectation: Expectation, names: list[str], deadline: float, record: Record) -> Check:

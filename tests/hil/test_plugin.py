@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from orbayes.flight import UNKNOWN, Model, classify
+from orbayes.ground.station.signing import sign_model
 from orbayes.hil import MissionFailure
 from orbayes.shared.errors import OrbayesError
 from tests.networks import patchy_cube, random_model
@@ -32,6 +33,13 @@ def test_a_model_can_be_changed_in_flight(satellite, mission_files):
     satellite.send(b"not an upload")
     satellite.wait_for_event("upload-refused", within="2h")
     assert satellite.model_id == new.id
+
+
+def test_the_model_in_a_prepared_difference_is_known_to_the_map_check(satellite, mission_files):
+    old, new = (Model.load(mission_files / name) for name in ("old.orb", "new.orb"))
+    satellite.flash(old)
+    satellite.send(sign_model(new, satellite._key, 1, base=old))
+    assert satellite.record.models[new.id].image == new.image
 
 
 def test_a_telecommand_makes_the_satellite_mark_unknown_pixels(satellite):

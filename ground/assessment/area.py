@@ -56,7 +56,7 @@ def _on_the_ellipsoid(grid: Grid) -> NDArray[np.float64] | None:
     assert grid.transform is not None
     columns = grid.columns // 2 + np.array([0, 1, 1, 0])
     rows = np.arange(grid.rows)[:, None] + np.array([0, 0, 1, 1])
-    xs, ys = grid.transform * (columns, rows)
+    xs, ys = grid.transform @ (columns, rows)
     try:
         corners = transform(grid.crs, CRS.from_epsg(_EQUAL_AREA), np.ravel(xs), np.ravel(ys))
     except CPLE_BaseError:

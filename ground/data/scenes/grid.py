@@ -60,9 +60,8 @@ class Grid:
         """The grid of a part of this one."""
         if self.transform is None:
             return Grid(*window_shape(window))
-        a, b, _, d, e, _ = self.transform[:6]
-        x, y = _apply(self.transform, np.array(window[1].start), np.array(window[0].start))
-        return Grid(*window_shape(window), Affine(a, b, float(x), d, e, float(y)), self.crs)
+        shift = Affine.translation(window[1].start, window[0].start)
+        return Grid(*window_shape(window), self.transform @ shift, self.crs)
 
     def windows(self, rows: int, columns: int) -> Iterator[Window]:
         """Cover the grid, row by row, with windows of at most this size."""
@@ -117,8 +116,7 @@ class Grid:
 
 
 def _apply(transform: Affine, x: NDArray, y: NDArray) -> Coordinates:
-    a, b, c, d, e, f = transform[:6]
-    return a * x + b * y + c, d * x + e * y + f
+    return transform @ (x, y)  # type: ignore[operator, return-value]  # typed for floats, but takes arrays
 
 
 def window_shape(window: Window) -> tuple[int, int]:

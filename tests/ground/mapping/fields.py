@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 import rasterio
+from affine import Affine
 from click.testing import CliRunner
-from rasterio.transform import from_origin
 
 from orbayes.flight import Model
 from orbayes.ground.commands import main
@@ -20,7 +20,7 @@ SPECTRA = np.array([[900, 800, 700, 900], [700, 1000, 900, 700], [800, 700, 1000
 NOISE = 110
 COLOURS = ("#1b9e77", "#d95f02", "#7570b3")
 NAMES = ("forest", "maize", "water")
-PLACE = {"crs": "EPSG:32633", "transform": from_origin(400_000, 5_800_000, 30, 30)}
+PLACE = {"crs": "EPSG:32633", "transform": Affine(30, 0, 400_000, 0, -30, 5_800_000)}
 
 
 def landscape(rows=40, columns=50, seed=0):

@@ -1,5 +1,6 @@
 """From a path to a scene."""
 
+import math
 from os import PathLike
 from pathlib import Path
 
@@ -28,6 +29,8 @@ def open_scene(
 
     The keywords are those of `SceneOptions`, with `index` for one date.
     """
+    if scale is not None and not 0 < scale < math.inf:
+        raise OrbayesError(f"--scale is {scale}. Give a number above 0, such as 0.0001.")
     readers = [open_reader(each, Wanted(variable, index, band_axis)) for each in as_list(source)]
     reader = readers[0] if len(readers) == 1 else StackReader(readers)
     chosen = range(len(reader.bands)) if bands is None else select_bands(bands, reader.bands, reader.name)

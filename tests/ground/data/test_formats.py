@@ -279,3 +279,43 @@ def test_what_is_no_scene_is_refused_with_its_cause(tmp_path):
     ):
         with pytest.raises(OrbayesError, match=cause):
             open_scene(path)
+
+
+def test_a_no_data_colour_masks_the_pixels_that_gdal_masks(tmp_path):
+    cube = CUBE[..., :3].copy()
+    cube[:2], cube[5, 5, 0] = 7, 7
+    with rasterio.open(write_raster(tmp_path / "s.tif", cube), "r+") as file:
+        file.update_tags(NODATA_VALUES="7 7 7")
+    with rasterio.open(tmp_path / "s.tif") as file, open_scene(tmp_path / "s.tif") as scene:
+        missing = np.isnan(scene.values()).any(axis=-1)
+        assert (missing == (file.read_masks(1) == 0)).all()
+        assert missing.sum() == 2 * cube.shape[1]
+
+
+def test_no_data_survives_a_stack_of_a_wider_type(tmp_path):
+    band = CUBE[..., :1].astype(np.float32)
+    band[0] = -9999.9
+    path = write_envi(tmp_path / "s.img", band, more="data ignore value = -9999.9\n")
+    with open_scene([path, CUBE[..., 1].astype(np.int32)]) as scene:
+        assert np.isnan(scene.values()).sum() == band.shape[1]
+
+
+@pytest.mark.parametrize(
+    ("unit", "listed"),
+    [("Angstroms", "4500, 9000"), ("cm", "4.5e-5, 9e-5"), ("Meters", "4.5e-7, 9e-7"), ("m", "4.5e-7, 9e-7")],
+)
+def test_wavelengths_come_in_nanometres_from_every_unit_of_envi(tmp_path, unit, listed):
+    more = f"wavelength units = {unit}\nwavelength = {{{listed}}}\n"
+    with open_scene(write_envi(tmp_path / "s.img", CUBE[..., :2], more=more)) as scene:
+        assert [band.wavelength for band in scene.bands] == [450, 900]
+
+
+def test_a_folder_without_scenes_is_called_a_folder(tmp_path):
+    with pytest.raises(OrbayesError, match="holds no scene"):
+        open_scene(tmp_path)
+
+
+@pytest.mark.parametrize("scale", [np.nan, 0, -1])
+def test_a_scale_that_is_not_positive_is_refused(scale):
+    with pytest.raises(OrbayesError, match="--scale"):
+        open_scene(CUBE, scale=scale)

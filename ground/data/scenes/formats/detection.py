@@ -35,7 +35,14 @@ def open_reader(source: FileOrArray, wanted: Wanted) -> Reader:
     if path.suffix.lower() == ".hdr":
         path = _data_beside(path)
     if not path.is_file():
-        return _raster(path, wanted)
+        try:
+            return _raster(path, wanted)
+        except OrbayesError as error:
+            if path.is_dir() and "no raster format" in str(error):
+                raise OrbayesError(
+                    f"The folder {path} holds no scene of its own. Name the files, or the folder they are in."
+                ) from error
+            raise
     with path.open("rb") as file:
         magic = file.read(8)
     if not magic:

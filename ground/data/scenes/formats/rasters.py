@@ -69,7 +69,11 @@ class RasterReader(Reader):
             self.dtype = np.result_type(*set(dataset.dtypes[:count]))
             self.nodata = [math.nan if value is None else value for value in dataset.nodatavals[:count]]
             self.block = dataset.block_shapes[0]
-            self.has_mask = self._alpha is not None or dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+            # A mask band is per dataset, and so is a no-data colour, which no single band declares.
+            flags = dataset.mask_flag_enums[0]
+            self.has_mask = self._alpha is not None or (
+                MaskFlags.per_dataset in flags and MaskFlags.alpha not in flags
+            )
             # Only raw files are quicker to read a pixel at a time: the others pass through a cache of bands.
             self._by_pixel = dataset.driver == "ENVI" and dataset.interleaving == Interleaving.pixel
             self._one_type = len(set(dataset.dtypes)) == 1

@@ -25,7 +25,7 @@ class StackReader(Reader):
             if after is not before
         ]
         self.bands = [band for reader in readers for band in reader.bands]
-        self.nodata = [value for reader in readers for value in reader.nodata]
+        self.nodata = [value for reader in readers for value in _stored_nodata(reader)]
         self.files = [file for reader in readers for file in reader.files]
         self.dtype = np.result_type(*{reader.dtype for reader in readers})
         self.block = finest.block
@@ -48,6 +48,12 @@ class StackReader(Reader):
     def close(self) -> None:
         for reader in self._readers:
             reader.close()
+
+
+def _stored_nodata(reader: Reader) -> list[float]:
+    """Rounded as the file's own values are, since the stack's type may be wider."""
+    with np.errstate(over="ignore"):
+        return np.array(reader.nodata).astype(np.result_type(reader.dtype, np.float32)).tolist()
 
 
 def _finest(readers: Sequence[Reader]) -> Reader:

@@ -16,6 +16,7 @@ from orbayes.shared.errors import OrbayesError
 
 _RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img", ".lan", ".npy")
 _CONTAINER_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".he5", ".nc")
+_DATASET_FOLDERS = (".gdb", ".zarr", ".safe")  # which GDAL opens as one file
 _SCENE_COLUMNS = ("scene", "image", "scenes", "images", "raster")
 # Segmentation tools call the labels a mask. Beside a column of labels, a mask leaves pixels out.
 _LABEL_COLUMNS = ("labels", "label", "target", "mask")
@@ -149,7 +150,7 @@ def _check_not_spilled(sources: Sequence[SceneSource], labels: Sequence[FileOrAr
 def _listed(given: FileOrArray, options: SceneOptions) -> list[SceneSource]:
     if isinstance(given, np.ndarray):
         return [SceneSource(_stem(given), (given,), options)]
-    if Path(given).is_dir() and not Path(given).suffix and (inside := _scenes_in(Path(given))):
+    if _is_folder(Path(given)) and (inside := _scenes_in(Path(given))):
         return [SceneSource(path.stem, (path,), options) for path in inside]
     listing = read_listing(given, options)
     if listing is None and Path(given).suffix.lower() in TABLE_SUFFIXES:
@@ -157,6 +158,10 @@ def _listed(given: FileOrArray, options: SceneOptions) -> list[SceneSource]:
             f"{given} is not a list of scenes. It needs the header scene,labels or just scene."
         )
     return listing or [SceneSource(_stem(given), (Path(given),), options)]
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and path.suffix.lower() not in _DATASET_FOLDERS
 
 
 def _scenes_in(folder: Path) -> list[Path]:
@@ -171,7 +176,7 @@ def _by_scene_name(file: FileOrArray) -> dict[str, list[FileOrArray]] | None:
     pairs: list[tuple[str, FileOrArray]]
     if listing := read_listing(file, SceneOptions()):
         pairs = [(source.name, source.labels) for source in listing if source.labels is not None]
-    elif not isinstance(file, np.ndarray) and Path(file).is_dir() and not Path(file).suffix:
+    elif not isinstance(file, np.ndarray) and _is_folder(Path(file)):
         paths = sorted(Path(file).iterdir())
         pairs = [(path.stem, path) for path in paths if path.suffix.lower() not in SIDECAR_SUFFIXES]
     else:

@@ -87,3 +87,12 @@ def test_a_command_gets_its_scene_and_label_flags_as_two_records():
         LabelOptions(variable="w", all_touched=True, merge={"a": ["1", "2"]}),
     ]
     assert CliRunner().invoke(command, "--merge a").exit_code == 2
+
+
+def test_a_folder_may_have_a_dot_in_its_name(tmp_path):
+    scenes, labels, database = (tmp_path / name for name in ("tiles_v1.0", "labels_v1.0", "fields.gdb"))
+    for folder in (scenes, labels, database):
+        folder.mkdir()
+        (folder / "a.tif").touch()
+    assert pairs([scenes], [labels]) == [("a", labels / "a.tif")]
+    assert pairs([scenes], [database]) == [("a", database)]

@@ -136,7 +136,7 @@ def evaluate_maps(
         )
         advice = "\n".join(warnings) or "Check that the labels belong to it."
         raise OrbayesError(f"{found}, so there is nothing to score.\n{advice}")
-    warnings += _score_warnings(total, table)
+    warnings += _score_warnings(total, table, label_options or LabelOptions())
     return Evaluation(total, reduce(add, extents), reduce(add, changes) if changes else None, tuple(warnings))
 
 
@@ -156,7 +156,7 @@ def _label_warnings(opened: Sequence[Labels], maps: Sequence[Path]) -> list[str]
     survey, ledger, warnings = Survey(), Ledger(len(opened[0].classes)), []
     for number, (labels, path) in enumerate(zip(opened, maps, strict=True)):
         grid = open_layer(path).grid
-        warnings += labels.file.check(grid)
+        warnings += labels.check(grid)
         survey.add(number, grid, [labels])
     ledger.note_unplaced(survey)
     if ledger.by_reason:
@@ -164,7 +164,7 @@ def _label_warnings(opened: Sequence[Labels], maps: Sequence[Path]) -> list[str]
     return list(dict.fromkeys(warnings))
 
 
-def _score_warnings(scores: Scores, table: ClassTable) -> Iterator[str]:
+def _score_warnings(scores: Scores, table: ClassTable, options: LabelOptions) -> Iterator[str]:
     if scores.no_data:
         yield f"{scores.no_data:,} labelled pixels have no data in the map and are not scored."
     if scores.unknown.any():
@@ -176,6 +176,14 @@ def _score_warnings(scores: Scores, table: ClassTable) -> Iterator[str]:
     ]
     if strangers:
         yield f"Labelled classes that the map lacks count as errors: {', '.join(strangers)}."
+    unlabelled = [entry for entry in scores.per_class if not entry.labelled]
+    if options.unlabelled is None and any(entry.land_class.id == 0 for entry in unlabelled):
+        yield "The map has a class 0, which no label has. If 0 is a class there too, pass --unlabelled -1."
+    apart = [
+        f"{entry.land_class.name!r} ({entry.predicted:,} pixels)" for entry in unlabelled if entry.predicted
+    ]
+    if options.merge and apart:
+        yield f"--merge changes the labels, not the map, so these count as errors: {', '.join(apart)}."
 
 
 def _spans(raster: NDArray) -> list[slice]:

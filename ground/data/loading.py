@@ -134,7 +134,7 @@ def _survey(
             grids.append(scene.grid)
             files += scene.files
         for labels in each.label_files:
-            warnings += labels.file.check(scene.grid)
+            warnings += labels.check(scene.grid)
             files += labels.file.files
         survey.add(number, scene.grid, each.label_files)
     assert reference is not None

@@ -34,9 +34,8 @@ def trainable_classes(
     if not counts.any() or stays.sum() < 2:
         found = f"Only {classes[counts.argmax()].name!r} has" if counts.any() else "No class has"
         lost = f" Lost: {ledger.explain()}." if ledger.by_reason else ""
-        raise OrbayesError(
-            f"{found} usable training pixels, and a model needs two classes.{lost} Add labels."
-        )
+        cure = "Add labels" if lost else "Add labels or, if 0 is a class, pass --unlabelled -1"
+        raise OrbayesError(f"{found} usable training pixels, and a model needs two classes.{lost} {cure}.")
     if stays.sum() > MAX_CLASSES:
         raise OrbayesError(
             f"The labels have {stays.sum():,} classes, and the limit is {MAX_CLASSES}. "

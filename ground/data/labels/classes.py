@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orbayes.ground.data.choices import Merges
@@ -46,12 +46,16 @@ def default_name(class_id: int) -> str:
 
 def find_class(wanted: str | int, classes: Sequence[LandClass], purpose: str) -> int:
     """The position of the class that a user names by id or by name."""
-    value = class_value(wanted)
     for position, land in enumerate(classes):
-        if value == land.id or str(value).casefold() == land.name.casefold():
+        if _is_called(land, wanted):
             return position
     listing = ", ".join(f"{land.id} {land.name!r}" for land in classes[:30])
     raise OrbayesError(f"There is no class {wanted!r} to {purpose}. The labels have {listing}.")
+
+
+def _is_called(land: LandClass, wanted: str | int) -> bool:
+    value = class_value(wanted)
+    return value == land.id or str(value).casefold() == land.name.casefold()
 
 
 def settle_classes(
@@ -77,7 +81,8 @@ def settle_classes(
     ids = [tag.value if isinstance(tag.value, int) else names[tag.value.casefold()] for tag in tags]
 
     by_id |= {land.id: land for land in known}
-    moves = _merge(by_id, merges, {land.id for land in known})
+    aliases = {tag.name.casefold(): class_id for tag, class_id in zip(tags, ids, strict=True) if tag.name}
+    moves = _merge(by_id, _applicable(merges, by_id, aliases, known), {land.id for land in known})
     for land in by_id.values():
         if not -(2**31) < land.id < 2**31:
             raise OrbayesError(f"The class id {land.id} does not fit in 32 bits. Renumber it, or use names.")
@@ -93,6 +98,29 @@ def _note(by_id: dict[int, LandClass], class_id: int, tag: Tag) -> None:
     by_id[class_id] = LandClass(class_id, name, land.colour or parse_colour(tag.colour) or "")
 
 
+def _applicable(
+    merges: Merges, by_id: Mapping[int, LandClass], aliases: Mapping[str, int], known: Sequence[LandClass]
+) -> Merges:
+    """The merges that made a model, as they apply to later labels.
+
+    There a member may go by the name that the model has replaced, its alias, or may not occur at all.
+    """
+    applicable = {}
+    for name, members in merges.items():
+        found, absent = [], []
+        for member in members:
+            if any(_is_called(land, member) for land in by_id.values()):
+                found.append(member)
+            elif (alias := str(class_value(member)).casefold()) in aliases:
+                found.append(aliases[alias])
+            else:
+                absent.append(member)
+        is_settled = any(_is_called(land, name) or name.casefold() == DROPPED for land in known)
+        if found or not is_settled:
+            applicable[name] = found if is_settled else [*found, *absent]
+    return applicable
+
+
 def _merge(by_id: dict[int, LandClass], merges: Merges, known: Collection[int]) -> dict[int, int | None]:
     """Merge classes in place, and return where each old id went.
 
@@ -105,7 +133,7 @@ def _merge(by_id: dict[int, LandClass], merges: Merges, known: Collection[int]) 
         old = [before[find_class(member, before, f"merge into {name!r}")] for member in members]
         if value is None or not old:
             raise OrbayesError(f"The merge {name!r} is empty. Give it a name and the classes that it takes.")
-        same = [c for c in before if value == c.id or str(value).casefold() == c.name.casefold()]
+        same = [c for c in before if _is_called(c, name)]
         target: LandClass | None = same[0] if same else replace(old[0], name=str(value))
         if isinstance(value, int) and not same:
             target = LandClass(value, default_name(value), old[0].colour)

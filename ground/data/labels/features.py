@@ -133,7 +133,7 @@ class FeatureLabels(LabelFile):
         points, owners = shapely.get_coordinates(self.shapes.on_earth, return_index=True)
         if grid.transform is not None:
             points = np.column_stack(grid.locate(points[:, 0], points[:, 1], self.shapes.crs))
-        elif np.median(points[:, 1]) < 0:  # QGIS lays a plain picture out below the x axis
+        elif points.size and np.median(points[:, 1]) < 0:  # QGIS lays a plain picture out below the x axis
             points = points * [1, -1]
         moved = shapely.set_coordinates(self.shapes.on_earth.copy(), np.nan_to_num(points))
         moved[owners[~np.isfinite(points).all(axis=1)]] = None

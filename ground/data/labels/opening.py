@@ -42,6 +42,22 @@ class Labels:
         """
         return np.maximum(self.place(grid, window or grid.whole).classes, UNLABELLED)
 
+    def check(self, grid: Grid) -> list[str]:
+        """Refuse a grid that the labels cannot be placed on, and warn of a guess at their place or class."""
+        ids = {land.name.casefold(): land.id for land in self.classes}
+        for tag, index in zip(self.file.tags, self.lookup.tolist(), strict=True):
+            name = (tag.name or "").casefold()
+            if index == UNLABELLED or name not in ids:
+                continue
+            if (land := self.classes[index]).id == tag.value and land.name.casefold() != name:
+                return [
+                    *self.file.check(grid),
+                    f"{self.file.name} calls class {land.id} {tag.name!r}, but elsewhere {land.id} is "
+                    f"{land.name!r} and {tag.name!r} is {ids[name]}. Numbers decide, so renumber the labels "
+                    "or give a --field of names.",
+                ]
+        return self.file.check(grid)
+
     def place(self, grid: Grid, window: Window) -> Placed:
         self.file.check(grid)
         return self.file.place(grid, window, self.lookup)

@@ -29,7 +29,9 @@ _NOT_CLASSES = ("crs", "fid", *(name for pair in _PAIRS for names in pair for na
 
 
 def read_vector_labels(path: Path, options: LabelOptions) -> FeatureLabels:
-    shapes, columns, layer = _read_layer(path, options.layer)
+    shapes, columns, layer = _read_layer(path, options.layer, "Choose with --layer")
+    if shapes.on_earth is None or not shapes.on_earth.size:
+        raise OrbayesError(f"The layer {layer!r} of {path} has no features. Were the edits saved?")
     field = class_field(str(path), columns, options.field, _NOT_CLASSES)
     legend = vector_legend(path, _embedded_style(path, layer), field)
     tags, tag_of = tag_features(str(path), columns, field, options.unlabelled or 0, legend)
@@ -40,7 +42,8 @@ def read_vector_labels(path: Path, options: LabelOptions) -> FeatureLabels:
 
 
 def read_vector_mask(path: Path) -> FeatureLabels:
-    shapes, _, _ = _read_layer(path, None)
+    """It may have no features, as the clouds of a clear day have none."""
+    shapes, _, _ = _read_layer(path, None, "For a mask, save one of them by itself")
     assert shapes.on_earth is not None
     return FeatureLabels(str(path), shapes, [Tag(1)], np.zeros(len(shapes.on_earth), np.intp), True, [path])
 
@@ -59,7 +62,7 @@ def read_table_labels(path: Path, options: LabelOptions) -> FeatureLabels:
     )
 
 
-def _read_layer(path: Path, wanted: str | None) -> tuple[Shapes, Columns, str]:
+def _read_layer(path: Path, wanted: str | None, cure: str) -> tuple[Shapes, Columns, str]:
     try:
         layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
         chosen = [name for name in layers if wanted is None or name.casefold() == wanted.casefold()]
@@ -67,7 +70,7 @@ def _read_layer(path: Path, wanted: str | None) -> tuple[Shapes, Columns, str]:
             raise OrbayesError(f"{path} has no layer with geometry. Give points or polygons.")
         if len(chosen) != 1:
             found = "several layers" if wanted is None else f"no layer {wanted!r} with geometry"
-            raise OrbayesError(f"{path} has {found}. Choose with --layer: {', '.join(layers)}.")
+            raise OrbayesError(f"{path} has {found}. {cure}: {', '.join(layers)}.")
         meta, _, geometries, fields = pyogrio.raw.read(path, layer=chosen[0], force_2d=True)
         on_earth = shapely.from_wkb(geometries, on_invalid="ignore")
     except (DataSourceError, DataLayerError, NotImplementedError) as error:
@@ -75,8 +78,6 @@ def _read_layer(path: Path, wanted: str | None) -> tuple[Shapes, Columns, str]:
             f"Cannot read {path} as points or polygons: {str(error).split('; It might')[0].rstrip('.')}. "
             "Check that it is whole; a shapefile needs its .shx and .dbf."
         ) from error
-    if not len(on_earth):
-        raise OrbayesError(f"The layer {chosen[0]!r} of {path} has no features. Were the edits saved?")
     columns = {name: values.tolist() for name, values in zip(meta["fields"], fields, strict=True)}
     crs = CRS.from_user_input(meta["crs"]) if meta["crs"] else None
     return Shapes(on_earth, crs, _numbered_pixels(on_earth, columns)), columns, chosen[0]
@@ -86,7 +87,7 @@ def _numbered_pixels(geometries: NDArray, columns: Columns) -> NDArray | None:
     """Points that also carry their row and column can be placed on a scene without georeferencing."""
     by_heading = {heading(name): [class_value(cell) for cell in cells] for name, cells in columns.items()}
     across, down = by_heading.get("column", [None]), by_heading.get("row", [None])
-    if shapely.get_dimensions(geometries).max() > 0 or not all(isinstance(n, int) for n in across + down):
+    if (shapely.get_dimensions(geometries) > 0).any() or not all(isinstance(n, int) for n in across + down):
         return None
     return shapely.points(np.array([across, down], dtype=float).T + 0.5)
 
@@ -123,6 +124,11 @@ def _table_shapes(table: Table) -> Shapes:
         return Shapes(shapely.points(coordinates(names)), CRS.from_epsg(4326), in_pixels)
     if in_pixels is None:
         raise OrbayesError(f"{table.path} has no coordinates below its header. Add a row for each label.")
+    if (scenes := table.find(("scene", "image", "tile"))) and len(set(table.columns[scenes])) > 1:
+        raise OrbayesError(
+            f"{table.path} has rows and columns of more than one {scenes}, and each would label them all. "
+            "Give a file for each scene."
+        )
     return Shapes(None, None, in_pixels)
 
 

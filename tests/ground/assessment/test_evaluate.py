@@ -67,7 +67,7 @@ def test_named_points_in_another_projection_meet_the_map_s_classes(desk):
     places = [(4, 6, "forest"), (4, 19, "maize"), (4, 32, "maize"), (400, 0, "water")]  # the third is water
     features = []
     for row, column, name in places:
-        x, y = PLACE["transform"] * (column + 0.5, row + 0.5)
+        x, y = PLACE["transform"] @ (column + 0.5, row + 0.5)
         point = np.ravel(transform(PLACE["crs"], "EPSG:4326", [x], [y])).tolist()
         geometry = {"type": "Point", "coordinates": point}
         features.append({"type": "Feature", "properties": {"class": name}, "geometry": geometry})
@@ -141,6 +141,28 @@ def test_a_refusal_names_its_cause(desk, line, named):
     np.save("fractions.npy", read_tif("c.tif"))
     np.save("percent.npy", 100 * read_tif("p.tif"))
     np.save("empty.npy", np.zeros((40, 50), int))
-    moved = PLACE["transform"] * PLACE["transform"].translation(1, 0)
+    moved = PLACE["transform"] @ PLACE["transform"].translation(1, 0)
     save_tif("elsewhere.tif", read_tif("m.tif"), PLACE | {"transform": moved})
     assert named in refusal(f"evaluate {line}")
+
+
+def test_labels_that_number_the_maps_names_differently_are_pointed_out(desk):
+    Path("l.csv").write_text("row,column,class,name\n0,0,3,forest\n0,30,1,water\n")
+    orbayes("classify model.orb scene.npy --out m.npy")
+    assert "calls class 3 'forest'" in answer("evaluate m.npy --labels l.csv")["warnings"][0]
+
+
+def test_a_merge_that_the_map_does_not_share_is_pointed_out(desk):
+    orbayes("classify model.orb scene.npy --out m.npy")
+    (warning,) = answer("evaluate m.npy --labels labels.npy --merge forest=maize")["warnings"]
+    assert "not the map" in warning
+    assert "'maize'" in warning
+
+
+def test_class_0_is_not_left_out_of_the_scores_silently(desk):
+    save_model(Path("zero.orb"), ids=(0, 1, 2))
+    np.save("from_zero.npy", desk[2])
+    orbayes("classify zero.orb scene.npy --out m.npy")
+    assert "--unlabelled -1" in answer("evaluate m.npy --labels from_zero.npy")["warnings"][0]
+    told = answer("evaluate m.npy --labels from_zero.npy --unlabelled -1")
+    assert (told["pixels"], told["warnings"]) == (desk[2].size, [])

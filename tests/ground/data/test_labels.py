@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from rasterio import warp
 
 from orbayes.ground.data.choices import LabelOptions
-from orbayes.ground.data.labels import open_labels
+from orbayes.ground.data.labels import open_labels, open_mask
 from orbayes.ground.data.loading import load_training_set
 from orbayes.ground.data.scenes import Grid
 from orbayes.shared.description import LandClass
@@ -270,3 +270,42 @@ def test_labels_that_cannot_be_used_are_refused_with_their_cause(tmp_path):
     ):
         with pytest.raises(OrbayesError, match=cause):
             ids_on(source, grid)
+
+
+@pytest.mark.parametrize("rows", ["1,oak\n", "4,pine\n", "1,forest\n"])
+def test_the_merges_that_made_a_model_apply_to_labels_with_only_some_members(tmp_path, rows):
+    known = (LandClass(1, "forest", "#000000"), LandClass(2, "water", "#000001"))
+    path = text_file(tmp_path, f"row,column,class,name\n0,0,{rows}0,1,2,water\n")
+    merge = {"forest": ["oak", "pine"], "none": ["cloud"]}
+    assert ids_on(path, known=known, merge=merge)[0, :2].tolist() == [1, 2]
+    with pytest.raises(OrbayesError, match="no class 'larch'"):
+        ids_on(path, known=known, merge={"conifer": ["larch"]})
+
+
+def test_label_files_that_number_the_same_names_differently_are_pointed_out(tmp_path):
+    first, second = (
+        text_file(tmp_path, f"row,column,class,name\n0,0,1,{a}\n0,1,2,{b}\n", f"{a}.csv")
+        for a, b in (("oak", "pine"), ("pine", "oak"))
+    )
+    assert "pine.csv calls class 1 'pine'" in load_training_set([CUBE, CUBE], [first, second]).warnings[0]
+    assert "calls class" not in str(load_training_set([CUBE, CUBE], [first, first]).warnings)
+
+
+def test_one_table_of_pixels_in_several_scenes_is_refused(tmp_path):
+    with pytest.raises(OrbayesError, match="a file for each scene"):
+        ids_on(text_file(tmp_path, "scene,row,column,class\na.tif,0,0,1\nb.tif,0,1,2\n"))
+
+
+def test_labels_of_true_and_false_are_told_how_to_keep_class_0():
+    with pytest.raises(OrbayesError, match="--unlabelled -1"):
+        load_training_set(CUBE, LABELS > 1)
+    loaded = load_training_set(CUBE, LABELS > 1, label_options=LabelOptions(unlabelled=-1))
+    assert [land.id for land in loaded.description.classes] == [0, 1]
+
+
+@pytest.mark.parametrize("suffix", ["gpkg", "geojson"])
+def test_a_layer_without_features_is_a_mask_of_nothing_but_no_labels(tmp_path, suffix):
+    path = write_vector(tmp_path / f"clouds.{suffix}", np.array([], object))
+    assert (open_mask(path).on(GRID) < 0).all()
+    with pytest.raises(OrbayesError, match="has no features"):
+        ids_on(path)

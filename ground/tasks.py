@@ -10,6 +10,7 @@ from orbayes.shared.errors import OrbayesError
 
 Task = TypeVar("Task")
 Value = TypeVar("Value")
+_KILLED = "Every worker that took it died. Give the workers more memory."
 
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler, whose workers see the same files."
@@ -49,7 +50,7 @@ def _attempt(function: Callable[[Task], Value], name: str, task: Task) -> Outcom
 def _run_on_cluster(
     function: Callable[[Task], Value], tasks: Mapping[str, Task], scheduler: str
 ) -> Iterator[Outcome[Value]]:
-    from distributed import Client, KilledWorker, as_completed
+    from distributed import Client
 
     try:
         client = Client(scheduler, set_as_default=False)
@@ -61,14 +62,29 @@ def _run_on_cluster(
     with client:
         if not client.nthreads():
             click.echo(f"The scheduler at {scheduler} has no workers yet. Waiting for one.", err=True)
-        names: dict[Any, str] = {
-            client.submit(_attempt, function, name, task, pure=False): name for name, task in tasks.items()
-        }
-        for future in as_completed(names, loop=client.loop):
-            name = names.pop(future)
-            try:
-                yield future.result()
-            except KilledWorker:
-                yield Outcome(name, error="Every worker that took it died. Give the workers more memory.")
-            except Exception as error:
-                yield Outcome(name, error=f"The cluster could not run it: {type(error).__name__}: {error}")
+        killed = []
+        for outcome in _submit(client, function, tasks):
+            if outcome.error == _KILLED:
+                killed.append(outcome)
+            else:
+                yield outcome
+        # Dask blames a death on every task that the worker had queued, so the suspects run again alone.
+        for outcome in killed:
+            alone = {outcome.name: tasks[outcome.name]}
+            yield from _submit(client, function, alone) if len(killed) > 1 else [outcome]
+
+
+def _submit(
+    client: Any, function: Callable[[Task], Value], tasks: Mapping[str, Task]
+) -> Iterator[Outcome[Value]]:
+    from distributed import KilledWorker, as_completed
+
+    names = {client.submit(_attempt, function, name, task, pure=False): name for name, task in tasks.items()}
+    for future in as_completed(names, loop=client.loop):
+        name = names.pop(future)
+        try:
+            yield future.result()
+        except KilledWorker:
+            yield Outcome(name, error=_KILLED)
+        except Exception as error:
+            yield Outcome(name, error=f"The cluster could not run it: {type(error).__name__}: {error}")

@@ -1,6 +1,5 @@
 """Many scenes into a folder of maps, here or on a cluster. A rerun does only what is left."""
 
-import glob
 import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -62,10 +61,8 @@ def classify_archive(
     _check_distinct(jobs)
     if scheduler:  # workers have their own working folders
         jobs = {name: replace(job, source=_absolute(job.source)) for name, job in jobs.items()}
-    for outcome in run_tasks(_run, jobs, scheduler=scheduler):
-        for path in jobs[outcome.name].files.paths.values():
-            _remove_drafts(path)
-        yield outcome
+    yield from run_tasks(_run, jobs, scheduler=scheduler)
+    _remove_drafts([path for job in jobs.values() for path in job.files.paths.values()])
 
 
 def _files_of(source: SceneSource, folders: MapFiles) -> MapFiles:
@@ -157,7 +154,10 @@ def _is_done(path: Path, expected: Record, inputs: Sequence[Path]) -> bool:
     return True
 
 
-def _remove_drafts(path: Path) -> None:
-    """A killed process cannot clear away its unfinished files."""
-    for draft in path.parent.glob(f".{glob.escape(path.stem[:100])}.*.draft.*"):
-        draft.unlink(missing_ok=True)
+def _remove_drafts(outputs: Sequence[Path]) -> None:
+    """A killed process cannot clear away its unfinished files. Those of other outputs may be in use."""
+    own = {(path.parent, f".{path.stem[:100]}") for path in outputs}
+    for folder in {folder for folder, _ in own}:
+        for draft in folder.glob(".*.*.draft.*"):
+            if (folder, draft.name.rsplit(".", 3)[0]) in own:
+                draft.unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from orbayes.ground.tasks import run_tasks
 from tests.ground.mapping.fields import answer, landscape, orbayes, refusal, save_model, save_tif
 
 SCENES = "a.tif b.tif c.npy"
+CLUSTER = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_port": 0, "memory_limit": 0}
 
 
 @pytest.fixture
@@ -26,13 +27,7 @@ def archive(desk):
 
 @pytest.fixture(scope="module")
 def cluster():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": "127.0.0.1:0",
-        "scheduler_port": 0,
-        "memory_limit": 0,
-    }
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as workers:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **CLUSTER) as workers:
         yield workers
 
 
@@ -150,3 +145,27 @@ def test_a_failing_task_is_reported_beside_the_others(cluster):
         }
         assert [outcomes[name].value for name in "xyz"] == [1, None, 3]
         assert "ValueError" in outcomes["y"].error
+
+
+def test_a_task_that_kills_its_worker_does_not_fail_those_queued_behind_it():
+    def work(deadly):
+        time.sleep(0.3)  # until the others are queued
+        return os.kill(os.getpid(), signal.SIGKILL) if deadly else "done"
+
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        LocalCluster(n_workers=1, threads_per_worker=1, **CLUSTER) as alone,
+    ):
+        outcomes = run_tasks(work, {"a": True, "b": False}, scheduler=alone.scheduler_address)
+        by_name = {outcome.name: outcome for outcome in outcomes}
+    assert "died" in by_name["a"].error
+    assert by_name["b"].value == "done"
+
+
+def test_only_the_drafts_of_its_own_outputs_are_cleared_away(archive):
+    Path("maps").mkdir()
+    own, other = Path("maps/.a.0123abcd.draft.tif"), Path("maps/.a.2.0123abcd.draft.tif")
+    own.touch()
+    other.touch()
+    orbayes(f"classify model.orb {SCENES} --out maps")
+    assert (own.exists(), other.exists()) == (False, True)

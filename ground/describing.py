@@ -156,6 +156,8 @@ def _describe_raster(path: Path) -> Described:
         return facts, _text("A raster that Orbayes did not write", lines)
     title = f"{record.kind.capitalize()} by model {record.model}"
     if record.kind != "map":
+        for _ in layer.strips():  # a copy that was cut short still has its record
+            pass
         return facts | {"classes": [asdict(entry) for entry in record.classes]}, _text(title, lines)
     stored = read_map(path)
     found = count_indices(stored.indices)

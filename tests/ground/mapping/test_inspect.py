@@ -64,3 +64,9 @@ def test_a_class_name_cannot_steer_the_terminal(desk):
     ):
         text = orbayes(line).stdout
         assert all(name in text for name in ("\\x1b[2J", "[bold]x[/bold]", ":smile:"))
+
+
+def test_a_layer_that_was_cut_short_is_refused(desk):
+    orbayes("classify model.orb scene.tif --out m.tif --probabilities p.tif")
+    Path("p.tif").write_bytes(Path("p.tif").read_bytes()[:-3000])
+    assert "Cannot read p.tif" in refusal("inspect p.tif")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from spacepackets.ccsds.spacepacket import PacketType
 from spacepackets.cfdp import Direction, TransmissionMode
@@ -11,8 +10,8 @@ from spacepackets.util import ByteFieldU8
 
 from orbayes.flight.link.cfdp import GROUND, peer_of
 from orbayes.flight.link.receiver import ReceivedFile, Receiver
-from orbayes.flight.link.sender import Bookmark, Sender
-from orbayes.shared.link.encoding import Message
+from orbayes.flight.link.sender import Sender
+from orbayes.flight.link.unfinished import Unfinished
 from orbayes.shared.link.frames import RADIO_FRAME_BYTES, Apid, FrameWriter
 from orbayes.shared.link.messages import Link
 
@@ -22,14 +21,6 @@ _PROCESSING_SECONDS = 0.002
 _LOOKS_PER_TIMEOUT = 8
 
 NextMessage = Callable[[], tuple[Apid, bytes] | None]
-
-
-@dataclass(frozen=True)
-class Unfinished(Message, code=25):
-    """The transfers that a pass cut short, for another process to take up."""
-
-    sent: Bookmark = Bookmark()  # noqa: RUF009 (it is frozen)
-    received: tuple[bytes, ...] = ()
 
 
 def timeout(data_rate: float, reply_rate: float, latency: float) -> float:

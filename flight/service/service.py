@@ -8,16 +8,16 @@ from concurrent.futures import Executor
 from contextlib import suppress
 
 from orbayes.flight.link.cfdp import SATELLITE
-from orbayes.flight.link.endpoint import Endpoint, Unfinished
+from orbayes.flight.link.endpoint import Endpoint
 from orbayes.flight.link.receiver import ReceivedFile
+from orbayes.flight.link.unfinished import Unfinished, load_unfinished, save_unfinished
 from orbayes.flight.service.journal import Journal
 from orbayes.flight.service.payload import Payload
 from orbayes.flight.service.settings import Settings
 from orbayes.flight.service.store import Store
 from orbayes.flight.slots.boot import Bootloader
 from orbayes.flight.slots.storage import Storage
-from orbayes.shared.errors import OrbayesError
-from orbayes.shared.files import write_whole
+from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.keys import load_trusted_key
 from orbayes.shared.link import events, messages
 from orbayes.shared.link.encoding import Message, decode, encode
@@ -109,17 +109,12 @@ class Service:
 
     def save_unfinished(self) -> None:
         """Let a transfer outlive the power, which many missions switch off between passes."""
-        unfinished = self._link.unfinished()
         with suppress(OSError):
-            if unfinished == Unfinished():
-                self._unfinished_file.unlink(missing_ok=True)
-            else:
-                write_whole(self._unfinished_file, encode(unfinished), overwrite=True)
+            save_unfinished(self._unfinished_file, self._link.unfinished())
 
     def _load_unfinished(self) -> Unfinished | None:
-        with suppress(OSError, OrbayesError):  # without it the transfers start again
-            if isinstance(unfinished := decode(self._unfinished_file.read_bytes()), Unfinished):
-                return unfinished
+        with suppress(NewerFormatError):  # a flipped bit looks the same, and must not stop the boot
+            return load_unfinished(self._unfinished_file)
         return None
 
     @property

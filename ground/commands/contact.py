@@ -110,4 +110,6 @@ def _summary(done: Contact, out: Path) -> str:
         f"Still on board: {status.products} products, {status.captures} captures waiting "
         f"and {status.held} held, in {format_size(status.stored_bytes)} of {format_size(status.quota)}.",
     ]
+    if not done.finished:
+        lines.append("The pass ended with work left. Run the same command to carry on.")
     return "\n".join(lines)

@@ -10,18 +10,18 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from nacl.signing import SigningKey
 
-from orbayes.flight.link.endpoint import Unfinished
 from orbayes.flight.link.streams import Receiving, Stream
+from orbayes.flight.link.unfinished import load_unfinished, save_unfinished
 from orbayes.ground.station.station import Station
-from orbayes.shared.errors import NewerFormatError, OrbayesError
+from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import write_whole
 from orbayes.shared.link import events
-from orbayes.shared.link.encoding import decode, encode
 from orbayes.shared.link.messages import Command, Link, Status
 
 _FIRST_ANSWER_SECONDS = 60.0
@@ -101,7 +101,8 @@ def run_contact(
         products[path] = None
         progress(f"Received {path} ({len(content):,} bytes)")
 
-    station = Station(key, link, keep, lambda logged: _keep_event(out, logged), _load_unfinished(out))
+    progress_file = out / ".unfinished"
+    station = Station(key, link, keep, partial(_keep_event, out), load_unfinished(progress_file))
     for command in commands:
         station.command(command)
     if upload is not None:
@@ -109,7 +110,7 @@ def run_contact(
     try:
         first = _talk(station, stream, seconds)
     finally:
-        _save_unfinished(out, station.unfinished())
+        save_unfinished(progress_file, station.unfinished())
     assert station.status
     log = tuple(sorted(station.events, key=lambda logged: logged.number))
     new = [logged.event for logged in log if not 0 < logged.number <= first.newest_event]
@@ -147,7 +148,7 @@ def _talk(station: Station, stream: Stream, seconds: float) -> Status:
             first = first or station.status
     if first is None:
         raise OrbayesError(
-            f"The satellite did not answer in {now - start:.0f} s. "
+            f"The satellite did not answer in {now - start:.2g} s. "
             "Check that the target runs `orbayes-flight serve`, without --simulated."
         )
     stream.write(b"".join(station.end_pass()))
@@ -166,21 +167,3 @@ def _keep_event(out: Path, logged: events.Logged) -> None:
     with (out / "events.jsonl").open("a") as file:
         print(json.dumps(event_as_json(logged)), file=file, flush=True)
         os.fsync(file.fileno())
-
-
-def _load_unfinished(out: Path) -> Unfinished | None:
-    path = out / ".unfinished"
-    try:
-        unfinished = decode(path.read_bytes(), path)
-    except NewerFormatError:
-        raise
-    except (OrbayesError, FileNotFoundError):  # without it the transfers start again
-        return None
-    return unfinished if isinstance(unfinished, Unfinished) else None
-
-
-def _save_unfinished(out: Path, unfinished: Unfinished) -> None:
-    if unfinished == Unfinished():
-        (out / ".unfinished").unlink(missing_ok=True)
-    else:
-        write_whole(out / ".unfinished", encode(unfinished), overwrite=True)

@@ -8,8 +8,9 @@ from collections.abc import Callable
 from nacl.signing import SigningKey
 
 from orbayes.flight.link.cfdp import GROUND
-from orbayes.flight.link.endpoint import LARGEST_PRODUCT, Endpoint, Unfinished, timeout
+from orbayes.flight.link.endpoint import LARGEST_PRODUCT, Endpoint, timeout
 from orbayes.flight.link.receiver import ReceivedFile
+from orbayes.flight.link.unfinished import Unfinished
 from orbayes.ground.station.commanding import Commander
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.link import messages

@@ -16,9 +16,11 @@ from orbayes.flight import classify, read_product
 from orbayes.flight.commands import main as flight
 from orbayes.flight.slots.storage import locked_storage
 from orbayes.ground.commands import main as ground
+from orbayes.ground.station.contact import Contact
 from orbayes.shared.link import umbilical
 from orbayes.shared.link.encoding import decode
 from orbayes.shared.link.frames import FrameReader
+from orbayes.shared.link.messages import Status
 
 FLIGHT = Path(sys.executable).with_name("orbayes-flight")
 SERVE = f"{shlex.quote(str(FLIGHT))} serve --image sat.img --trust mission.pub --store store"
@@ -125,6 +127,13 @@ def test_a_pass_takes_a_model_up_and_a_product_down_and_a_replay_is_refused(mode
     assert (second["products"], second["status"]["false_alarm_rate"]) == ([], 0.01)
     logged = [json.loads(line)["event"] for line in Path("down/events.jsonl").read_text().splitlines()]
     assert sorted(logged) == list(range(1, second["status"]["newest_event"] + 1))
+
+
+def test_a_pass_that_ends_with_work_left_says_so(monkeypatch):
+    status = Status(0, b"", 0, 0, "", "", False, 0, 0, 0, 1, 9, 99, 0.0, 1, 0)
+    cut_short = Contact(status, (), (), None, (), finished=False)
+    monkeypatch.setattr("orbayes.ground.commands.contact.run_contact", lambda *_, **__: cut_short)
+    assert "work left" in run("contact --target true --key mission.key --out down").stdout
 
 
 def test_a_pass_with_the_wrong_key_fails_with_the_satellites_reason():

@@ -40,7 +40,8 @@ def nothing_lost(record: Record) -> Check:
     """What was accepted must be in the satellite's store until it is deleted, and by then on the ground."""
     claim = "No accepted capture is lost"
     accepted = {event.name for event in record.events_of(events.CaptureAccepted)}
-    deleted = {event.name for event in record.events_of(events.ProductDeleted)}
+    deletions = record.events_of(events.ProductDeleted)  # on a board, also of an earlier run's products
+    deleted = {event.name for event in deletions if record.was_accepted(event.number, event.name)}
     owed = accepted - record.deliveries.keys()
     if early := owed & deleted:
         return Check(claim, False, f"The product of {min(early)} was deleted before the ground had it.")

@@ -16,6 +16,7 @@ from orbayes.hil.scenario.values import (
     Seconds,
     Size,
     Table,
+    choices_near,
 )
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link.messages import Link
@@ -123,3 +124,14 @@ class Setup(Table):
     flight: Flight = Flight()
     link: Radio = Radio()
     passes: Passes = Passes.model_validate({"every": "95min", "length": "7min", "first": "10min"})
+
+    @model_validator(mode="after")
+    def _assumes_settings(self) -> Self:
+        tables: dict[str, type[Table]] = {"computer": Computer, "flight": Flight, "link": Radio}
+        known = ["passes", *(f"{name}.{key}" for name, table in tables.items() for key in table.model_fields)]
+        for figure in self.assumed:
+            if figure not in known:
+                raise ValueError(
+                    f"assumed names {figure!r}, which is no setting. {choices_near(figure, known)}"
+                )
+        return self

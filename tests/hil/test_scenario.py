@@ -53,6 +53,7 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ),
         ("[link]\nseed = 1", "link.seed is not a key. Move it to the top"),
         ("loss = 0.1", "loss is not a key. Move it to the table link."),
+        ('assumed = ["link.los"]', "Did you mean link.loss?"),
         ('[capture]\nfile = "scene.npy"', "write it as [[capture]]"),
         ("link = 3", "link should be a table"),
         ('preset = "hypso"', "Did you mean hypso-1?"),

@@ -151,6 +151,7 @@ def test_a_product_left_on_a_board_does_not_pass_for_a_new_one(fly, board):
 
     assert list(again.record.deliveries) == ["earlier.00000001-patchy"]
     assert "never came down" in " ".join(failed(again).values())
+    assert "No accepted capture is lost" not in failed(again)
 
 
 @pytest.mark.parametrize(

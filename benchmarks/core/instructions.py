@@ -1,7 +1,6 @@
 """ARMv7 instructions a pixel, counted under qemu: ``python -m benchmarks.core.instructions``.
 
-It counts all that the example program does, from self-test to product. The count for a full capture is
-extrapolated from two heights, since each further row costs the same.
+It counts all that the example program does with a full capture, from self-test to product.
 """
 
 import shutil
@@ -19,28 +18,17 @@ HYPSO_SECONDS_A_PIXEL = 0.99e-3
 CLOCK_HZ, CYCLES_AN_INSTRUCTION = 667e6, 2
 
 
-def instructions_a_pixel(model: Path, cube: NDArray[np.uint16], heights: tuple[int, int] = (32, 96)) -> float:
-    counts = []
+def instructions_a_pixel(model: Path, cube: NDArray[np.uint16], rows: int = ROWS) -> float:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        plugin, capture = Path(name) / "count.so", Path(name) / "capture.bil"
         source = Path(__file__).with_name("count_instructions.c")
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", folder / "count.so"], check=True)
-        emulator = [
-            shutil.which("qemu-arm") or "qemu-arm",
-            "-cpu",
-            "cortex-a9",
-            "-plugin",
-            folder / "count.so",
-        ]
-        for rows in heights:
-            header = write_capture(folder / "capture.bil", cube, rows)
-            arguments = [model, folder / "capture.bil", header, folder / f"{rows}.orbp"]
-            done = subprocess.run(
-                [*emulator, build("armv7"), *arguments], env={}, capture_output=True, check=True
-            )
-            counts.append(int(done.stderr))
-    each_row = (counts[1] - counts[0]) / (heights[1] - heights[0])
-    return (counts[0] + each_row * (ROWS - heights[0])) / (ROWS * COLUMNS)
+        subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", plugin], check=True)
+        emulator = [shutil.which("qemu-arm") or "qemu-arm", "-cpu", "cortex-a9", "-plugin", plugin]
+        arguments = [model, capture, write_capture(capture, cube, rows), capture.with_suffix(".orbp")]
+        done = subprocess.run(
+            [*emulator, build("armv7"), *arguments], env={}, capture_output=True, check=True
+        )
+    return int(done.stderr) / (rows * COLUMNS)
 
 
 def main() -> None:

@@ -146,6 +146,14 @@ static void refuse_padding(fields *in, const char *key) {
         if (is_digit(text.data[i]) && text.data[i] != '0') refuse(in, key);
 }
 
+/* ENVI also writes headers for TIFF, HDF and other files, whose bytes are not a raw cube. */
+static void refuse_other_files(fields *in) {
+    orb_bytes type = orb_envi_value(in->header, "file type");
+    if (type.size && !is_word(type, "envi standard") && !is_word(type, "envi") &&
+        !is_word(type, "envi classification") && !is_word(type, "other"))
+        refuse(in, "file type");
+}
+
 orb_status orb_envi_parse(orb_capture *capture, orb_bytes header, const char **bad_key) {
     fields in = {header, NULL};
     *capture = (orb_capture){.storage = capture->storage};
@@ -156,6 +164,7 @@ orb_status orb_envi_parse(orb_capture *capture, orb_bytes header, const char **b
     capture->encoding.sample = read_sample(&in);
     capture->encoding.big_endian = read_count(&in, "byte order", 0, 1) == 1;
     read_count(&in, "file compression", 0, 0);
+    refuse_other_files(&in);
     refuse_padding(&in, "major frame offsets");
     refuse_padding(&in, "minor frame offsets");
     read_nodata(&in, &capture->encoding);

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,13 @@ from orbayes.flight.core._native import ffi, lib
 from orbayes.flight.core.calls import copied, memory_storage
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import read_at_most
+from orbayes.shared.wavelengths import nanometres_per_unit
 
 # In the order of `orb_sample`.
 SAMPLE_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "f8")
 
 _MAX_HEADER_BYTES = 2**20
 _DATA_SUFFIXES = ("", ".img", ".dat", ".raw", ".bin", ".bil", ".bip", ".bsq")
-_NANOMETRES = {"micrometers": 1e3, "um": 1e3, "microns": 1e3, "nanometers": 1.0, "nm": 1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +33,7 @@ class Capture:
     files
         The data file, then its header if it has one.
     wavelengths
-        In nanometres, where the header gives them with a unit.
+        In nanometres, where the header gives them.
     georeferencing
         The header's georeferencing lines, which products carry to the ground.
     """
@@ -138,7 +139,7 @@ def encoding_of(dtype: DTypeLike, nodata: float | None) -> dict[str, Any]:
 def _open_npy(path: Path) -> Capture:
     try:
         mapped = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:  # numpy parses the header as Python
         raise OrbayesError(
             f"{path} is not a whole .npy array of numbers ({error}). Save it again."
         ) from error
@@ -152,6 +153,10 @@ def _open_npy(path: Path) -> Capture:
 
 def _open_envi(path: Path) -> Capture:
     data, header_path = _envi_pair(path)
+    if data.suffix.lower() in (".tif", ".tiff"):
+        raise OrbayesError(
+            f"{data} is a TIFF, not a raw cube. Flight reads raw captures; use `orbayes classify`."
+        )
     text = read_at_most(header_path, _MAX_HEADER_BYTES, "ENVI header")
     buffer = ffi.from_buffer("uint8_t[]", text)
     header, c, bad_key = (buffer, len(text)), ffi.new("orb_capture *"), ffi.new("char **")
@@ -203,13 +208,11 @@ def _envi_pair(path: Path) -> tuple[Path, Path]:
 
 
 def _wavelengths(listed: str, unit: str, header: Path) -> tuple[float, ...] | None:
-    if not listed or unit.lower() not in _NANOMETRES:
-        return None
     try:
-        return tuple(
-            float(item) * _NANOMETRES[unit.lower()] for item in listed.strip("{}").replace(",", " ").split()
-        )
+        values = [float(item) for item in listed.strip("{}").replace(",", " ").split()]
     except ValueError as error:
         raise OrbayesError(
             f"{header} lists a wavelength that is not a number ({error}). Correct it."
         ) from error
+    factor = nanometres_per_unit(values, unit)
+    return tuple(value * factor for value in values) if factor else None

@@ -133,7 +133,7 @@ def test_a_parser_survives_a_short_round_of_fuzzing(parser):
 
 def test_armv7_takes_at_most_20000_instructions_a_pixel(mission_model):
     launcher("armv7")
-    assert 2_000 < instructions_a_pixel(mission_model, patchy_cube(bands=120), heights=(12, 24)) <= 20_000
+    assert 2_000 < instructions_a_pixel(mission_model, patchy_cube(bands=120), rows=96) <= 20_000
 
 
 @pytest.mark.parametrize(("program", "most_mib"), [("C", 8), ("Python", 48)])

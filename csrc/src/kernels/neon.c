@@ -105,6 +105,17 @@ static void dense(const orb_layer *shared_layer, const int16_t *in, orb_layer_ou
     }
 }
 
+/* One load where four would each need an address. GCC 12 has no intrinsic for it on ARMv7. */
+INLINE int16x8x4_t load_32(const int16_t *from) {
+#if defined(__aarch64__) || defined(__clang__)
+    return vld1q_s16_x4(from);
+#else
+    int16x8x4_t values;
+    __asm__("vldmia %m1, %h0" : "=w"(values) : "Q"(*(const int16_t(*)[32])from));
+    return values;
+#endif
+}
+
 static void sparse(const orb_layer *shared_layer, const int16_t *in, orb_layer_output out, uint32_t count) {
     const orb_layer layer = *shared_layer;
     for (size_t x = 0; x < count; x += 32) {
@@ -118,11 +129,9 @@ static void sparse(const orb_layer *shared_layer, const int16_t *in, orb_layer_o
             for (const uint8_t *end = step + 2 * layer.pairs[unit]; step < end; step++, weight++) {
                 source += (size_t)*step * TILE;
                 int16x4_t weights = vld1_dup_s16(weight);
+                int16x8x4_t values = load_32(source);
                 UNROLL
-                for (size_t v = 0; v < 4; v++) {
-                    int16x8_t values = vld1q_s16(source + 8 * v);
-                    sums[v] = ADD_WEIGHTED(sums[v], values, weights, 0);
-                }
+                for (size_t v = 0; v < 4; v++) sums[v] = ADD_WEIGHTED(sums[v], values.val[v], weights, 0);
             }
             UNROLL
             for (size_t v = 0; v < 4; v++) finish_sums(&layer, unit, sums[v], out, x + 8 * v);

@@ -8,6 +8,7 @@
 
 #define INLINE static inline
 #define KERNEL static
+#define UNROLL
 
 enum { LANES = 1 };
 typedef float floats;

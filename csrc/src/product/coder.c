@@ -50,12 +50,12 @@ static bool code_bit(orb_coder *coder, size_t context, bool bit) {
     coder->range = bit ? share : coder->range - share;
     renormalise(coder);
 
-    /* A running mean at first, then a slowly forgetting one. */
-    uint32_t divisor = coder->seen[context] + 2u;
-    chance =
-        bit ? chance + (65536 - LEAST_CHANCE - chance) / divisor : chance - (chance - LEAST_CHANCE) / divisor;
-    coder->chances[context] = (uint16_t)chance;
-    if (coder->seen[context] < SLOWEST_LEARNING) coder->seen[context]++;
+    /* A running mean at first, then a slowly forgetting one. Its divisor is a constant, because a
+     * Cortex-A9 has no divide. */
+    uint32_t gap = bit ? 65536 - LEAST_CHANCE - chance : chance - LEAST_CHANCE;
+    uint32_t step = coder->seen[context] < SLOWEST_LEARNING ? gap / (coder->seen[context]++ + 2u)
+                                                            : gap / (SLOWEST_LEARNING + 2);
+    coder->chances[context] = (uint16_t)(bit ? chance + step : chance - step);
     return bit;
 }
 

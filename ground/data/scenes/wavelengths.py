@@ -8,39 +8,10 @@ from numpy.typing import NDArray
 
 from orbayes.shared.description import Band
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.wavelengths import nanometres_per_unit, unit_length
 
-_NANOMETRES = {  # a pattern for each unit of length that ENVI names
-    "angstrom": 0.1,
-    "nm|nano": 1.0,
-    "um|μm|micro": 1e3,
-    "mm|milli": 1e6,
-    "cm$|centi": 1e7,
-    "m$|meter|metre": 1e9,
-}
-_NOT_LENGTHS = ("index", "wavenumber", "ghz", "mhz")
 _NUMBER = r"\d{1,9}(?:\.\d+)?"
 _SELECTION = re.compile(rf"({_NUMBER})(?:(?:nm|um|μm)?[-:]({_NUMBER}))?(nm|um|μm)?")
-
-
-def nanometres_per_unit(wavelengths: Sequence[float], unit: str = "") -> float | None:
-    """The factor that turns these into nanometres, or None if they are no wavelengths.
-
-    Without a unit the size tells: no imager works below 100 nm or above 100 micrometres.
-    """
-    unit = unit.strip().casefold()
-    values = np.asarray(wavelengths, dtype=float)
-    if unit in _NOT_LENGTHS or not values.size or not (np.isfinite(values) & (values > 0)).all():
-        return None
-    if factor := _unit_length(unit):
-        return factor
-    if np.array_equal(values, np.arange(1, len(values) + 1)):
-        return None
-    return 1e3 if values.max() < 100 else 1.0
-
-
-def _unit_length(unit: str) -> float:
-    """In nanometres, or 0 if the unit is unknown."""
-    return next((factor for pattern, factor in _NANOMETRES.items() if re.match(pattern, unit)), 0.0)
 
 
 def bands_at(wavelengths: Sequence[float], widths: Sequence[float], unit: str, count: int) -> list[Band]:
@@ -96,7 +67,7 @@ def select_bands(selection: str, bands: Sequence[Band], scene: str) -> list[int]
                 "and ranges of either: 1-50,60 or 450-900nm,1.6um."
             )
         if match[3]:
-            low, high = (float(end) * _unit_length(match[3]) for end in (match[1], match[2] or match[1]))
+            low, high = (float(end) * unit_length(match[3]) for end in (match[1], match[2] or match[1]))
             chosen += _by_wavelength(low, high if match[2] else None, bands, scene)
         else:
             chosen += _by_number(int(match[1]), int(match[2] or match[1]), bands, scene)

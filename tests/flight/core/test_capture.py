@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import rasterio
@@ -40,7 +42,8 @@ def test_real_files_read_as_gdal_reads_them(reference_data, name):
     with rasterio.open(reference_data / "formats" / name) as source:
         cube, nodata = source.read().transpose(1, 2, 0), source.nodata
     model = random_model(bands=cube.shape[2])
-    found = classify(model, Capture.open(reference_data / "formats" / name)).confidence
+    capture = replace(Capture.open(reference_data / "formats" / name), wavelengths=None)
+    found = classify(model, capture).confidence
     np.testing.assert_array_equal(found, classify(model, Capture.from_array(cube, nodata)).confidence)
 
 
@@ -69,6 +72,7 @@ def test_a_header_as_people_type_it(tmp_path):
         ("samples = 150\n", "", "lacks `samples`"),
         ("type = 12", "type = 6", "`data type = 6`"),
         ("= bil", "= line", "`interleave = line`"),
+        ("ENVI\n", "ENVI\nfile type = TIFF\n", "`file type = TIFF`"),
         ("ENVI\n", "ENVI\nfile compression = 1\n", "uncompressed"),
         ("ENVI\n", "ENVI\nmajor frame offsets = {0, 16}\n", "unpadded"),
     ],
@@ -94,3 +98,10 @@ def test_a_capture_with_other_wavelengths_is_refused(tmp_path):
     header = write_envi(tmp_path / "a.bil", CUBE, extra=f"wavelength units = nm\nwavelength = {{{listed}}}")
     with pytest.raises(OrbayesError, match="band 1 at 600 nm, but model was trained with it at 400 nm"):
         classify(MODEL, Capture.open(header))
+
+
+def test_an_npy_file_with_a_damaged_header_is_refused(tmp_path):
+    np.save(tmp_path / "a.npy", CUBE)
+    (tmp_path / "a.npy").write_bytes((tmp_path / "a.npy").read_bytes().replace(b"}", b"(", 1))
+    with pytest.raises(OrbayesError, match="not a whole"):
+        Capture.open(tmp_path / "a.npy")

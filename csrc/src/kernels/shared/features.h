@@ -56,6 +56,7 @@ KERNEL void slide(int32_t *sums, const int16_t *entering, const int16_t *leaving
 
 INLINE floats window_sum(const int32_t *centre, uint32_t radius) {
     ints sum = i_load(centre);
+    UNROLL
     for (size_t step = 1; step <= radius; step++)
         sum = i_add(sum, i_add(i_load(centre - step), i_load(centre + step)));
     return f_convert(sum);
@@ -73,8 +74,8 @@ INLINE void means_within(uint32_t radius, const int32_t *sums, size_t pitch, uin
 
 KERNEL void means(const int32_t *sums, size_t pitch, uint32_t features, uint32_t radius, uint32_t count,
                   int16_t *out) {
-    /* The usual radii get unrolled loops. */
-    if (radius == 1) means_within(1, sums, pitch, features, count, out);
-    else if (radius == 4) means_within(4, sums, pitch, features, count, out);
+    /* The default radii get unrolled loops. */
+    if (radius == 2) means_within(2, sums, pitch, features, count, out);
+    else if (radius == 6) means_within(6, sums, pitch, features, count, out);
     else means_within(radius, sums, pitch, features, count, out);
 }

@@ -26,20 +26,34 @@ KERNEL void softmax(const int32_t *logits, const float *scales, uint32_t classes
     }
 }
 
+/* Squared distances to the nearest centre for WIDEST_LANES pixels, which share each centre's loads. */
+INLINE void nearest_centre(const orb_novelty_head *head, const int16_t *whitened, float *out) {
+    enum { VECTORS = WIDEST_LANES / LANES };
+    uint32_t dimensions = head->whitening.outputs;
+    for (size_t v = 0; v < VECTORS; v++) f_store(out + v * LANES, f_all(1e37f));
+    for (size_t centre = 0; centre < head->centre_count; centre++) {
+        const int16_t *place = head->centres + centre * dimensions;
+        floats distances[VECTORS];
+        UNROLL
+        for (size_t v = 0; v < VECTORS; v++) distances[v] = f_all(0);
+        for (size_t d = 0; d < dimensions; d++) {
+            UNROLL
+            for (size_t v = 0; v < VECTORS; v++) {
+                floats gap = f_convert(i_sub(i_load_i16(whitened + d * TILE + v * LANES), i_all(place[d])));
+                distances[v] = f_mul_add(gap, gap, distances[v]);
+            }
+        }
+        UNROLL
+        for (size_t v = 0; v < VECTORS; v++)
+            f_store(out + v * LANES, f_min(f_load(out + v * LANES), distances[v]));
+    }
+}
+
 KERNEL void novelty(const orb_novelty_head *head, const int16_t *whitened, const float *probabilities,
                     size_t pitch, uint32_t classes, uint32_t count, float *out) {
-    uint32_t dimensions = head->whitening.outputs;
+    for (size_t x = 0; x < count; x += WIDEST_LANES) nearest_centre(head, whitened + x, out + x);
     for (size_t x = 0; x < count; x += LANES) {
-        floats nearest = f_all(1e37f), top = f_all(0);
-        for (size_t centre = 0; centre < head->centre_count; centre++) {
-            const int16_t *place = head->centres + centre * dimensions;
-            floats distance = f_all(0);
-            for (size_t d = 0; d < dimensions; d++) {
-                floats gap = f_convert(i_sub(i_load_i16(whitened + d * TILE + x), i_all(place[d])));
-                distance = f_mul_add(gap, gap, distance);
-            }
-            nearest = f_min(nearest, distance);
-        }
+        floats nearest = f_load(out + x), top = f_all(0);
         for (size_t k = 0; k < classes; k++) top = f_max(top, f_load(probabilities + k * pitch + x));
         floats far = f_log2(f_mul_add(nearest, f_all(head->step * head->step), f_all(1)));
         floats doubt = f_log2(f_add(f_max(f_sub(f_all(1), top), f_all(0)), f_all(head->doubt_floor)));

@@ -55,7 +55,7 @@ def describe(path: Path) -> Described:
     if suffix == ".onnx":
         return _describe_onnx(path)
     raise OrbayesError(
-        f"{path} is {'not a file that Orbayes wrote, or its start is damaged' if start else 'empty'}. "
+        f"{path} is {'of no kind that inspect knows, or its start is damaged' if start else 'empty'}. "
         "Name a model image, product, map, satellite image, upload, key, checkpoint, "
         "ONNX network or run folder."
     )

@@ -10,7 +10,7 @@ main = Program(
         "classify": "Map scenes with the same core that flies.",
         "evaluate": "Score maps against labels.",
         "pack": "Make a model image from a ReLU network in ONNX.",
-        "inspect": "Describe any file that Orbayes wrote.",
+        "inspect": "Check and describe a model, product, map, image or run.",
         "keygen": "Make a signing key pair.",
         "flash": "Write a signed model into a satellite image.",
         "sign": "Prepare a model for upload.",

@@ -74,7 +74,7 @@ def update(
     with reporter.stage("Update"):
         result = continue_from(old, classes, pixels.features, targets)
     before, after = old.flight_network(), result.posterior.flight_network()
-    warnings = list(pixels.warnings)
+    warnings = [*pixels.warnings, *(warning for file in files for warning in file.check(pixels.grid))]
     if result.retained < _WORRYING_RETENTION:
         warnings.append(
             f"The new model keeps only {result.retained:.0%} of its answers on what it knew. Check the "

@@ -82,9 +82,10 @@ def check_run_writable(out: Path, *, overwrite: bool) -> None:
 def draft_of(out: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Path]:
     """Yield a hidden folder, whose run files replace those of `out` if the block succeeds.
 
-    Otherwise it stays, and the next draft with the same `fingerprint` finds what it holds.
+    Otherwise it stays, unless it is empty, and the next draft with the same `fingerprint` finds it.
     """
     check_run_writable(out, overwrite=overwrite)
+    existed = out.exists()
     out.mkdir(parents=True, exist_ok=True)
     draft = out / _DRAFT / fingerprint
     with _locked(out):
@@ -92,7 +93,14 @@ def draft_of(out: Path, fingerprint: str, *, overwrite: bool) -> Iterator[Path]:
             if stale != draft:
                 shutil.rmtree(stale)
         draft.mkdir(parents=True, exist_ok=True)
-        yield draft
+        try:
+            yield draft
+        except BaseException:
+            if not any(draft.iterdir()):
+                shutil.rmtree(out / _DRAFT)
+                if not existed and not any(out.iterdir()):
+                    out.rmdir()
+            raise
         for name in reversed(_FILES):
             (out / name).unlink(missing_ok=True)
         for name in _FILES:

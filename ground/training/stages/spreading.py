@@ -41,7 +41,7 @@ _NOISE_AFTER_FAR = 0.1
 
 
 def choose_spreading(problem: Problem, teacher: FlightNetwork) -> Spreading:
-    """Scattered labels need carry only to their neighbours. Others go far, unless that clearly hurts."""
+    """Scattered labels need carry only to their neighbours. For others validation may clearly say more."""
     if not teacher.context_radii or problem.recipe.smoothing.strength == 0:
         return NO_SPREADING
     if not problem.is_spatial or problem.validation is None:
@@ -53,7 +53,7 @@ def choose_spreading(problem: Problem, teacher: FlightNetwork) -> Spreading:
         return np.stack([option.apply(probabilities, patch).argmax(axis=-1) for option in options], axis=-1)
 
     wrong = problem.validation.collect(answers) != problem.validation.truth[:, None]
-    return choose(dict(zip(options, wrong.T.astype(float), strict=True)), _FAR, problem.validation)
+    return choose(dict(zip(options, wrong.T.astype(float), strict=True)), _NEAR, problem.validation)
 
 
 def for_flown_networks(problem: Problem, front: FlightNetwork, spreading: Spreading) -> Problem:

@@ -146,6 +146,12 @@ def test_a_run_is_kept_unless_overwritten_and_then_only_its_own_files_go(run, tm
     assert (folder / "notes.txt").read_text() == "mine"
 
 
+def test_a_run_that_finishes_no_stage_leaves_no_folder(tmp_path):
+    with pytest.raises(KeyboardInterrupt), draft_of(tmp_path / "run", "first", overwrite=False):
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+
+
 def test_two_runs_cannot_write_one_folder(tmp_path):
     with draft_of(tmp_path, "first", overwrite=False), pytest.raises(OrbayesError, match="Another run"):
         trained(tmp_path, CUBE, LABELS)

@@ -39,9 +39,10 @@ projection is fitted to them and the teacher labels them for the flown networks.
 tiles that training never saw.
 
 The recipe was chosen on these same scenes, by validation pixels, which another seed or fold may test. One
-stage, the smoothing of the teacher's map where labels come in areas, was revised after test scores had been
-seen: spreading always near gave 91.6% on the disjoint split (seed 0), and far by default gave 91.4% there
-(3 seeds) and 91.3% on Sentinel-2 (seed 0). So the rows of the splits that are not random are no blind test."""
+stage, the smoothing of the teacher's map where labels come in areas, was revised after test scores had
+been seen: spreading always near gave 91.6% on the disjoint split (seed 0), and far by default gave 91.4%
+there (3 seeds) and 91.3% on Sentinel-2 (seed 0). So the rows of the splits that are not random are no
+blind test."""
 
 
 def write_page(studies: Sequence[Study], scale: Scale, cache: Path, path: Path) -> None:

@@ -21,6 +21,9 @@ _ROOT = Path(__file__).resolve().parents[2]
     "--out", type=PATH, help="The page's folder. Default: docs for a full run of all, else the cache."
 )
 @click.option("--dermamnist", type=PATH, metavar="FILE.npz", help="MedMNIST's dermamnist.npz, to study too.")
+@click.option(
+    "--folds", type=click.IntRange(1, 100), default=5, help="Splits of Indian Pines. The thesis has 5."
+)
 @scheduler_option
 def main(
     names: tuple[str, ...],
@@ -28,11 +31,12 @@ def main(
     cache: Path,
     out: Path | None,
     dermamnist: Path | None,
+    folds: int,
     scheduler: str | None,
 ) -> None:
     """Reproduce the papers' experiments: those named, or all. An interrupted run goes on where it stopped."""
     studies = [STUDIES[name] for name in dict.fromkeys(names or STUDIES)]
-    scale = Scale(quick, dermamnist and dermamnist.resolve())
+    scale = Scale(quick, dermamnist and dermamnist.resolve(), folds)
     try:
         compute(studies, scale, cache.resolve(), scheduler)
         click.echo(write_page(studies, scale, cache, out or (cache if quick or names else _ROOT / "docs")))

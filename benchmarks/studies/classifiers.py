@@ -33,7 +33,7 @@ _PUBLISHED = {
 
 
 def folds(scale: Scale) -> range:
-    return range(scale.choose(5, 1))
+    return range(scale.choose(scale.folds, 1))
 
 
 def thesis_training(method: str, scale: Scale, fold: int = 0, share: float = 0.75) -> Training:
@@ -60,13 +60,23 @@ def _table_cells(scale: Scale) -> dict[tuple, Cell]:
             cells[method, fold] = Cell(tested, training)
             if method in _NETWORKS:
                 cells[method, "settled", fold] = Cell(tested, training.settled())
+    dropout = thesis_training("mc-dropout", scale)
+    longer = replace(
+        dropout,
+        schedule=Schedule(learning_rate=2e-3),
+        epochs=2 * dropout.epochs,
+        curve_points=0,
+        after=dropout,
+    )
+    cells["mc-dropout", "longer", 0] = Cell(tested, longer)
     return cells
 
 
 def _write_table(section: Section, results: Results) -> None:
     section.text(
-        """Table 8.1 of the thesis, with its settings: three hidden layers of 512, Adam at a constant 0.001,
-        batches of 100, 20 epochs, and five random splits that train on 75% of the pixels. There are 17
+        f"""Table 8.1 of the thesis, with its settings: three hidden layers of 512, Adam at a constant 0.001,
+        batches of 100, 20 epochs, and random splits that train on 75% of the pixels. It averages 5 splits,
+        and this table {len(across(results, ("logistic",), "accuracy"))}. There are 17
         classes, background among them. The thesis does not give its scaling of the bands or its weight on
         the divergence: we standardise them, and use 0.01. It has 220 bands, and the public file 200."""
     )
@@ -78,8 +88,9 @@ def _write_table(section: Section, results: Results) -> None:
         rows.append([name, *map(beside, ours, _PUBLISHED[method]), ece])
     section.table(["", "Accuracy", "Brier", "Above 50%", "Above 70%", "Above 90%", "ECE"], rows)
     section.text(
-        """The three "above" columns are the accuracy of predictions with at least that confidence. At a
-        constant rate Adam's last steps leave the weights noisy, and where they stop is luck. The same
+        """The three "above" columns are the accuracy of predictions with at least that confidence. Our
+        networks trail the published ones because at a constant rate Adam's last steps leave the weights
+        noisy. The same
         networks after one more epoch at a tenth of the rate show how much that costs:"""
     )
     section.table(
@@ -96,6 +107,11 @@ def _write_table(section: Section, results: Results) -> None:
             for method in _NETWORKS
         ],
     )
+    section.text(
+        f"""MC dropout at a rate of 0.5 has not converged in 20 epochs. On the first split it goes from
+        {results["mc-dropout", 0]["accuracy"]:.1f} to {results["mc-dropout", "longer", 0]["accuracy"]:.1f} in
+        40 more, with one cycle and batches of 256."""
+    )
 
 
 def _convergence_cells(scale: Scale) -> dict[tuple, Cell]:
@@ -106,9 +122,10 @@ def _convergence_cells(scale: Scale) -> dict[tuple, Cell]:
 
 def _write_convergence(section: Section, results: Results) -> None:
     section.text(
-        """Figure 8.3, from the networks of the first table: the mean and deviation of five runs, where the
-        thesis has ten, on a third of the test pixels. In the thesis the self-stabilising prior converges
-        fastest of the probabilistic methods."""
+        """Figure 8.3, from the networks of the first table: the mean and deviation over its splits, where
+        the thesis has ten runs, on a third of the test pixels. In the thesis the self-stabilising prior
+        converges fastest of the probabilistic methods. At this depth and with small initial variances
+        we see no difference between the two BNNs."""
     )
     figure, axes = panels(1, 2)
     for method in _NETWORKS:
@@ -126,7 +143,7 @@ def _share_cells(scale: Scale) -> dict[tuple, Cell]:
     return {
         (method, share, fold): Cell(tested, thesis_training(method, scale, fold, share))
         for share in scale.choose((0.01, 0.05, 0.15, 0.75), (0.25, 0.75))
-        for fold in folds(scale)[: 2 if share < 0.75 else None]
+        for fold in folds(scale)[: 1 if share < 0.75 else None]
         for method in NAMES
     }
 
@@ -135,7 +152,9 @@ def _write_shares(section: Section, results: Results) -> None:
     shares = sorted({share for _, share, _ in results})
     section.text(
         """Figure 8.1, where the thesis finds that Bayesian methods excel when data is scarce. Below 75% we
-        run two splits, not five. Each cell is accuracy, then the Brier score."""
+        run one split. Each cell is accuracy, then the Brier score. We do not see that advantage: with few
+        labels the BNNs do no better than the plain network, and the Laplace approximation's Brier score is
+        worse than plain logistic regression's."""
     )
 
     def shown(method: str, share: float) -> str:

@@ -23,6 +23,7 @@ _PUBLISHED = {
     "snr": (84.1, 31.1, 14.11),
     "zero-probability": (84.1, 32.8, 11.4),
 }
+_THRESHOLD_COLUMNS = (("whole", "accuracy"), ("threshold", "kept"), ("threshold", "accuracy"))
 
 
 def compressed(cache: Path, training: Training, way: str, finetune: Schedule) -> dict[str, Any]:
@@ -59,11 +60,12 @@ def _cells(scale: Scale) -> dict[tuple, Cell]:
 
 def _write(section: Section, results: Results) -> None:
     section.text(
-        """Table 8.2, on the same five splits, with each network cut to the thesis's share of weights.
-        Variational dropout starts from the deterministic network of the first table. The other two prune a
-        BNN with the empirical-Bayes (ARD) prior. These trainings anneal their rate, because Adam's noise at a
-        constant one keeps idle weights away from zero. The last two columns add a step that the thesis does
-        not have and that `orbayes train` takes: a short training with the pattern fixed."""
+        """Table 8.2, on the splits of the first table, with each network cut to the thesis's share of
+        weights. Variational dropout trains the deterministic network for 10 more epochs. The other two prune
+        a BNN with the ARD prior, trained for 16. Both use batches of 256 and one cycle of the rate, because
+        Adam's noise at a constant rate keeps idle weights away from zero. The last two columns add a step
+        that the thesis does not have and that `orbayes train` takes: a short training with the pattern
+        fixed."""
     )
 
     def values(way: str, stage: str, measure: str) -> list[float]:
@@ -72,18 +74,26 @@ def _write(section: Section, results: Results) -> None:
     rows = []
     for way, (accuracy, brier, kept) in _PUBLISHED.items():
         row = [_NAMES[way], beside(np.mean(values(way, "pruned", "kept")), kept, 2)]
-        row.append(f"{np.mean(values(way, 'whole', 'accuracy')):.1f}")
         for stage in ("pruned", "tuned"):
             row.append(beside(mean_and_spread(values(way, stage, "accuracy")), accuracy))
             row.append(beside(np.mean(values(way, stage, "brier")), brier))
         rows.append(row)
     section.table(
-        ["", "Weights kept, %", "Accuracy unpruned", "Pruned", "Brier", "Fine-tuned", "Brier"], rows
+        ["", "Weights kept, %", "Accuracy", "Brier", "Accuracy, fine-tuned", "Brier, fine-tuned"], rows
     )
     section.text(
-        f"""Cut at the thesis's threshold of log α = 3 and not to a density, variational dropout keeps
-        {np.mean(values("dropout", "threshold", "kept")):.1f}% of the weights, with an accuracy of
-        {np.mean(values("dropout", "threshold", "accuracy")):.1f}."""
+        """The next table shows where the differences come from. A cut is free as long as it spares the
+        weights that the prior has left alive, those with log α under 3. Our short variational dropout leaves
+        more alive than the thesis's share, so the cut hurts until fine-tuning mends it. ARD leaves fewer, so
+        its cuts cost almost nothing, and its gap to the thesis is there before pruning: that network has had
+        a third of the thesis's steps."""
+    )
+    section.table(
+        ["", "Accuracy unpruned", "Weights alive, %", "Accuracy with only those"],
+        [
+            [name, *(f"{np.mean(values(way, *what)):.1f}" for what in _THRESHOLD_COLUMNS)]
+            for way, name in (("dropout", _NAMES["dropout"]), ("snr", "ARD"))
+        ],
     )
 
 

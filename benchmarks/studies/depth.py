@@ -41,27 +41,26 @@ def survived(cache: Path, training: Training, examples: int) -> dict[str, float 
         return {"accuracy": 100 / split.classes, "overflowed": True}
 
 
-def _deepest(scale: Scale, prior: str) -> Training:
-    return _training(
-        scale, "mnist", prior, scale.choose(30, 3), _NOISY, 2 if prior == "stabilising" else 0.25
-    )
+def _deepest(scale: Scale, prior: str, epochs: float) -> Training:
+    return _training(scale, "mnist", prior, scale.choose(30, 3), _NOISY, epochs)
 
 
-def _depth_cells(scale: Scale) -> dict[str, Cell]:
-    return {prior: Cell(survived, _deepest(scale, prior), 10_000) for prior in _PRIORS}
+def _depth_cells(scale: Scale) -> dict[tuple, Cell]:
+    runs = [*((prior, 0.25) for prior in _PRIORS), ("stabilising", 2)]
+    return {run: Cell(survived, _deepest(scale, *run), 10_000) for run in runs}
 
 
 def _write_depth(section: Section, results: Results) -> None:
     section.text(
         """The hardest corner of Figure 6.4: 30 hidden layers of 256 whose weights start with a variance of
-        0.5, on MNIST. In the thesis the self-stabilising prior trains there and the plain BNN does not.
-        We train for two epochs of one cycle, where it has 50; chance is 10%."""
+        0.5, on MNIST. In the thesis the self-stabilising prior trains there, in 50 epochs, and the plain BNN
+        does not. Each row is one run with one cycle of the rate. Chance is 10%."""
     )
     section.table(
-        ["Prior", "Test accuracy"],
+        ["Prior", "Epochs", "Test accuracy"],
         [
-            [_PRIORS[prior], "chance: the signal overflows" if r["overflowed"] else f"{r['accuracy']:.1f}"]
-            for prior, r in results.items()
+            [_PRIORS[prior], str(epochs), "none: it overflows" if r["overflowed"] else f"{r['accuracy']:.1f}"]
+            for (prior, epochs), r in results.items()
         ],
     )
 
@@ -73,14 +72,14 @@ def _grid_cells(scale: Scale) -> dict[tuple, Cell]:
         )
         for source, epochs in _GRID_EPOCHS.items()
         for prior in ("gaussian", "stabilising")
-        for depth in scale.choose((1, 4, 10, 20), (1,))
+        for depth in scale.choose((1, 5, 15), (1,))
         for variance in scale.choose((0.0005, 0.02, _NOISY), (_NOISY,))
     }
 
 
 def _write_grid(section: Section, results: Results) -> None:
     section.text(
-        """Figure 6.4, much smaller: 12 networks of each kind where the thesis has 100, each trained for about
+        """Figure 6.4, much smaller: 9 networks of each kind where the thesis has 100, each trained for about
         100 steps where it has 50 epochs, and tested on 2,000 images. So it shows which networks start to
         learn, not how far they get. The CIFAR-10 subset has 10,000 training images decoded from JPEG, and its
         scores are not comparable with published ones. A cross marks a signal that overflowed."""
@@ -128,7 +127,7 @@ def signal(cache: Path, training: Training, state: str) -> list[float]:
 def _signal_cells(scale: Scale) -> dict[tuple, Cell]:
     wanted = [(prior, state) for state in ("zero means", "He means") for prior in _PRIORS]
     return {
-        key: Cell(signal, _deepest(scale, key[0]), key[1]) for key in (*wanted, ("stabilising", "trained"))
+        key: Cell(signal, _deepest(scale, key[0], 2), key[1]) for key in (*wanted, ("stabilising", "trained"))
     }
 
 
@@ -136,7 +135,8 @@ def _write_signal(section: Section, results: Results) -> None:
     section.text(
         """Figure 6.3, for the 30-layer networks above. With zero means, the thesis's controlled setting,
         every form of the prior preserves the signal, as it reports. With He means only the second-moment
-        form does. The table has the variance at the last hidden layer over that at the first."""
+        form does, and in training it
+        drifts, as the thesis's does. The table has the variance at the last hidden layer over that at the first."""
     )
     states = list(dict.fromkeys(state for _, state in results))
 

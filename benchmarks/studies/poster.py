@@ -86,7 +86,8 @@ def _pruning_cells(scale: Scale) -> dict[str, Cell]:
 def _write_pruning(section: Section, results: Results) -> None:
     section.text(
         """The poster's Table 2: test accuracy once the weights of lowest signal-to-noise ratio are removed,
-        with no training afterwards. The last two rows are experiments that it leaves to future work."""
+        with no training afterwards, from 5 samples where the table above has 10.
+        The last two rows are experiments that it leaves to future work."""
     )
     published = {_MIXTURE: list(_PUBLISHED_PRUNING.values())}
     section.table(

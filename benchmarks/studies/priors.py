@@ -76,7 +76,8 @@ def _write_calibration(section: Section, results: Results) -> None:
     section.text(
         """Figure 6.6: in the thesis, priors that adapt during training overfit, and the stabilising prior
         with a regularising one has the best Brier score. We train three layers of 96 on the CIFAR-10 subset
-        for 30 epochs, where it has all of CIFAR-10 and 100."""
+        for 30 epochs, where it has all of CIFAR-10 and 100. The stabilising prior alone does overfit, and
+        a regulariser mends most of that, but here the plain Gaussian prior is better still."""
     )
     columns = {"accuracy": "Accuracy", "brier": "Brier", "ece": "ECE", "above_50": "Above 50%"}
     section.table(

@@ -24,10 +24,11 @@ The experiments of the two papers behind Orbayes, run again with its [modules](m
 figure stands in brackets after ours.** Accuracies, Brier scores and ECE are in per cent. These are torch
 networks as the papers built them; [results](results.md) has the flight models.
 
-`make studies` writes this page, so edit `benchmarks/studies`, not the page.
+`python -m benchmarks.studies --folds {folds}` wrote this page in {minutes:.0f} CPU-minutes, so edit
+`benchmarks/studies`, not the page.
 
 ```console
-make studies                                      # all of them, in about {minutes:.0f} CPU-minutes
+make studies                                      # all of them, with the thesis's five folds
 python -m benchmarks.studies depth compression    # some, to build/studies/studies.md
 python -m benchmarks.studies --quick              # tiny networks, to show that they run
 python -m benchmarks.studies --scheduler tcp://HOST:8786    # on Dask workers that run in this checkout
@@ -37,7 +38,8 @@ python -m benchmarks.studies --dermamnist dermamnist.npz
 Each finished cell of a study is kept in `build/studies`, so an interrupted run goes on where it stopped. A
 cell is known by its settings: after a change to the code, delete that folder. MNIST and the CIFAR-10 subset
 are read from the folder that `ORBAYES_DATA` names. Settings that a paper leaves open were chosen on
-examples held out of a training set. Each section says where it is smaller than the paper's experiment."""
+examples held out of a training set, or not tuned.
+Each section says where it is smaller than the paper's experiment."""
 
 
 def compute(studies: Sequence[Study], scale: Scale, cache: Path, scheduler: str | None = None) -> None:
@@ -69,6 +71,9 @@ def write_page(studies: Sequence[Study], scale: Scale, cache: Path, folder: Path
             write_whole(folder / name, image, overwrite=True)
     if scale.quick:
         blocks.insert(0, "**This is a quick run: its figures mean nothing.**")
-    page = "\n\n".join([_INTRODUCTION.format(minutes=sum(seconds.values()) / 60), *blocks]) + "\n"
+    page = (
+        "\n\n".join([_INTRODUCTION.format(folds=scale.folds, minutes=sum(seconds.values()) / 60), *blocks])
+        + "\n"
+    )
     write_whole(folder / "studies.md", page.encode(), overwrite=True)
     return folder / "studies.md"

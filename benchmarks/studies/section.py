@@ -53,7 +53,7 @@ def legend_below(figure: Figure, axes: Axes, columns: int = 3) -> None:
 
 def mean_and_spread(values: Sequence[float]) -> str:
     """The mean and the standard deviation over folds."""
-    return f"{np.mean(values):.1f} ± {np.std(values, ddof=min(1, len(values) - 1)):.1f}"
+    return f"{np.mean(values):.1f}" + (f" ± {np.std(values, ddof=1):.1f}" if len(values) > 1 else "")
 
 
 def beside(ours: float | str, published: float | None, digits: int = 1) -> str:

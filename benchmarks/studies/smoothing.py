@@ -80,10 +80,15 @@ def _write_smoothing(section: Section, results: Results) -> None:
     rows = []
     for name, result in results.items():
         before, after = (result[stage]["accuracy"] for stage in _STAGES)
-        rows.append(
-            [name, *(f"{value:.1f}" for value in (result["before"]["ece"], before, after, after - before))]
-        )
-    section.table(["", "ECE before", "Test accuracy before", "After", "Gain"], rows)
+        whole_scene = 100 * np.mean(np.equal(result["before"]["map"], result["truth"]))
+        values = (result["before"]["ece"], whole_scene, before, after, after - before)
+        rows.append([name, *(f"{value:.1f}" for value in values)])
+    section.table(["", "ECE before", "Whole scene before", "Test accuracy before", "After", "Gain"], rows)
+    section.text(
+        """Overconfidence alone lowers the gain, as the thesis says. But we do not reproduce its comparison of
+        the two networks: the overfitted one gains most. It is right on more of the whole scene, and in a
+        random split three quarters of a test pixel's neighbours are training pixels."""
+    )
     figure, axes = panels(2, 4, height=2.5)
     for row, stage in enumerate(_STAGES):
         maps = {f"{name}\n{stage} smoothing": result[stage]["map"] for name, result in results.items()}

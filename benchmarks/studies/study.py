@@ -24,6 +24,7 @@ class Scale:
 
     quick: bool = False
     dermamnist: Path | None = None
+    folds: int = 5
 
     def choose(self, full: Any, quick: Any) -> Any:
         return quick if self.quick else full

@@ -20,7 +20,7 @@ def test_every_study_writes_its_section_and_figures(reference_data, tmp_path):
     assert result.exit_code == 0, result.output
     page = (tmp_path / "studies.md").read_text()
     assert re.findall(r"^Study `(.*)`", page, re.MULTILINE) == list(STUDIES)
-    assert re.search(r"Self-stabilising BNN \| \d+\.\d ± \d\.\d \(85\.0\)", page)
+    assert re.search(r"Self-stabilising BNN \| \d+\.\d \(85\.0\)", page)
     assert "We have not measured it" in page
     shown = {tmp_path / name for name in re.findall(r"\]\((figures/.*)\)", page)}
     assert shown == set(tmp_path.rglob("*.png")) != set()
@@ -31,7 +31,7 @@ def test_an_interrupted_run_computes_only_what_is_missing_and_gives_the_same_pag
     page = (tmp_path / "studies.md").read_text()
     for lost in [*sorted(tmp_path.glob("tested-*.json"))[:3], *tmp_path.glob("network-*")]:
         lost.unlink()
-    assert "7 of 10 cells are done" in studies(tmp_path, "classifiers").stderr
+    assert "8 of 11 cells are done" in studies(tmp_path, "classifiers").stderr
     assert (tmp_path / "studies.md").read_text() == page
 
 

@@ -28,7 +28,7 @@ def _write_novelty(section: Section, results: Results) -> None:
     if clouds := results.get("clouds"):
         section.text(
             f"""**Clouds.** Trained on Sentinel-2 dates 2 and 3 (4 classes, seed 0), the score separates the
-            two cloudy dates from the clear date 4 with an AUROC of {clouds["auroc"]:.3f}. The threshold for
+            two cloudy dates from the clear date 4 with an AUROC of {clouds["auroc"]:.4f}. The threshold for
             {awareness.FALSE_ALARM_RATE:.0%} false alarms flags {clouds["clouds_flagged"]:.1f}% of the cloudy
             pixels and **{clouds["clear_flagged"]:.1f}% of date 4**. The rate holds for the dates of training,
             and another season is itself novel: expect to move the threshold from the ground."""

@@ -135,8 +135,8 @@ def _write_signal(section: Section, results: Results) -> None:
     section.text(
         """Figure 6.3, for the 30-layer networks above. With zero means, the thesis's controlled setting,
         every form of the prior preserves the signal, as it reports. With He means only the second-moment
-        form does, and in training it
-        drifts, as the thesis's does. The table has the variance at the last hidden layer over that at the first."""
+        form does, and in training it drifts, as the thesis's does. The table has the variance at the
+        last hidden layer over that at the first."""
     )
     states = list(dict.fromkeys(state for _, state in results))
 

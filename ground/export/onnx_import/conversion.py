@@ -59,8 +59,9 @@ def pack_onnx(
     land_classes, order = _classes(
         graph, classes or folded.labels, len(last.bias), notes, given=bool(classes)
     )
+    first = folded.projection or folded.layers[0]
     network = FlightNetwork(
-        _description(graph, folded.projection or folded.layers[0], land_classes),
+        Description(tuple(Band(used=bool(column.any())) for column in first.weight.T), land_classes),
         folded.projection,
         (*folded.layers[:-1], Layer(last.weight[order], last.bias[order])),
         smoothing=smoothing or Smoothing("none"),
@@ -156,18 +157,6 @@ def _stored_tags(text: str) -> list[Tag]:
         ]
     except (ValueError, TypeError, KeyError):
         return []
-
-
-def _description(graph: Graph, first: Layer, classes: tuple[LandClass, ...]) -> Description:
-    bands = tuple(Band(used=bool(column.any())) for column in first.weight.T)
-    if graph.producer != "orbayes" or "bands" not in graph.metadata:
-        return Description(bands, classes)
-    try:
-        stored = zip(json.loads(graph.metadata["bands"]), bands, strict=True)
-        nodata = json.loads(graph.metadata.get("nodata", "null"))
-        return Description(tuple(Band(**band) for band, _ in stored), classes, nodata)
-    except (ValueError, TypeError) as error:
-        raise OrbayesError(f"The table of bands in {graph.name} is damaged. Get a fresh copy.") from error
 
 
 def _calibration(

@@ -42,7 +42,7 @@ setup: $(INSTALLED) $(CORE)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[ground,dev]"
+	$(BIN)/pip install --quiet --compile --constraint constraints.txt --editable ".[ground,dev]"
 	touch $@
 
 $(CORE): $(wildcard csrc/*.py csrc/include/* csrc/posix/* csrc/src/*.* csrc/src/*/*.* csrc/src/*/*/*.*) | $(INSTALLED)

@@ -10,7 +10,7 @@ cd "$folder"
 
 git clone --quiet "$checkout" source
 "$checkout/.venv/bin/python" -m build --outdir dist source >/dev/null
-for origin in "file://$(realpath dist/*.whl)" "git+file://$checkout"; do
+for origin in "file://$(realpath dist/*.whl)" "git+file://localhost$checkout"; do
     rm -rf venv
     python3 -m venv venv
     venv/bin/pip install --quiet "orbayes @ $origin"

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from orbayes.ground.scenes import Scene, open_scene
-from orbayes.ground.scenes.csv_files import TABLE_SUFFIXES, find_table
 from orbayes.ground.scenes.formats.detection import CONTAINER_SUFFIXES, RASTER_SUFFIXES, SIDECAR_SUFFIXES
 from orbayes.ground.scenes.formats.gdal_names import file_in
 from orbayes.ground.scenes.options import FileOrArray, Files, SceneOptions, as_list
+from orbayes.shared.csv_files import TABLE_SUFFIXES, find_table
 from orbayes.shared.errors import OrbayesError
 
 _DATASET_FOLDERS = (".gdb", ".zarr", ".safe")  # which GDAL opens as one file

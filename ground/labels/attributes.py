@@ -11,7 +11,7 @@ from orbayes.ground.labels.classes import MAX_CLASSES_IN_FILE, Tag, is_class_zer
 from orbayes.ground.labels.colours import parse_colour
 from orbayes.ground.labels.features import NO_TAG
 from orbayes.ground.labels.legends import Legend
-from orbayes.ground.scenes.csv_files import heading
+from orbayes.shared.csv_files import heading
 from orbayes.shared.errors import LabelError
 
 Columns = Mapping[str, Sequence[object]]

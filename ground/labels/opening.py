@@ -14,10 +14,10 @@ from orbayes.ground.labels.label_file import LabelFile, Placed
 from orbayes.ground.labels.rasters import RasterLabels
 from orbayes.ground.labels.vectors import VECTOR_SUFFIXES, read_table_labels, read_vector_labels
 from orbayes.ground.scenes import Grid, Window
-from orbayes.ground.scenes.csv_files import TABLE_SUFFIXES
 from orbayes.ground.scenes.formats.arrays import Wanted
 from orbayes.ground.scenes.formats.detection import open_reader
 from orbayes.ground.scenes.options import FileOrArray, LabelOptions, Merges, joined_merges
+from orbayes.shared.csv_files import TABLE_SUFFIXES
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.formats.description import LandClass
 

@@ -18,8 +18,8 @@ from orbayes.ground.labels.class_names import class_value
 from orbayes.ground.labels.classes import Tag
 from orbayes.ground.labels.features import FeatureLabels, Shapes
 from orbayes.ground.labels.legends import vector_legend
-from orbayes.ground.scenes.csv_files import CsvTable, find_table, heading
 from orbayes.ground.scenes.options import LabelOptions
+from orbayes.shared.csv_files import CsvTable, find_table, heading
 from orbayes.shared.errors import FileFormatError, LabelError
 
 VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".gml", ".sqlite", ".gdb", ".zip")

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
-from orbayes.ground.scenes.csv_files import find_table
 from orbayes.ground.scenes.formats.reader import Reader
 from orbayes.ground.scenes.grid import Window, relative, strips, window_shape
 from orbayes.ground.scenes.scene import Scene
@@ -20,6 +19,7 @@ from orbayes.ground.scenes.wavelengths import (
     wavelengths_of,
     widths_of,
 )
+from orbayes.shared.csv_files import find_table
 from orbayes.shared.errors import BandMismatchError, FileFormatError
 from orbayes.shared.formats.description import MAX_BANDS, Band, describe_bands
 

@@ -23,7 +23,7 @@ _OTHER_FORMATS = (
     *(".npy", ".npz", ".mat", ".h5", ".he5", ".hdf5", ".hdf", ".nc", ".zip", ".orb", ".orbp", ".ccsds123"),
     *(".shp", ".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx", ".gpkg", ".geojson"),
     *(".json", ".txt", ".csv", ".log", ".ini", ".toml", ".yaml", ".yml", ".md5", ".sha256"),
-    *(".tmp", ".part", ".bak"),
+    *(".nav", ".tmp", ".part", ".bak"),
 )
 _MAX_HEADER_BYTES = 2**20
 _ENTRY = re.compile(r"^([^=;\n]*)=([^{\n]*(?:\{[^}]*)?.*)", re.MULTILINE)

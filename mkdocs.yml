@@ -54,5 +54,5 @@ nav:
   - Formats:
       [formats/README.md, formats/scenes.md, formats/labels.md, formats/recipe.md, formats/run.md, formats/onnx.md,
        formats/model-image.md, formats/spatial.md, formats/map.md, formats/assessment.md, formats/product.md,
-       formats/raw.md, formats/plan.md, formats/upload.md, formats/satellite-image.md, formats/store.md, formats/link.md,
+       formats/raw.md, formats/navigation.md, formats/plan.md, formats/upload.md, formats/satellite-image.md, formats/store.md, formats/link.md,
        formats/scenario.md]

@@ -6,6 +6,7 @@ from orbayes.flight.core.downlink import ProductSummary, write_product
 from orbayes.flight.core.findings import Findings
 from orbayes.flight.core.inference import Classification, classify, measure
 from orbayes.flight.core.model import Model
+from orbayes.flight.core.patches import Patch
 from orbayes.flight.core.product import Product, read_product
 from orbayes.flight.core.raw import RawCube, RawSummary, read_raw, write_raw
 from orbayes.flight.core.sensor import Correction
@@ -21,6 +22,7 @@ __all__ = [
     "Correction",
     "Findings",
     "Model",
+    "Patch",
     "Prior",
     "Product",
     "ProductSummary",

@@ -10,6 +10,7 @@ from orbayes.shared.errors import (
     OutputExistsError,
 )
 from orbayes.shared.formats.description import Band, Description, LandClass
+from orbayes.shared.navigation.places import Places
 
 __all__ = [
     "Band",
@@ -22,4 +23,5 @@ __all__ = [
     "NewerFormatError",
     "OrbayesError",
     "OutputExistsError",
+    "Places",
 ]

@@ -122,8 +122,13 @@ int main(int argc, char **argv) {
     orb_maps maps = {.labels = orb_file_storage(&labels, pixels),
                      .confidence = orb_file_storage(&confidence, 4 * pixels),
                      .novelty = orb_file_storage(&novelty, 4 * pixels)};
-    orb_product_source source = {
-        &model, &options, &capture, &maps, georeferencing, SPECTRA, orb_envi_acquisition(header)};
+    orb_product_source source = {&model,
+                                 &options,
+                                 &capture,
+                                 &maps,
+                                 georeferencing,
+                                 SPECTRA,
+                                 .acquisition = orb_envi_acquisition(header)};
 
     size_t least = orb_classify_arena_bytes(&model, &options, &capture).least;
     if (least < orb_product_arena_bytes(&source)) least = orb_product_arena_bytes(&source);

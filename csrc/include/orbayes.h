@@ -21,7 +21,7 @@ extern "C" {
 
 enum {
     ORB_MODEL_VERSION = 2,
-    ORB_PRODUCT_VERSION = 2,
+    ORB_PRODUCT_VERSION = 3,
 
     ORB_MAX_BANDS = 4096,
     ORB_MAX_CLASSES = 250,
@@ -33,6 +33,7 @@ enum {
     ORB_MAX_WIDTH = 1048576,
     ORB_MAX_HEIGHT = 1073741824,
     ORB_MAX_SPECTRA = 1024,
+    ORB_MAX_PATCHES = 8,
     ORB_MAX_TEXT = 255, /* bytes of a capture's time, and of its target */
     ORB_TAPS = 4,       /* bands of a capture that can make one band of a model */
 
@@ -376,7 +377,31 @@ orb_status orb_classify_with_scratch(const orb_model *model, const orb_options *
                                      const orb_maps *maps, const orb_storage *scratch, void *arena,
                                      size_t arena_bytes);
 
+/* ---- Patches: pixels of one class that touch, at a side or a corner ---- */
+
+typedef struct {
+    uint32_t row, column;                                  /* nearest to its centroid */
+    uint32_t first_row, end_row, first_column, end_column; /* its box; half-open */
+    uint32_t pixels, percent;                              /* the percent is their mean confidence */
+} orb_patch;
+
+typedef struct {
+    uint32_t count;
+    orb_patch patches[ORB_MAX_PATCHES];
+} orb_patches;
+
+/* Does not depend on height. */
+size_t orb_patches_arena_bytes(uint32_t width);
+
+/* Finds the largest and surest patches of a label: those whose pixels' confidence sums highest, best first.
+ */
+orb_status orb_find_patches(const orb_maps *maps, uint32_t height, uint32_t width, uint8_t label,
+                            orb_patches *best, void *arena, size_t arena_bytes);
+
 /* ---- Downlink products ---- */
+
+/* What a product may go without. Without its map, it has nothing that follows the map either. */
+enum { ORB_PART_MAP = 1, ORB_PART_QUICKLOOK = 2, ORB_PART_CONFIDENCE = 4, ORB_PART_NOVELTY = 8 };
 
 typedef struct {
     const orb_model *model;
@@ -386,6 +411,8 @@ typedef struct {
     orb_bytes georeferencing; /* opaque; may be empty */
     uint32_t spectra;         /* at most this many: the least sure pixel of each cell of a grid */
     orb_acquisition acquisition;
+    orb_bytes places;   /* opaque; may be empty */
+    uint32_t leave_out; /* a sum of ORB_PART_ values */
 } orb_product_source;
 
 size_t orb_product_arena_bytes(const orb_product_source *source);
@@ -422,10 +449,11 @@ typedef struct {
     uint32_t counts[ORB_MAX_CLASSES], unknown_count, no_data_count;
     bool has_novel_count;
     uint32_t novel_count;
-    orb_findings findings; /* ORB_NOT_MEASURED if it carries none */
-    orb_bytes legend, georeferencing;
+    orb_findings findings;                                          /* ORB_NOT_MEASURED if it carries none */
+    orb_bytes legend, georeferencing, places, patches, rare_pixels; /* not read by the core */
     orb_acquisition acquisition;
     orb_plane map, confidence, novelty;
+    orb_plane quicklook[3]; /* red less green, brightness, blue less green */
     orb_spectra spectra;
 } orb_product;
 

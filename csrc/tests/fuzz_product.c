@@ -31,6 +31,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         decode(&product.map);
         decode(&product.confidence);
         decode(&product.novelty);
+        for (size_t i = 0; i < 3; i++) decode(product.quicklook + i);
+        touch(product.places);
+        touch(product.patches);
+        touch(product.rare_pixels);
         touch(product.legend);
         touch(product.georeferencing);
         touch(product.acquisition.time);

@@ -224,8 +224,17 @@ static void test_a_product_fits_every_budget_and_decodes(void) {
     orb_options options = every_output();
     orb_maps maps = new_maps(&capture);
     EXPECT(classify(&options, &capture, 0, capture.height, &maps, 1 << 20) == ORB_OK);
-    orb_product_source source = {&model, &options, &capture, &maps, {(const uint8_t *)"here", 4}, 3,
-                                 {{(const uint8_t *)"now", 3}, {NULL, 0}}};
+    for (size_t i = 0; i < maps.labels.size; i++) /* class 0 becomes rare */
+        if (i % 131 == 0 || maps.labels.memory[i] == 0) maps.labels.memory[i] = i % 131 != 0;
+    orb_product_source source = {&model,
+                                 &options,
+                                 &capture,
+                                 &maps,
+                                 {(const uint8_t *)"here", 4},
+                                 3,
+                                 {{(const uint8_t *)"now", 3}, {NULL, 0}},
+                                 {(const uint8_t *)"grid", 4},
+                                 0};
     size_t least = orb_product_least_bytes(&source), exact_maps = 0;
     void *arena = malloc(orb_plane_arena_bytes());
     for (size_t budget = least - 1; budget < least + 12000; budget += 1 + (budget + 1 - least) / 12) {

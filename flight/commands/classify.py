@@ -54,6 +54,7 @@ def classify(
     """Turn one capture into a downlink product.
 
     CAPTURE is a .npy array of (rows, columns, bands), or raw BIL, BIP or BSQ with an ENVI header.
+    A file NAME.nav beside NAME.hdr places it on the Earth.
     """
     if bool(model_path) == bool(image) or bool(image) != bool(trust):
         raise click.UsageError("Give either --model MODEL.orb, or --image SAT.img with --trust NAME.pub.")
@@ -64,6 +65,8 @@ def classify(
         )
     check_writable(out, overwrite=overwrite)
     capture = Capture.open(capture_path)
+    for warning in capture.warnings:
+        click.echo(f"Warning: {warning}", err=True)
 
     def work(model: Model) -> tuple[str, ProductSummary]:
         threshold = None if false_alarm_rate is None else model.novelty_threshold(false_alarm_rate)
@@ -88,7 +91,7 @@ def classify(
         assert model_path
         model_id, summary = work(Model.load(model_path))
 
-    result = asdict(summary) | {"product": out, "model": model_id}
+    result = asdict(summary) | {"product": out, "model": model_id, "warnings": capture.warnings}
     result["inference_seconds"] = result.pop("seconds")
     scale = summary.map_scale
     detail = {0: "class shares only", 1: "the full map"}.get(scale, f"a map of {scale} x {scale} pixel cells")

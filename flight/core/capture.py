@@ -18,6 +18,8 @@ from orbayes.flight.core.calls import copied, memory_storage, text_of
 from orbayes.shared.errors import CaptureIncomplete, FileFormatError, OrbayesError
 from orbayes.shared.formats import envi
 from orbayes.shared.formats.description import Band
+from orbayes.shared.navigation.places import Places
+from orbayes.shared.navigation.placing import navigation_beside, place_capture
 
 # In the order of `orb_sample`.
 SAMPLE_TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "f4", "f8")
@@ -34,11 +36,13 @@ class Capture:
     Attributes
     ----------
     files
-        The data file, then its header if it has one.
+        The data file, then its header and its navigation if it has them.
     bands
         The wavelengths, widths, gains and offsets that the header declares, or None.
     sun_elevation
-        In degrees, where the header gives it.
+        In degrees, where the header or the navigation gives it.
+    places, warnings
+        Where the pixels lie, by ``NAME.nav`` or the header's `geo points`, and why either was not used.
     georeferencing
         The header's georeferencing lines, which products carry to the ground.
     time, target
@@ -56,6 +60,8 @@ class Capture:
     time: str | None = field(default=None, kw_only=True)
     target: str | None = field(default=None, kw_only=True)
     sun_elevation: float | None = field(default=None, kw_only=True)
+    places: Places | None = field(default=None, kw_only=True)
+    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         rows, columns, _ = self.shape
@@ -272,17 +278,21 @@ def _open_envi(data: Path, header_path: Path) -> Capture:
     place = ffi.new("uint8_t[]", lib.orb_envi_georeferencing(header, ffi.NULL, 0))
     lib.orb_envi_georeferencing(header, place, len(place))
     acquisition = lib.orb_envi_acquisition(header)
+    navigation = navigation_beside(header_path)
+    placing = place_capture(text, (c.height, c.width), navigation)
     return Capture(
         str(data),
         (c.height, c.width, c.bands),
-        (data, header_path),
+        (data, header_path, *filter(None, [navigation])),
         bands_in(bands, c.bands),
         bytes(place),
         {name: getattr(c.encoding, name) for name in dir(c.encoding)},
         (c.offset, c.row_stride, c.pixel_stride, c.band_stride),
         time=text_of(acquisition.time),
         target=text_of(acquisition.target),
-        sun_elevation=c.sun_elevation or None,
+        sun_elevation=c.sun_elevation or placing.sun_elevation,
+        places=placing.places,
+        warnings=placing.warnings,
     )
 
 

@@ -13,7 +13,12 @@ def cut_product(content: bytes, *, keep_map: bool, spectra: int = 0) -> bytes:
     """A product without its confidence and novelty, and with at most its `spectra` least sure pixels."""
     sent = read_product(content)._c.spectra
     spare_bytes = (sent.count - spectra) * (sent.records.size // sent.count) if sent.count > spectra else 0
-    left_out = {b"CONF", b"NOVL", *([] if keep_map else [b"CLAS"]), *([] if spectra else [b"SPEC"])}
+    left_out = {
+        b"CONF",
+        b"NOVL",
+        *([] if keep_map else [b"CLAS", b"rare"]),
+        *([] if spectra else [b"SPEC", b"look"]),
+    }
     sections, offset = bytearray(), _HEADER.size
     while offset < len(content):
         tag, size = _SECTION.unpack_from(content, offset)

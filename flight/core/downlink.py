@@ -1,11 +1,13 @@
 """From a capture to a downlink product, in memory that does not grow with the capture's height."""
 
 import os
+import re
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from numpy.typing import ArrayLike
 
@@ -15,7 +17,8 @@ from orbayes.flight.core.capture import Capture, file_storage
 from orbayes.flight.core.findings import Findings
 from orbayes.flight.core.inference import as_capture, fill_maps, least_memory
 from orbayes.flight.core.model import Model
-from orbayes.flight.core.product import MAX_PRODUCT_BYTES, Product, read_product
+from orbayes.flight.core.patches import Patch, degrees_at
+from orbayes.flight.core.product import MAX_PRODUCT_BYTES, Product
 from orbayes.flight.core.sensor import Correction
 from orbayes.shared.errors import BudgetError, OrbayesError
 from orbayes.shared.files import check_not_inputs, whole_file
@@ -23,6 +26,7 @@ from orbayes.shared.files import check_not_inputs, whole_file
 DEFAULT_SPECTRA = 64
 MAX_SPECTRA: int = lib.ORB_MAX_SPECTRA
 _BYTES_A_PIXEL = {"labels": 1, "confidence": 4, "novelty": 4}
+_GEO_POINTS = re.compile(rb"^geo points = (\{[^}]*)?.*\n", re.MULTILINE)
 SCRATCH_BYTES_A_PIXEL = sum(_BYTES_A_PIXEL.values())
 
 
@@ -97,46 +101,133 @@ def write_product(
     capture, out = as_capture(capture), Path(out)
     if not 0 <= spectra <= MAX_SPECTRA:
         raise OrbayesError(f"Cannot send {spectra} spectra. Choose 0 to {MAX_SPECTRA}.")
+    check_not_inputs([out], [*model.files, *capture.files])
+    with (
+        whole_file(out, overwrite=overwrite) as draft,
+        classified(
+            model,
+            capture,
+            out.parent,
+            downlink=downlink,
+            memory=memory,
+            threads=threads,
+            unknown_above=unknown_above,
+            correction=correction,
+            store_projection=store_projection,
+        ) as maps,
+        draft.open("w+b") as file,
+    ):
+        return maps.summary(Product(maps.write(file, spectra), str(out)))
+
+
+@dataclass(frozen=True)
+class Maps:
+    """A capture's labels, confidence and novelty, while they wait in scratch files. See `classified`."""
+
+    _source: Any
+    _capture: Capture
+    _folder: Path
+    _budget: int
+    _seconds: float
+    _arena_bytes: int
+
+    def product(self, spectra: int = DEFAULT_SPECTRA, leave_out: Collection[str] = ()) -> bytes:
+        """`leave_out` may name ``"map"``, ``"quicklook"``, ``"confidence"`` and ``"novelty"``."""
+        with tempfile.TemporaryFile(dir=self._folder) as file:
+            return self.write(file, spectra, leave_out)
+
+    def write(self, file: IO[bytes], spectra: int, leave_out: Collection[str] = ()) -> bytes:
+        source, written = self._source, ffi.new("uint32_t *")
+        source.spectra = spectra
+        source.leave_out = sum(getattr(lib, f"ORB_PART_{part.upper()}") for part in set(leave_out))
+        size = lib.orb_product_arena_bytes(source)
+        with file_storage(file.fileno(), self._folder) as stored:
+            storage = ffi.new("orb_storage *", lib.orb_file_storage(stored, self._budget))
+            check(lib.orb_product_write(source, storage, written, new_arena(size), size), "write the product")
+        file.truncate(written[0])
+        return file.read()
+
+    def patches(self, label: int) -> tuple[Patch, ...]:
+        """The largest and surest of any label, whatever the product has room for."""
+        (height, width, _), best = self._capture.shape, ffi.new("orb_patches *")
+        size = lib.orb_patches_arena_bytes(width)
+        status = lib.orb_find_patches(self._source.maps, height, width, label, best, new_arena(size), size)
+        check(status, "find patches")
+        return tuple(
+            Patch(
+                label,
+                c.row,
+                c.column,
+                (c.first_row, c.end_row),
+                (c.first_column, c.end_column),
+                c.pixels,
+                c.percent / 100,
+                *degrees_at(self._capture.places, c.row, c.column),
+            )
+            for c in best.patches[0 : best.count]
+        )
+
+    def summary(self, product: Product) -> ProductSummary:
+        pixels = product.shape[0] * product.shape[1]
+        with_data = max(pixels - product.no_data_count, 1)
+        return ProductSummary(
+            bytes=sum(product.section_bytes.values()),
+            pixels=pixels,
+            seconds=self._seconds,
+            arena_bytes=max(self._arena_bytes, lib.orb_product_arena_bytes(self._source)),
+            isa=isa_name(self._source.options.isa),
+            map_scale=product.map_scale,
+            shares=tuple(count / with_data for count in product.counts),
+            novel_share=None if product.novel_count is None else product.novel_count / with_data,
+            unknown_share=product.unknown_count / with_data,
+            findings=product.findings,
+        )
+
+
+@contextmanager
+def classified(
+    model: Model,
+    capture: Capture,
+    folder: Path,
+    *,
+    downlink: int | None = None,
+    memory: int = DEFAULT_MEMORY,
+    threads: int = 1,
+    unknown_above: float | None = None,
+    correction: Correction | bool = True,
+    store_projection: bool = True,
+) -> Iterator[Maps]:
+    """Classify into scratch files in `folder`, so that one product can decide what another is to hold."""
     if capture.shape[0] * capture.shape[1] >= 2**32:
         raise OrbayesError(f"{capture.name} has more pixels than a product holds (2^32 - 1). Split it.")
     options = model._options(None, novelty=model.has_novelty, unknown_above=unknown_above)
     if not options.c.mark_unknown:
         options.c.novel_above = lib.orb_default_options(model._c).novel_above
     budget = MAX_PRODUCT_BYTES if downlink is None else min(downlink, MAX_PRODUCT_BYTES)
+    # The grid stands for the points, of which there may be thousands.
+    lines = _GEO_POINTS.sub(b"", capture.georeferencing) if capture.places else capture.georeferencing
+    texts = ((text or "").encode()[: lib.ORB_MAX_TEXT] for text in (capture.time, capture.target))
+    grid = capture.places._to_bytes() if capture.places else b""
+    place, places, time, target = ((ffi.from_buffer("uint8_t[]", b), len(b)) for b in (lines, grid, *texts))
 
-    check_not_inputs([out], [*model.files, *capture.files])
-    with whole_file(out, overwrite=overwrite) as draft, ExitStack() as stack:
+    with ExitStack() as stack:
         opened = stack.enter_context(capture._opened())
-        maps = _scratch_maps(stack, out.parent)
-        scratch = _scratch_file(stack, out.parent) if store_projection else None
-        place = ffi.from_buffer("uint8_t[]", capture.georeferencing)
+        maps = ffi.new("orb_maps *", {name: _scratch_file(stack, folder) for name in _BYTES_A_PIXEL})
+        scratch = _scratch_file(stack, folder) if store_projection else None
         source = ffi.new(
-            "orb_product_source *", (model._c, options.c, opened, maps, (place, len(place)), spectra)
+            "orb_product_source *", (model._c, options.c, opened, maps, place, 0, (time, target), places)
         )
-        time, target = (
-            ffi.from_buffer("uint8_t[]", (text or "").encode()[: lib.ORB_MAX_TEXT])
-            for text in (capture.time, capture.target)
-        )
-        source.acquisition = (time, len(time)), (target, len(target))
         _check_budgets(source, budget, memory, least_memory(model, options, opened), capture.name)
         seconds, arena_bytes, _ = fill_maps(
             model, options, capture, opened, correction, maps, memory, threads, scratch
         )
-        _encode(source, budget, draft)
-        product = read_product(draft)
-    return _summary(
-        product, seconds, max(arena_bytes, lib.orb_product_arena_bytes(source)), isa_name(options.c.isa)
-    )
+        yield Maps(source, capture, folder, budget, seconds, arena_bytes)
 
 
 def _scratch_file(stack: ExitStack, folder: Path) -> Any:
     """An `orb_storage` in a file without a name, so that not even a power cut leaves it behind."""
     scratch = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
     return lib.orb_file_storage(stack.enter_context(file_storage(scratch.fileno(), folder)), 2**63 - 1)
-
-
-def _scratch_maps(stack: ExitStack, folder: Path) -> Any:
-    return ffi.new("orb_maps *", {name: _scratch_file(stack, folder) for name in _BYTES_A_PIXEL})
 
 
 def _check_budgets(source: Any, downlink: int, memory: int, to_classify: int, name: str) -> None:
@@ -147,28 +238,3 @@ def _check_budgets(source: Any, downlink: int, memory: int, to_classify: int, na
             f"The smallest that works is {least} bytes: pass --downlink {least}B or more."
         )
     check_memory(memory, max(to_classify, lib.orb_product_arena_bytes(source)), f"make a product of {name}")
-
-
-def _encode(source: Any, budget: int, path: Path) -> None:
-    size, written = lib.orb_product_arena_bytes(source), ffi.new("uint32_t *")
-    with path.open("w+b") as file, file_storage(file.fileno(), path.parent) as stored:
-        storage = ffi.new("orb_storage *", lib.orb_file_storage(stored, budget))
-        check(lib.orb_product_write(source, storage, written, new_arena(size), size), "write the product")
-        file.truncate(written[0])
-
-
-def _summary(product: Product, seconds: float, arena_bytes: int, isa: str) -> ProductSummary:
-    pixels = product.shape[0] * product.shape[1]
-    with_data = max(pixels - product.no_data_count, 1)
-    return ProductSummary(
-        bytes=sum(product.section_bytes.values()),
-        pixels=pixels,
-        seconds=seconds,
-        arena_bytes=arena_bytes,
-        isa=isa,
-        map_scale=product.map_scale,
-        shares=tuple(count / with_data for count in product.counts),
-        novel_share=None if product.novel_count is None else product.novel_count / with_data,
-        unknown_share=product.unknown_count / with_data,
-        findings=product.findings,
-    )

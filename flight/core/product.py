@@ -1,6 +1,8 @@
 """Reading a downlink product."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,11 +12,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight.core._native import ffi, lib
-from orbayes.flight.core.calls import check_file, copied, new_arena, text_of
+from orbayes.flight.core.calls import NO_DATA, check_file, copied, new_arena, text_of
 from orbayes.flight.core.capture import SAMPLE_TYPES
 from orbayes.flight.core.findings import Findings
+from orbayes.flight.core.patches import Patch, decode_patches, decode_runs
+from orbayes.shared.errors import FileFormatError
 from orbayes.shared.files import read_at_most
 from orbayes.shared.formats.annotations import decode_legend
+from orbayes.shared.navigation.places import Places, decode_places
 
 PRODUCT_MAGIC = b"ORBP"
 MAX_PRODUCT_BYTES = 2**30
@@ -53,6 +58,12 @@ class Product:
         What the first pass found in the capture, and what was done about it.
     map_scale
         Pixels on the side of a map cell: 1 is exact, and 0 means that no map was sent.
+    quicklook_scale
+        Likewise for `quicklook`.
+    places : Places or None
+        Where the pixels lie, by the capture's navigation or `geo points`.
+    patches : tuple of Patch
+        The largest and surest of each class that covers at most 1% of the pixels with data.
     georeferencing : bytes
         The georeferencing lines of the capture's ENVI header.
     time, target : str or None
@@ -73,9 +84,20 @@ class Product:
         self.findings = Findings.of(c.findings)
         self.map_scale: int = c.map.scale
         self.georeferencing = copied(c.georeferencing)
+        self.quicklook_scale: int = c.quicklook[1].scale
+        self.places: Places | None = (
+            decode_places(copied(c.places), self.shape, name) if c.places.size else None
+        )
+        with self._reading("patches"):
+            self.patches: tuple[Patch, ...] = tuple(decode_patches(copied(c.patches), self.places))
+            if any(p.label >= c.classes or p.row >= c.height or p.column >= c.width for p in self.patches):
+                raise ValueError
         self.time, self.target = text_of(c.acquisition.time), text_of(c.acquisition.target)
         parts = {
-            "map": c.map.tiles.size,
+            "places": c.places.size,
+            "patches": c.patches.size,
+            "map": c.map.tiles.size + c.rare_pixels.size,
+            "quicklook": sum(plane.tiles.size for plane in c.quicklook),
             "confidence": c.confidence.tiles.size,
             "spectra": c.spectra.steps.size + c.spectra.records.size,
             "novelty": c.novelty.tiles.size,
@@ -85,8 +107,28 @@ class Product:
 
     @cached_property
     def labels(self) -> NDArray[np.uint8] | None:
-        """Indices into `classes`, or `NO_DATA` or `UNKNOWN`."""
-        return self._decoded(self._c.map) if self.map_scale else None
+        """Indices into `classes`, or `NO_DATA` or `UNKNOWN`. Rare classes may be exact in a coarse map."""
+        if not self.map_scale:
+            return None
+        labels = self._decoded(self._c.map)
+        with self._reading("rare pixels"):
+            for label, first, end in decode_runs(copied(self._c.rare_pixels)):
+                if not (0 <= label < len(self.classes) and first < end <= labels.size):
+                    raise ValueError
+                labels.flat[first:end] = label
+        return labels
+
+    @cached_property
+    def quicklook(self) -> NDArray[np.uint8] | None:
+        """A small picture of the capture as (rows, columns, RGBA), transparent where there is no data."""
+        if not self.quicklook_scale:
+            return None
+        red, light, blue = (self._cells(plane).astype(np.int16) for plane in self._c.quicklook)
+        halved = np.ix_(*(np.arange(cells) // 2 for cells in light.shape))
+        red, blue = ((levels[halved] - 16) * 4 for levels in (red, blue))
+        green = light * 8 + 4 - (red + blue) // 4
+        picture = np.dstack([green + red, green, green + blue, np.full_like(green, 255)])
+        return (picture.clip(0, 255) * (light != NO_DATA)[..., None]).astype(np.uint8)
 
     @cached_property
     def confidence(self) -> NDArray[np.float32] | None:
@@ -117,16 +159,29 @@ class Product:
         values[: plane.levels] = np.linspace(plane.low, plane.high, plane.levels)
         return values[self._decoded(plane)]
 
-    def _decoded(self, plane: Any) -> NDArray[np.uint8]:
+    def _cells(self, plane: Any) -> NDArray[np.uint8]:
         cells, size = np.empty((plane.rows, plane.columns), np.uint8), lib.orb_plane_arena_bytes()
         self._check(
             lib.orb_plane_decode(
                 ffi.addressof(plane), ffi.from_buffer("uint8_t[]", cells), new_arena(size), size
             )
         )
+        return cells
+
+    def _decoded(self, plane: Any) -> NDArray[np.uint8]:
+        cells = self._cells(plane)
         if plane.scale == 1:
             return cells
         return cells[np.ix_(*(np.arange(pixels) // plane.scale for pixels in self.shape))]
+
+    @contextmanager
+    def _reading(self, part: str) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise FileFormatError(
+                f"{self._name} is damaged: its {part} cannot be read. Get a fresh copy."
+            ) from error
 
     def _check(self, status: int) -> None:
         check_file(status, self._content, self._name, "downlink product", lib.ORB_PRODUCT_VERSION)

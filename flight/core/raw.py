@@ -30,6 +30,7 @@ from orbayes.flight.core.raw_samples import Row, SampleCode, spoiled
 from orbayes.shared.errors import FileFormatError, NewerFormatError, OrbayesError
 from orbayes.shared.files import check_not_inputs, whole_file
 from orbayes.shared.formats import envi
+from orbayes.shared.navigation.places import Places, decode_places
 
 RAW_SUFFIX = ".ccsds123"
 RAW_MAGIC = b"ORBR"
@@ -206,6 +207,8 @@ def _description(part: _Part, code: SampleCode, error: float, nodata: float | No
         "time": capture.time,
         "target": capture.target,
         "header": _header(capture).decode("latin-1"),
+        "places": capture.places and capture.places._to_bytes().hex(),
+        "sun_elevation": capture.sun_elevation,
     }
 
 
@@ -238,6 +241,8 @@ class RawCube:
         As in `Capture`.
     header : bytes
         The whole capture's ENVI header.
+    places, sun_elevation
+        As in `Capture`, for the whole capture.
     version : int or None
         Of the file's format. None for a bare stream.
     """
@@ -267,7 +272,10 @@ class RawCube:
                 for key in ("capture", "time", "target")
             )
             self.header: bytes = described.get("header", "").encode("latin-1")
-            (_, _, count), (_, _) = self.capture_shape, self.origin
+            (height, width, count), (_, _) = self.capture_shape, self.origin
+            grid = bytes.fromhex(described.get("places") or "")
+            self.places: Places | None = decode_places(grid, (height, width), name) if grid else None
+            self.sun_elevation = float(described.get("sun_elevation") or 0) or None
             if len(self.bands) * self._code.words != stream.shape[2] or not (
                 0 <= min(self.bands) <= max(self.bands) < count <= MAX_SIDE
             ):

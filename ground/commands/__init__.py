@@ -19,6 +19,7 @@ main = Program(
         "sign": "Prepare a model for upload.",
         "contact": "Run one pass with a satellite.",
         "decode": "Turn a product into a map, or fetched raw data into a cube.",
+        "navigate": "Make a capture's navigation file from an orbit.",
         "dictionary": "Describe the link's packets in XTCE.",
         "suggest": "Propose pixels that are worth labelling.",
         "update": "Teach a trained model with new labels.",

@@ -103,7 +103,7 @@ int main(void) {
           orb_classify(&model, &options, &capture, 0, capture.height, &maps, arena, sizeof arena));
 
     orb_product_source source = {
-        &model, &options, &capture, &maps, place, SPECTRA, orb_envi_acquisition(header)};
+        &model, &options, &capture, &maps, place, SPECTRA, .acquisition = orb_envi_acquisition(header)};
     part downlink = {open_unbuffered("product.orbp", "w+b"), 0};
     orb_storage product = storage_in(&downlink, LARGEST_PRODUCT);
     uint32_t size;

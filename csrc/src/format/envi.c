@@ -281,8 +281,8 @@ orb_status orb_envi_bands(orb_band *bands, uint32_t count, orb_bytes header, con
 }
 
 size_t orb_envi_georeferencing(orb_bytes header, uint8_t *destination, size_t capacity) {
-    static const char keys[][32] = {"map info", "coordinate system string", "projection info", "geo points",
-                                    "rpc info"};
+    static const char keys[][32] = {
+        "map info", "coordinate system string", "projection info", "geo points", "rpc info", "field of view"};
     size_t length = 0;
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
         orb_bytes value = orb_envi_value(header, keys[i]);

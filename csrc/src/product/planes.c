@@ -81,8 +81,8 @@ static void write_tile(orb_writer *writer, const plane_job *job, uint32_t top, u
 }
 
 uint32_t orb_write_plane(orb_writer *writer, const char *tag, const orb_capture *capture,
-                         const orb_storage *pixels, orb_plane plane, void *memory) {
-    for (uint64_t before = writer->size; plane.scale <= COARSEST; plane.scale *= 2) {
+                         const orb_storage *pixels, orb_plane plane, uint32_t coarsest, void *memory) {
+    for (uint64_t before = writer->size; plane.scale <= coarsest; plane.scale *= 2) {
         plane.rows = cells_along(capture->height, plane.scale);
         plane.columns = cells_along(capture->width, plane.scale);
         plane_job job = {capture, pixels, plane, memory};

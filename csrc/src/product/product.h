@@ -25,8 +25,10 @@ typedef struct {
 void orb_put_byte(orb_writer *writer, uint8_t byte);
 void orb_put_bytes(orb_writer *writer, const void *bytes, size_t size);
 void orb_put_unsigned(orb_writer *writer, uint32_t value, size_t size);
+/* Seven bits a byte, the lowest first. The high bit says that more follow. */
+void orb_put_varint(orb_writer *writer, uint64_t value);
 /* Overwrites four bytes written earlier. */
-void orb_patch(orb_writer *writer, uint64_t offset, uint32_t value);
+void orb_overwrite(orb_writer *writer, uint64_t offset, uint32_t value);
 /* Fills in the four-byte length that stands before `start`. */
 void orb_end_length(orb_writer *writer, uint64_t start);
 /* Returns where the payload starts, for orb_end_length. */
@@ -64,9 +66,24 @@ void orb_coder_finish(orb_coder *coder);
 static inline uint32_t cells_along(uint32_t pixels, uint32_t scale) { return (pixels + scale - 1) / scale; }
 
 size_t orb_plane_writer_bytes(void);
-/* Writes a plane at the finest scale, from `plane.scale` up, that fits. Returns that scale, or 0. */
+/* Writes a plane at the finest scale, from `plane.scale` to `coarsest`, that fits. Returns that scale, or 0.
+ */
 uint32_t orb_write_plane(orb_writer *writer, const char *tag, const orb_capture *capture,
-                         const orb_storage *pixels, orb_plane plane, void *memory);
+                         const orb_storage *pixels, orb_plane plane, uint32_t coarsest, void *memory);
+
+/* Lists the classes that have few pixels, the rarest first, and returns how many they are. */
+uint32_t orb_rare_classes(const uint32_t counts[256], uint32_t classes, uint8_t *rare);
+
+/* Each of these three writes a section of at most `room` bytes, or none. */
+void orb_write_patches(orb_writer *writer, const orb_product_source *source, orb_bytes rare, uint64_t room,
+                       void *memory);
+void orb_write_rare_pixels(orb_writer *writer, const orb_product_source *source, orb_bytes rare,
+                           uint64_t room, void *memory);
+void orb_write_quicklook(orb_writer *writer, const orb_product_source *source, uint64_t room, void *memory);
+
+size_t orb_quicklook_writer_bytes(void);
+orb_plane orb_quicklook_plane(uint32_t height, uint32_t width, uint32_t scale, uint32_t channel);
+bool orb_quicklook_fits(const orb_plane *picture);
 
 /* A pixel's confidence in the high half and its place in the low, so that the most uncertain sort first. */
 typedef uint64_t orb_ranked_pixel;

@@ -2,13 +2,14 @@
 #include "../pipeline/bands.h"
 #include "product.h"
 
-static bool read_head(orb_product *product, orb_reader section) {
+static bool read_head(orb_product *product, orb_reader section, uint32_t version) {
     const void *id = orb_read_bytes(&section, sizeof product->model_id);
     if (id) memcpy(product->model_id, id, sizeof product->model_id);
     product->height = orb_read_unsigned(&section, 4);
     product->width = orb_read_unsigned(&section, 4);
     product->classes = orb_read_unsigned(&section, 1);
-    size_t size = orb_read_unsigned(&section, 1);
+    /* From version 3 on this byte repeats the version, which the checksum would otherwise not cover. */
+    size_t size = orb_read_unsigned(&section, 1) ^ (version >= 3 ? version << 4 : 0);
     uint64_t pixels = (uint64_t)product->height * product->width, counted = 0;
     if (pixels < 1 || pixels > UINT32_MAX || product->height > ORB_MAX_HEIGHT ||
         product->width > ORB_MAX_WIDTH || product->classes < 2 || product->classes > ORB_MAX_CLASSES ||
@@ -97,8 +98,8 @@ static orb_bytes read_opaque(orb_reader *sections, const char *tag) {
     return orb_read_rest(&section);
 }
 
-static bool read_sections(orb_product *product, orb_reader *sections) {
-    if (!read_head(product, orb_read_section(sections, "HEAD"))) return false;
+static bool read_sections(orb_product *product, orb_reader *sections, uint32_t version) {
+    if (!read_head(product, orb_read_section(sections, "HEAD"), version)) return false;
     product->legend = read_opaque(sections, "LGND");
     if (orb_next_section_is(sections, "GEOR")) product->georeferencing = read_opaque(sections, "GEOR");
     return read_plane(product, &product->map, sections, "CLAS") &&
@@ -118,15 +119,37 @@ static bool read_acquisition(orb_acquisition *acquisition, orb_reader section) {
     return !section.failed;
 }
 
+static bool read_quicklook(orb_product *product, orb_reader section) {
+    if (section.failed) return true;
+    uint32_t scale = orb_read_unsigned(&section, 4);
+    if (scale < 1 || scale > ORB_MAX_HEIGHT) return false;
+    for (uint32_t channel = 0; channel < 3; channel++) {
+        orb_plane *plane = product->quicklook + channel;
+        *plane = orb_quicklook_plane(product->height, product->width, scale, channel);
+        plane->tiles.data = section.next;
+        plane->tiles.size = 4 + read_tile(&section).size;
+    }
+    return !section.failed && orb_quicklook_fits(product->quicklook + 1);
+}
+
+static orb_bytes read_optional(orb_bytes file, const char *tag) {
+    orb_reader section = orb_optional_section(file, tag);
+    return orb_read_rest(&section);
+}
+
 orb_status orb_product_open(orb_product *product, const void *bytes, size_t size) {
     memset(product, 0, sizeof *product);
     orb_reader sections;
     orb_status status = orb_container_open(&sections, bytes, size, "ORBP", ORB_PRODUCT_VERSION);
     orb_bytes file = {bytes, size};
-    if (status == ORB_OK && !(read_sections(product, &sections) &&
+    if (status == ORB_OK && !(read_sections(product, &sections, file.data[4]) &&
                               read_acquisition(&product->acquisition, orb_optional_section(file, "acqn")) &&
+                              read_quicklook(product, orb_optional_section(file, "look")) &&
                               read_findings(&product->findings, orb_optional_section(file, "find"))))
         status = ORB_MALFORMED;
+    product->places = read_optional(file, "plac");
+    product->patches = read_optional(file, "ptch");
+    product->rare_pixels = read_optional(file, "rare");
     if (status != ORB_OK) memset(product, 0, sizeof *product);
     return status;
 }

@@ -1,8 +1,9 @@
-/* Fills a byte budget in order of worth: class shares, map, confidence, spectra, novelty. */
+/* Fills a byte budget in order of worth: class shares, place, patches, map, picture, confidence, spectra,
+ * novelty. */
 #include "../pipeline/stream.h"
 #include "product.h"
 
-enum { SURVEY_PIXELS = 1024, HEAD_BYTES = 18, FINDINGS_BYTES = 14 };
+enum { TALLY_PIXELS = 1024, HEAD_BYTES = 18, FINDINGS_BYTES = 14, QUICKLOOK_BYTES = 4000 };
 
 /* What one pass over the maps finds. */
 typedef struct {
@@ -10,9 +11,13 @@ typedef struct {
     uint32_t counts[256];
     uint32_t uncertain_count, novel_count;
     float least_novelty, most_novelty;
-    float confidence[SURVEY_PIXELS], novelty[SURVEY_PIXELS];
-    uint8_t labels[SURVEY_PIXELS];
-} survey;
+    uint8_t rare[ORB_MAX_CLASSES];
+} tally;
+
+typedef struct {
+    float confidence[TALLY_PIXELS], novelty[TALLY_PIXELS];
+    uint8_t labels[TALLY_PIXELS];
+} stretch;
 
 typedef struct {
     uint32_t across;        /* cells */
@@ -20,10 +25,14 @@ typedef struct {
 } grid;
 
 size_t orb_product_arena_bytes(const orb_product_source *source) {
-    size_t for_planes = orb_plane_writer_bytes(), for_spectra = orb_spectra_writer_bytes(source);
+    const size_t steps[] = {sizeof(stretch), orb_patches_arena_bytes(source->capture->width),
+                            orb_plane_writer_bytes(), orb_quicklook_writer_bytes(),
+                            orb_spectra_writer_bytes(source)};
+    size_t most = 0;
+    for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) most = steps[i] > most ? steps[i] : most;
     orb_arena arena = {0};
-    arena_take(&arena, 1, sizeof(survey));
-    arena_take(&arena, 1, for_planes > for_spectra ? for_planes : for_spectra);
+    arena_take(&arena, 1, sizeof(tally));
+    arena_take(&arena, 1, most);
     return arena_measured(&arena);
 }
 
@@ -75,7 +84,7 @@ static void offer(orb_ranked_pixel *least_sure, float confidence, uint32_t pixel
 }
 
 /* Least sure first, so that a tight budget keeps those. Empty cells sort last and are not counted. */
-static void sort_offers(survey *found, uint32_t cells) {
+static void sort_offers(tally *found, uint32_t cells) {
     orb_ranked_pixel *offers = found->uncertain;
     for (uint32_t i = 0; i < cells; i++) {
         orb_ranked_pixel ranked = offers[i];
@@ -86,7 +95,7 @@ static void sort_offers(survey *found, uint32_t cells) {
     }
 }
 
-static orb_status take_survey(const orb_product_source *source, survey *found) {
+static orb_status take_tally(const orb_product_source *source, tally *found, stretch *read) {
     const orb_maps *maps = source->maps;
     bool has_novelty = source->options->novelty;
     uint64_t pixels = (uint64_t)source->capture->height * source->capture->width;
@@ -95,21 +104,21 @@ static orb_status take_survey(const orb_product_source *source, survey *found) {
     memset(found->uncertain, 0xff, sizeof found->uncertain);
     found->least_novelty = 1e30f;
     found->most_novelty = -1e30f;
-    for (uint64_t first = 0; first < pixels; first += SURVEY_PIXELS) {
-        uint32_t count = smaller(SURVEY_PIXELS, (uint32_t)(pixels - first));
-        if (!storage_read(&maps->labels, first, found->labels, count) ||
-            !storage_read(&maps->confidence, first * sizeof(float), found->confidence,
+    for (uint64_t first = 0; first < pixels; first += TALLY_PIXELS) {
+        uint32_t count = smaller(TALLY_PIXELS, (uint32_t)(pixels - first));
+        if (!storage_read(&maps->labels, first, read->labels, count) ||
+            !storage_read(&maps->confidence, first * sizeof(float), read->confidence,
                           count * sizeof(float)) ||
             (has_novelty &&
-             !storage_read(&maps->novelty, first * sizeof(float), found->novelty, count * sizeof(float))))
+             !storage_read(&maps->novelty, first * sizeof(float), read->novelty, count * sizeof(float))))
             return ORB_STORAGE_FAILED;
         for (uint32_t i = 0; i < count; i++, move_on(&at, source->capture->width, cells)) {
-            uint8_t label = found->labels[i];
+            uint8_t label = read->labels[i];
             if (label >= source->model->classes && label < ORB_UNKNOWN) return ORB_MALFORMED;
             found->counts[label]++;
             if (label == ORB_NO_DATA) continue;
-            offer(&found->uncertain[at.cell], found->confidence[i], (uint32_t)first + i);
-            float novelty = found->novelty[i];
+            offer(&found->uncertain[at.cell], read->confidence[i], (uint32_t)first + i);
+            float novelty = read->novelty[i];
             if (!has_novelty || !within(novelty, -1e30f, 1e30f)) continue;
             found->novel_count += novelty > source->options->novel_above;
             if (novelty < found->least_novelty) found->least_novelty = novelty;
@@ -141,7 +150,7 @@ static void write_findings(orb_writer *writer, const orb_findings *findings) {
     orb_end_length(writer, start);
 }
 
-static void write_essentials(orb_writer *writer, const orb_product_source *source, const survey *found) {
+static void write_essentials(orb_writer *writer, const orb_product_source *source, const tally *found) {
     orb_put_bytes(writer, "ORBP", 4);
     orb_put_unsigned(writer, ORB_PRODUCT_VERSION, 4);
     orb_put_unsigned(writer, 0, 4); /* size and checksum, once they are known */
@@ -153,7 +162,7 @@ static void write_essentials(orb_writer *writer, const orb_product_source *sourc
     orb_put_unsigned(writer, source->capture->height, 4);
     orb_put_unsigned(writer, source->capture->width, 4);
     orb_put_unsigned(writer, source->model->classes, 1);
-    orb_put_unsigned(writer, (uint32_t)size, 1);
+    orb_put_unsigned(writer, (uint32_t)size | ORB_PRODUCT_VERSION << 4, 1);
     for (uint32_t k = 0; k < source->model->classes; k++) orb_put_unsigned(writer, found->counts[k], size);
     orb_put_unsigned(writer, found->counts[ORB_UNKNOWN], size);
     orb_put_unsigned(writer, found->counts[ORB_NO_DATA], size);
@@ -178,33 +187,62 @@ static void write_acquisition(orb_writer *writer, orb_acquisition acquisition) {
     if (over_budget(writer)) orb_take_back(writer, before);
 }
 
-static void write_what_fits(orb_writer *writer, const orb_product_source *source, const survey *found,
+static void write_places(orb_writer *writer, orb_bytes places) {
+    uint64_t before = writer->size;
+    if (places.size) write_opaque(writer, "plac", places);
+    if (over_budget(writer)) orb_take_back(writer, before);
+}
+
+static uint64_t room_left(const orb_writer *writer) { return budget_of(writer) - writer->size; }
+
+/* The exact map, or else the pixels of rare classes and a coarser one. Returns its scale, or 0. */
+static uint32_t write_map(orb_writer *writer, const orb_product_source *source, orb_bytes rare,
+                          void *memory) {
+    const orb_storage *labels = &source->maps->labels;
+    orb_plane map = {.scale = 1, .levels = source->model->classes, .is_map = true};
+    if (orb_write_plane(writer, "CLAS", source->capture, labels, map, 1, memory)) return 1;
+    uint64_t before = writer->size;
+    orb_write_rare_pixels(writer, source, rare, room_left(writer) / 2, memory);
+    map.scale = 2;
+    uint32_t scale = orb_write_plane(writer, "CLAS", source->capture, labels, map, COARSEST, memory);
+    if (!scale) orb_take_back(writer, before);
+    return scale;
+}
+
+static void write_what_fits(orb_writer *writer, const orb_product_source *source, tally *found,
                             void *memory) {
     const orb_capture *capture = source->capture;
-    orb_plane map = {.scale = 1, .levels = source->model->classes, .is_map = true};
-    orb_plane graded = {.scale = orb_write_plane(writer, "CLAS", capture, &source->maps->labels, map, memory),
-                        .levels = LEVELS,
-                        .high = 1};
+    orb_bytes rare = {found->rare, orb_rare_classes(found->counts, source->model->classes, found->rare)};
+    write_acquisition(writer, source->acquisition);
+    write_places(writer, source->places);
+    orb_write_patches(writer, source, rare, room_left(writer) / 4, memory);
+    if (source->leave_out & ORB_PART_MAP) return;
+    orb_plane graded = {.scale = write_map(writer, source, rare, memory), .levels = LEVELS, .high = 1};
     if (!graded.scale) return;
-    graded.scale = orb_write_plane(writer, "CONF", capture, &source->maps->confidence, graded, memory);
+    if (!(source->leave_out & ORB_PART_QUICKLOOK))
+        orb_write_quicklook(writer, source, smaller(QUICKLOOK_BYTES, (uint32_t)room_left(writer) / 3),
+                            memory);
+    if (!(source->leave_out & ORB_PART_CONFIDENCE))
+        graded.scale =
+            orb_write_plane(writer, "CONF", capture, &source->maps->confidence, graded, COARSEST, memory);
     if (!graded.scale) return;
     orb_write_spectra(writer, source, found->uncertain, found->uncertain_count, memory);
     graded.low = found->least_novelty;
     graded.high = found->most_novelty;
-    if (source->options->novelty)
-        orb_write_plane(writer, "NOVL", capture, &source->maps->novelty, graded, memory);
+    if (source->options->novelty && !(source->leave_out & ORB_PART_NOVELTY))
+        orb_write_plane(writer, "NOVL", capture, &source->maps->novelty, graded, COARSEST, memory);
 }
 
 /* The checksum is of what storage gives back, because lengths were patched in after the fact. */
 static void finish_container(orb_writer *writer) {
-    orb_patch(writer, 8, (uint32_t)writer->size);
+    orb_overwrite(writer, 8, (uint32_t)writer->size);
     uint32_t checksum = 0;
     for (uint64_t offset = HEADER_BYTES; offset < writer->size; offset += sizeof writer->pending) {
         size_t size = smaller(sizeof writer->pending, (uint32_t)(writer->size - offset));
         writer->failed |= !storage_read(writer->storage, offset, writer->pending, size);
         checksum = orb_crc32(checksum, writer->pending, size);
     }
-    orb_patch(writer, 12, checksum);
+    orb_overwrite(writer, 12, checksum);
 }
 
 orb_status orb_product_write(const orb_product_source *source, const orb_storage *out,
@@ -221,11 +259,10 @@ orb_status orb_product_write(const orb_product_source *source, const orb_storage
     if (arena_bytes < orb_product_arena_bytes(source)) return ORB_ARENA_TOO_SMALL;
 
     orb_arena arena = arena_over(memory);
-    survey *found = arena_take(&arena, 1, sizeof *found);
-    status = take_survey(source, found);
+    tally *found = arena_take(&arena, 1, sizeof *found);
+    status = take_tally(source, found, (void *)(arena.base + arena.used));
     if (status != ORB_OK) return status;
     write_essentials(&writer, source, found);
-    write_acquisition(&writer, source->acquisition);
     write_what_fits(&writer, source, found, arena.base + arena.used);
     finish_container(&writer);
     *product_bytes = (uint32_t)writer.size;

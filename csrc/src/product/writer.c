@@ -21,13 +21,18 @@ void orb_put_unsigned(orb_writer *writer, uint32_t value, size_t size) {
     orb_put_bytes(writer, &value, size);
 }
 
-void orb_patch(orb_writer *writer, uint64_t offset, uint32_t value) {
+void orb_put_varint(orb_writer *writer, uint64_t value) {
+    for (; value > 127; value >>= 7) orb_put_byte(writer, (uint8_t)(value | 128));
+    orb_put_byte(writer, (uint8_t)value);
+}
+
+void orb_overwrite(orb_writer *writer, uint64_t offset, uint32_t value) {
     flush(writer);
     if (!over_budget(writer)) writer->failed |= !storage_write(writer->storage, offset, &value, sizeof value);
 }
 
 void orb_end_length(orb_writer *writer, uint64_t start) {
-    orb_patch(writer, start - 4, (uint32_t)(writer->size - start));
+    orb_overwrite(writer, start - 4, (uint32_t)(writer->size - start));
 }
 
 uint64_t orb_begin_section(orb_writer *writer, const char *tag) {

@@ -1,5 +1,7 @@
 """Files of each released version. Never regenerate them: they stand for what users have stored."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
@@ -38,7 +40,15 @@ def test_the_frozen_model_of_version_2_still_corrects_its_capture_into_the_froze
     np.testing.assert_allclose(frozen.confidence, found.confidence, atol=1 / 61)
 
 
+def test_the_frozen_product_of_version_3_keeps_its_place_patches_rare_pixels_and_picture():
+    product = read_product(SAMPLES / "product-v3.orbp")
+    assert (product.shape, product.map_scale, product.counts) == ((256, 256), 4, (32346, 33096, 94))
+    assert (product.labels == 2).sum() == product.counts[2]
+    assert astuple(product.patches[0]) == (2, 102, 33, (100, 105), (30, 37), 35, 1.0, 173.595265, 58.612486)
+    assert (product.quicklook.shape, product.quicklook.sum()) == ((10, 10, 4), 76684)
+
+
 def test_a_newer_product_is_refused_by_name():
     content = (SAMPLES / "product-v1.orbp").read_bytes()
-    with pytest.raises(OrbayesError, match="downlink product format version 3"):
-        read_product(content[:4] + b"\3" + content[5:])
+    with pytest.raises(OrbayesError, match="downlink product format version 4"):
+        read_product(content[:4] + b"\4" + content[5:])

@@ -25,7 +25,7 @@ def satellite(tmp_path):
 
 
 def parts(content):
-    return set(read_product(content).section_bytes) - {"header"}
+    return set(read_product(content).section_bytes) - {"header", "patches", "quicklook"}
 
 
 def test_with_no_plan_a_mostly_unknown_capture_goes_last_with_a_map_and_a_few_spectra(satellite):

@@ -1,5 +1,6 @@
 """What a file is, told by its content: as facts for programs and as text for people."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from math import isfinite, prod
@@ -77,9 +78,10 @@ def describe(path: Path, trust: Sequence[Path] = ()) -> Described:
     )
 
 
-def describe_product(product: Product) -> Described:
+def describe_product(product: Product, hectares: dict[int, float] | None = None) -> Described:
     counts = [int(count) for count in product.counts]
     rows, columns = product.shape
+    is_placed = bool(hectares or product.places or re.search(b"map info|geo points", product.georeferencing))
     facts = {
         "kind": "product",
         "model": product.model_id,
@@ -94,21 +96,23 @@ def describe_product(product: Product) -> Described:
         "has_confidence": "confidence" in product.section_bytes,
         "has_novelty": "novelty" in product.section_bytes,
         "spectra": 0 if product.spectra is None else len(product.spectra.rows),
-        "georeferenced": bool(product.georeferencing),
+        "georeferenced": is_placed,
+        "hectares": hectares,
+        "patches": [asdict(patch) for patch in product.patches],
         "time": product.time,
         "target": product.target,
         "section_bytes": dict(product.section_bytes),
     }
     scales = {0: "none", 1: "exact"}
     lines = {
-        "Size": f"{rows:,} x {columns:,} pixels, {'' if product.georeferencing else 'not '}georeferenced",
+        "Size": f"{rows:,} x {columns:,} pixels, {'' if is_placed else 'not '}georeferenced",
         **_acquisition_lines(product.time, product.target),
         "Capture": str(product.findings),
         "Map": scales.get(product.map_scale, f"in blocks of {product.map_scale} x {product.map_scale}"),
         "Spectra": str(facts["spectra"]),
         "Sections": ", ".join(f"{name} {format_size(size)}" for name, size in product.section_bytes.items()),
     }
-    shares = share_table(product.classes, counts, product.unknown_count, product.no_data_count)
+    shares = share_table(product.classes, counts, product.unknown_count, product.no_data_count, hectares)
     return facts, _text(f"Downlink product of model {product.model_id}", lines, shares)
 
 

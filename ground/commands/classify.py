@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from orbayes.flight.core.settings import FACTORS, MAX_SWEEPS
-from orbayes.ground.commands.options import scene_options
+from orbayes.ground.commands.options import crs_option, polygons_option, scene_options
 from orbayes.ground.scenes.options import SceneOptions
 from orbayes.ground.tasks import TaskOutcome, scheduler_option
 from orbayes.shared.cli import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 @click.option("--confidence", type=OUTPUT, help="Also write the probability of each pixel's class.")
 @click.option("--novelty", type=OUTPUT, help="Also write how unlike the training data each pixel is.")
 @click.option("--probabilities", type=OUTPUT, help="Also write every class's probability, in ascending id.")
+@crs_option
+@polygons_option
 @click.option(
     "--false-alarm-rate",
     type=click.FloatRange(0, 1, max_open=True),
@@ -65,6 +67,8 @@ def classify(
     confidence: Path | None,
     novelty: Path | None,
     probabilities: Path | None,
+    crs: str | None,
+    polygons: Path | None,
     false_alarm_rate: float | None,
     no_correction: bool,
     smooth: str | None,
@@ -105,7 +109,7 @@ def classify(
         not no_correction,
     )
     sources = find_scenes(scenes, options=scene_options)
-    files = MapFiles(out, confidence, novelty, probabilities)
+    files = MapFiles(out, confidence, novelty, probabilities, polygons, crs)
     if len(sources) > 1 or out.is_dir() or not out.suffix:
         outcomes = classify_archive(model, sources, files, settings, scheduler=scheduler, overwrite=overwrite)
         _follow_archive(outcomes, len(sources), model, out, as_json)
@@ -150,12 +154,18 @@ def _map_one(
     counts = list(summary.counts.values())
     lines = [
         as_text(
-            share_table(model.description.classes, counts, summary.unknown_pixels, summary.no_data_pixels)
+            share_table(
+                model.description.classes,
+                counts,
+                summary.unknown_pixels,
+                summary.no_data_pixels,
+                summary.hectares,
+            )
         ),
         f"\nScene: {summary.findings}.",
         f"The core took {summary.inference_seconds:.3f} s for {summary.pixels:,} pixels "
         f"({summary.isa}, {format_size(summary.arena_bytes)} of arena).",
-        f"Wrote {', '.join(map(str, files.paths.values()))}.",
+        f"Wrote {', '.join(map(str, filter(None, [*files.paths.values(), files.polygons])))}.",
     ]
     finish({"model": model.id, **asdict(summary), **asdict(files)}, "\n".join(lines), as_json=as_json)
 

@@ -1,11 +1,16 @@
 """``orbayes decode``"""
 
+import re
 from pathlib import Path
 
 import click
 
+from orbayes.ground.commands.options import crs_option, polygons_option
 from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
 from orbayes.shared.errors import OrbayesError
+
+_GOOD_FIT = 0.2  # pixels
+_ROWS_AT_ONCE = 256
 
 
 @click.command()
@@ -13,10 +18,21 @@ from orbayes.shared.errors import OrbayesError
 @click.option("--out", type=OUTPUT, required=True, help="The map or cube, as .tif or .npy.")
 @click.option("--confidence", type=OUTPUT, help="Also write the confidence, in the 32 levels that came down.")
 @click.option("--novelty", type=OUTPUT, help="Also write how unlike the training data each pixel is.")
+@crs_option
+@polygons_option
+@click.option("--navigation", type=PATH, metavar="NAME.nav", help="Place the map by this file instead.")
 @overwrite_option
 @json_option
 def decode(
-    product: Path, out: Path, confidence: Path | None, novelty: Path | None, overwrite: bool, as_json: bool
+    product: Path,
+    out: Path,
+    confidence: Path | None,
+    novelty: Path | None,
+    crs: str | None,
+    polygons: Path | None,
+    navigation: Path | None,
+    overwrite: bool,
+    as_json: bool,
 ) -> None:
     """Turn a downlink product into a map, placed where its capture was.
 
@@ -24,25 +40,40 @@ def decode(
     """
     from orbayes.flight.core.raw import RAW_SUFFIX
     from orbayes.ground.inspection import describe_product
+    from orbayes.ground.maps.areas import Areas
     from orbayes.ground.maps.decoding import decode_product, product_grid
 
     if product.suffix.lower() == RAW_SUFFIX:
-        if confidence or novelty:
-            raise OrbayesError(f"{product} is raw data, not a map. Leave out --confidence and --novelty.")
+        if confidence or novelty or crs or polygons or navigation:
+            raise OrbayesError(f"{product} is raw data, not a map. Give only --out.")
         _decode_cube(product, out, overwrite, as_json)
         return
-    content = decode_product(product, out, confidence=confidence, novelty=novelty, overwrite=overwrite)
+    written = {"confidence": confidence, "novelty": novelty, "polygons": polygons}
+    content = decode_product(product, out, **written, crs=crs, navigation=navigation, overwrite=overwrite)
+    grid = product_grid(content, navigation)
     if content.map_scale > 1:
         click.echo(
             f"Warning: to fit its downlink budget, the map came down in blocks of {content.map_scale} x "
             f"{content.map_scale} pixels. The class shares are exact.",
             err=True,
         )
-    if content.georeferencing and product_grid(content).transform is None:
-        click.echo("Warning: GDAL cannot read the capture's `map info`, so the map is not placed.", err=True)
-    facts, text = describe_product(content)
-    written = {"map": out, "confidence": confidence, "novelty": novelty}
-    written = {kind: path for kind, path in written.items() if path}
+    if re.search(b"map info|geo points", content.georeferencing) and not grid.is_placed:
+        click.echo(
+            "Warning: the capture's georeferencing cannot be read, so the map is not placed.", err=True
+        )
+    if content.places and content.places.error > _GOOD_FIT and grid.swath and not navigation:
+        click.echo(
+            f"Warning: the grid that came down misses by up to {content.places.error:.1f} pixels. "
+            "The capture's --navigation file would place every row.",
+            err=True,
+        )
+    areas = Areas(grid)
+    assert content.labels is not None
+    for window in grid.windows(_ROWS_AT_ONCE, grid.columns):
+        areas.add(window, content.labels[window])
+    facts, text = describe_product(content, areas.by_id(content.classes, content.counts))
+    facts["georeferenced"] = grid.is_placed
+    written = {kind: path for kind, path in ({"map": out} | written).items() if path}
     finish(facts | written, f"{text}\n\nWrote {', '.join(map(str, written.values()))}.", as_json=as_json)
 
 

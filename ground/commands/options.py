@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from orbayes.ground.scenes.options import LabelOptions, Merges, SceneOptions
-from orbayes.shared.cli import PATH
+from orbayes.shared.cli import OUTPUT, PATH
 
 Command = Callable[..., Any]
 
@@ -116,4 +116,12 @@ label_options = _gathered(
             callback=_parse_merges,
         ),
     },
+)
+
+
+crs_option = click.option(
+    "--crs", metavar="EPSG:CODE|auto", help="Project the map and its layers. auto chooses a UTM zone."
+)
+polygons_option = click.option(
+    "--polygons", type=OUTPUT, metavar="FILE.gpkg", help="Also write the outlines of the map's classes."
 )

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight import smooth
-from orbayes.ground.evaluation.area import pixel_areas
 from orbayes.ground.labels.class_names import find_class
+from orbayes.ground.maps.areas import pixel_areas
 from orbayes.ground.maps.dates import Date, Probabilities, open_date
 from orbayes.ground.maps.record import Record
 from orbayes.ground.maps.writing import MapFiles, write_layer

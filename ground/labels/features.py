@@ -132,11 +132,29 @@ class FeatureLabels(LabelFile):
             assert self.shapes.in_pixels is not None
             return self.shapes.in_pixels
         assert self.shapes.on_earth is not None
-        points, owners = shapely.get_coordinates(self.shapes.on_earth, return_index=True)
+        shapes = (
+            _bendable(self.shapes.on_earth, self.shapes.crs, grid) if grid.swath else self.shapes.on_earth
+        )
+        points, owners = shapely.get_coordinates(shapes, return_index=True)
         if grid.is_placed:
             points = np.column_stack(grid.locate(points[:, 0], points[:, 1], self.shapes.crs))
         elif points.size and np.median(points[:, 1]) < 0:  # QGIS lays a plain picture out below the x axis
             points = points * [1, -1]
-        moved = shapely.set_coordinates(self.shapes.on_earth.copy(), np.nan_to_num(points))
+        moved = shapely.set_coordinates(shapes.copy(), np.nan_to_num(points))
         moved[owners[~np.isfinite(points).all(axis=1)]] = None
         return wrapped_onto(grid, moved)
+
+
+def _bendable(shapes: NDArray, crs: CRS | None, grid: Grid) -> NDArray:
+    """Shapes cut to a swath's surroundings, with corners so close that their edges can bend as it does."""
+    columns, rows = np.meshgrid(*(np.linspace(-2, n + 2, 33) for n in grid.shape[::-1]))
+    x, y = grid.places(columns, rows, crs)
+    around = np.nanmin(x), np.nanmin(y), np.nanmax(x), np.nanmax(y)
+    left, _, right, _ = shapely.bounds(shapes).T
+    # One from 179 to -179 degrees goes the short way, as it does on the swath.
+    crosses = (right - left > 300) & (right - left < 360) & bool(crs and crs.is_geographic)
+    near = shapely.intersects(shapes, shapely.box(*around)) & (shapely.get_dimensions(shapes) > 0) & ~crosses
+    bent, step = shapes.copy(), min(around[2] - around[0], around[3] - around[1]) / 64
+    cut = shapely.intersection(shapely.make_valid(shapes[near]), shapely.box(*around).buffer(8 * step))
+    bent[near] = shapely.segmentize(cut, step)
+    return bent

@@ -19,7 +19,7 @@ from orbayes.ground.scenes import Scene
 from orbayes.ground.scenes.formats.gdal_names import absolute_name, file_in
 from orbayes.ground.tasks import TaskOutcome, run_tasks
 from orbayes.shared.errors import OrbayesError, OutputExistsError
-from orbayes.shared.files import check_not_inputs
+from orbayes.shared.files import check_not_inputs, check_writable
 
 _CURE = "Pass --overwrite to replace it, or choose another folder."
 
@@ -51,8 +51,8 @@ def classify_archive(
     ``.npy`` if it is, otherwise ``.tif``.
     """
     unknown_threshold(model, settings, novelty=folders.novelty is not None)
-    for folder in folders.paths.values():
-        if folder.is_file() or (folder.suffix.lower() in SUFFIXES and not folder.is_dir()):
+    for folder in filter(None, [*folders.paths.values(), folders.polygons]):
+        if folder.is_file() or (folder.suffix.lower() in (*SUFFIXES, ".gpkg") and not folder.is_dir()):
             raise OrbayesError(
                 f"{folder} names a file, but these maps go to folders, one file a scene. "
                 "Name a folder, or pass --stack if the files are the bands of one scene."
@@ -74,7 +74,8 @@ def _files_of(source: SceneSource, folders: MapFiles) -> MapFiles:
     for kind, folder in folders.paths.items():
         stem = source.name if kind == "map" else f"{source.name}.{kind}"
         paths[kind] = folder.absolute() / f"{stem}{suffix}"
-    return MapFiles(**paths)
+    polygons = folders.polygons and folders.polygons.absolute() / f"{source.name}.gpkg"
+    return replace(folders, **paths, polygons=polygons)  # type: ignore[arg-type]
 
 
 def _check_distinct(jobs: Mapping[str, _Job]) -> None:
@@ -108,7 +109,9 @@ def _run(job: _Job) -> MapSummary | None:
             done = [
                 _is_done(path, replace(expected, kind=kind), inputs) for kind, path in job.files.paths.items()
             ]
-            if all(done):
+            if job.files.polygons and not done[0]:
+                check_writable(job.files.polygons, overwrite=False)
+            if all(done) and (not job.files.polygons or job.files.polygons.exists()):
                 return None
         # Whatever stands there now is either this same job's or was released by --overwrite.
         return write_map(model, scene, job.files, job.settings, job=expected.job, overwrite=True)
@@ -130,6 +133,7 @@ def _identity(job: _Job, model: Model, inputs: Sequence[Path]) -> str:
         "smoothing": asdict(settings.smoothing or model.smoothing),
         "priors": [(list(map(float, prior.weights)), prior.rows, prior.columns) for prior in settings.priors],
         "false_alarm_rate": settings.false_alarm_rate,
+        **({"crs": job.files.crs} if job.files.crs else {}),
     }
     return hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:16]
 

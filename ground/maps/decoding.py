@@ -9,6 +9,7 @@ from orbayes.ground.maps.writing import MapFiles, map_writer
 from orbayes.ground.scenes import Grid
 from orbayes.ground.scenes.formats.envi import grid_in_header
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.navigation.placing import Camera, Placing, place_capture
 
 
 def decode_product(
@@ -17,6 +18,9 @@ def decode_product(
     *,
     confidence: str | PathLike | None = None,
     novelty: str | PathLike | None = None,
+    polygons: str | PathLike | None = None,
+    crs: str | None = None,
+    navigation: str | PathLike | None = None,
     overwrite: bool = False,
 ) -> Product:
     """Write the map in a downlink product, and the layers asked for.
@@ -27,13 +31,17 @@ def decode_product(
         The product's path.
     out, confidence, novelty, overwrite
         A ``.tif`` or ``.npy`` file for the map and for each layer, and whether to replace what is there.
+    polygons, crs
+        As for `classify_scene`.
+    navigation
+        A ``.nav`` file that places the map instead of what came down with it.
 
     Raises
     ------
     OrbayesError
         If the product is damaged or lacks a layer that is asked for, or an output exists.
     """
-    files = MapFiles.of(out, confidence, novelty)
+    files = MapFiles.of(out, confidence, novelty, None, polygons, crs=crs)
     files.check([Path(product)], overwrite=overwrite)
     content = read_product(Path(product))
     if content.shape[0] * content.shape[1] > MAX_MAP_PIXELS:
@@ -51,12 +59,18 @@ def decode_product(
                 f"{product} holds no {kind}: a rule or the --downlink budget left it out, "
                 f"or its model gives none. Leave out --{kind}."
             )
-    grid = product_grid(content)
+    grid = product_grid(content, navigation)
     with map_writer(files, grid, content.classes, content.model_id, overwrite=overwrite) as writer:
         writer.write(grid.whole, content.labels, confidence=content.confidence, novelty=content.novelty)
     return content
 
 
-def product_grid(product: Product) -> Grid:
-    """Where a product lies. It has no transform if its capture's header gave none that GDAL can read."""
-    return grid_in_header(product.georeferencing, *product.shape)
+def product_grid(product: Product, navigation: str | PathLike | None = None) -> Grid:
+    """Where a product lies: by `navigation`, or else by its projection, its grid or its `geo points`."""
+    lines, shape = product.georeferencing, product.shape
+    if navigation:
+        camera = Camera.read(Path(navigation), lines, shape)
+        return Grid(*shape).placed_by(Placing(camera.places(), camera))
+    return grid_in_header(lines, *shape).placed_by(
+        Placing(product.places or place_capture(lines, shape).places)
+    )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orbayes.flight import NO_DATA, UNKNOWN, Findings, Model, Prior, Smoothing
 from orbayes.ground.dataset.sources import find_scenes
+from orbayes.ground.maps.areas import Areas
 from orbayes.ground.maps.streaming import stream_scene
 from orbayes.ground.maps.writing import MapFiles, map_writer
 from orbayes.ground.scenes import Scene, measure_scene
@@ -48,7 +49,10 @@ class MapSettings:
 
 @dataclass(frozen=True)
 class MapSummary:
-    """What was mapped. `inference_seconds` is time in the core alone; `counts` is pixels by class id."""
+    """What was mapped. `inference_seconds` is time in the core alone.
+
+    `counts` and `hectares` are by class id. The hectares are None if the scene is not placed on the Earth.
+    """
 
     pixels: int
     no_data_pixels: int
@@ -59,6 +63,7 @@ class MapSummary:
     isa: str
     warnings: tuple[str, ...]
     findings: Findings
+    hectares: dict[int, float] | None = None
 
 
 def classify_scene(
@@ -69,6 +74,8 @@ def classify_scene(
     confidence: str | PathLike | None = None,
     novelty: str | PathLike | None = None,
     probabilities: str | PathLike | None = None,
+    polygons: str | PathLike | None = None,
+    crs: str | None = None,
     settings: MapSettings | None = None,
     scene_options: SceneOptions | None = None,
     overwrite: bool = False,
@@ -83,13 +90,15 @@ def classify_scene(
         A file, an array or a list of either to stack as bands, and how to read it.
     out, confidence, novelty, probabilities, overwrite
         A ``.tif`` or ``.npy`` file for the map and for each layer, and whether to replace what is there.
+    polygons, crs
+        A ``.gpkg`` file for the map's outlines, and a projection for all, such as ``EPSG:32633`` or ``auto``.
 
     Raises
     ------
     FileFormatError, BandMismatchError, OutputExistsError
         If an input is damaged, the scene lacks the model's bands, or an output exists.
     """
-    files = MapFiles.of(out, confidence, novelty, probabilities)
+    files = MapFiles.of(out, confidence, novelty, probabilities, polygons, crs=crs)
     model = model if isinstance(model, Model) else Model.load(Path(model))
     source, *others = find_scenes(scene, options=scene_options)
     if others:
@@ -115,7 +124,7 @@ def write_map(
     source = measure_scene(scene, model._sensor, correct=settings.correction)
     classes = model.description.classes
     pixels = source.grid.rows * source.grid.columns
-    seconds, arena_bytes, isa = 0.0, 0, ""
+    seconds, arena_bytes, isa, areas = 0.0, 0, "", Areas(source.grid)
     batches = stream_scene(
         model,
         source,
@@ -137,6 +146,7 @@ def write_map(
                     kind: getattr(part.result, kind)[part.exact] for kind in files.paths if kind != "map"
                 }
                 writer.write(part.window, part.result.labels[part.exact], **layers)
+                areas.add(part.window, part.result.labels[part.exact])
             seconds += max(part.result.seconds for part in batch)
             arena_bytes = max(arena_bytes, sum(part.result.arena_bytes for part in batch))
             isa = batch[0].result.isa
@@ -157,6 +167,7 @@ def write_map(
         isa=isa,
         warnings=tuple(warnings),
         findings=source.correction.findings,
+        hectares=areas.by_id(classes, counts),
     )
 
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from orbayes.flight import UNKNOWN
 from orbayes.ground.maps.geotiff import class_table_xml, write_geotiff
+from orbayes.ground.maps.projecting import choose_crs, nearest_pixels, write_polygons
 from orbayes.ground.maps.record import Coding, Kind, Record, count_indices
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.formats.rasters import GDAL_CACHE_BYTES
@@ -27,16 +28,21 @@ _COPY_BYTES = 8 * 2**20
 
 @dataclass(frozen=True)
 class MapFiles:
-    """Where a map and its optional layers go. Each suffix chooses that file's format."""
+    """Where a map and its optional layers go. Each suffix chooses that file's format.
+
+    `crs` is the projection that they are written in, or ``auto``. With None they keep the scene's pixels.
+    """
 
     map: Path
     confidence: Path | None = None
     novelty: Path | None = None
     probabilities: Path | None = None
+    polygons: Path | None = None
+    crs: str | None = None
 
     @classmethod
-    def of(cls, out: str | PathLike, *layers: str | PathLike | None) -> "MapFiles":
-        return cls(Path(out), *(None if path is None else Path(path) for path in layers))
+    def of(cls, out: str | PathLike, *layers: str | PathLike | None, crs: str | None = None) -> "MapFiles":
+        return replace(cls(Path(out), *(None if path is None else Path(path) for path in layers)), crs=crs)  # type: ignore[arg-type]
 
     @property
     def paths(self) -> dict[Kind, Path]:
@@ -46,6 +52,10 @@ class MapFiles:
     def check(self, inputs: Sequence[Path], *, overwrite: bool) -> None:
         """Refuse, before any work, outputs that could not or must not be written."""
         taken: dict[Path, str] = {}
+        if self.polygons:
+            check_writable(self.polygons, overwrite=overwrite, inputs=inputs)
+            if self.polygons.suffix.lower() != ".gpkg":
+                raise OrbayesError(f"Polygons are written as a GeoPackage. End {self.polygons} in .gpkg.")
         for kind, path in self.paths.items():
             if path.resolve() in taken:
                 raise OrbayesError(
@@ -56,6 +66,10 @@ class MapFiles:
             if path.suffix.lower() not in SUFFIXES:
                 raise OrbayesError(
                     f"Cannot tell the format of {path} from its suffix. End it in .tif or .npy."
+                )
+            if self.crs and path.suffix.lower() == ".npy":
+                raise OrbayesError(
+                    f"{path} has no room for a projection. End it in .tif, or leave out --crs."
                 )
 
 
@@ -87,6 +101,7 @@ def map_writer(
 ) -> Iterator[MapWriter]:
     """Yield a writer. If the block succeeds the files appear, the map last; if not, none does."""
     coding = Coding.of(classes)
+    crs = choose_crs(grid, files.crs or "auto") if files.crs or files.polygons else None
     with ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES))
         layers, drafts = {}, {}
@@ -102,6 +117,14 @@ def map_writer(
 
         unknown = coding.unknown if writer.counts[UNKNOWN] else None
         record = Record("map", model_id, classes, coding.nodata, unknown, job)
+        if files.polygons:
+            draft = stack.enter_context(whole_file(files.polygons, overwrite=overwrite))
+            write_polygons(draft, grid, layers["map"].mapped()[..., 0], record, crs)
+        if files.crs and (grid.swath or crs != grid.crs):
+            grid, sources = nearest_pixels(grid, crs)
+            for kind, spool in layers.items():
+                file = stack.enter_context(TemporaryFile(dir=files.map.parent))
+                layers[kind] = spool.gathered(sources, coding.nodata if kind == "map" else np.nan, file)
         for kind, draft in drafts.items():
             # Probabilities alone would not tell `change` which pixels are unknown.
             labels = layers["map"].mapped if kind == "probabilities" and unknown is not None else None
@@ -153,6 +176,15 @@ class _Spool:
 
     def mapped(self) -> NDArray:
         return np.memmap(self.file, self.dtype, "r", shape=self.shape).reshape(*self.shape[:2], -1)
+
+    def gathered(self, sources: NDArray[np.int32], fill: float, file: BufferedRandom) -> "_Spool":
+        """The pixels with these numbers, and `fill` for each -1."""
+        pixels = self.mapped().reshape(self.shape[0] * self.shape[1], -1)
+        file.writelines(
+            np.where(row[:, None] < 0, self.dtype.type(fill), pixels[row]).data for row in sources
+        )
+        file.flush()
+        return _Spool(file, (*sources.shape, *self.shape[2:]), self.dtype)
 
     def save_npy(self, path: Path, record: Record, labels: Callable[[], NDArray] | None) -> None:
         """The record follows, and with `labels` a mask of unknown pixels. `numpy.load` passes over both."""

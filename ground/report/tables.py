@@ -96,7 +96,13 @@ def with_extent(table: Table, extent: Extent) -> Table:
     return Table((*table.header, *added), widened, table.caption)
 
 
-def share_table(classes: Sequence[LandClass], counts: Sequence[int], unknown: int, no_data: int) -> Table:
+def share_table(
+    classes: Sequence[LandClass],
+    counts: Sequence[int],
+    unknown: int,
+    no_data: int,
+    hectares: dict[int, float] | None = None,
+) -> Table:
     """Pixels of each class, and their share of those with data."""
     valid = max(sum(counts) + unknown, 1)
     rows: list[Sequence[str | LandClass]] = [
@@ -107,7 +113,11 @@ def share_table(classes: Sequence[LandClass], counts: Sequence[int], unknown: in
         rows.append((UNKNOWN_CLASS, "-", f"{unknown:,}", percent(unknown / valid)))
     if no_data:
         rows.append(("no data", "-", f"{no_data:,}", "-"))
-    return Table(("Class", "Id", "Pixels", "Share"), rows)
+    if hectares is None:
+        return Table(("Class", "Id", "Pixels", "Share"), rows)
+    areas = [*(f"{area:,.2f}" for area in hectares.values()), "-", "-"]
+    rows = [(*row, area) for row, area in zip(rows, areas, strict=False)]
+    return Table(("Class", "Id", "Pixels", "Share", "Hectares"), rows)
 
 
 def change_text(change: Change) -> str:

@@ -1,7 +1,8 @@
 """Where a scene's pixels lie."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,18 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio import warp
 from rasterio._err import CPLE_BaseError
+from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 
 from orbayes.ground.scenes.swath import Coordinates, Swath
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.navigation.earth import degrees_of, normals_at
+from orbayes.shared.navigation.places import MOST_ACROSS, MOST_DOWN, lattice
+from orbayes.shared.navigation.placing import Placing, fit_points
 
 Window = tuple[slice, slice]
+WGS84 = CRS.from_epsg(4326)
+_WORST_FIT = 0.5  # pixels, of control points that are to place a scene
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,49 @@ class Grid:
         if not dataset.transform.is_identity and not dataset.transform.is_degenerate:
             return cls(dataset.height, dataset.width, dataset.transform, dataset.crs or None)
         gcps, crs = dataset.gcps
-        return cls(dataset.height, dataset.width, None, crs or None, tuple(gcps), dataset.rpcs)
+        grid = cls(dataset.height, dataset.width, None, crs or None, tuple(gcps), dataset.rpcs)
+        if gcps and crs == WGS84:
+            points = np.array([(point.row - 0.5, point.col - 0.5, point.x, point.y) for point in gcps])
+            with suppress(OrbayesError):  # the points are kept, but place nothing
+                if (places := fit_points(grid.shape, *points.T)).error < _WORST_FIT:
+                    return replace(grid, swath=grid.placed_by(Placing(places)).swath)
+        return grid
+
+    def placed_by(self, placing: Placing) -> "Grid":
+        """With a raw capture's places, if it has any and no projection."""
+        places, camera = placing.places, placing.camera
+        if places is None or self.transform is not None:
+            return self
+
+        def read(window: Window) -> NDArray[np.float64]:
+            rows, columns = (
+                np.arange(n, dtype=float)[part] for part, n in zip(window, self.shape, strict=True)
+            )
+            return camera.normals(rows, columns) if camera else normals_at(*places.at(rows[:, None], columns))
+
+        return self.as_swath(read)
+
+    def as_swath(self, read: Callable[[Window], NDArray[np.float64]]) -> "Grid":
+        """With the places that `read` gives as unit normals. A file keeps a lattice of them."""
+        if min(self.shape) < 2:
+            return self
+        wanted = zip(lattice(self.shape, MOST_DOWN + 1, MOST_ACROSS + 1), self.shape, strict=True)
+        rows, columns = (
+            np.unique(pixels.round().clip(0, n - 1).astype(int)).tolist() for pixels, n in wanted
+        )
+        x, y = degrees_of(np.concatenate([read(np.s_[row : row + 1, :])[:, columns] for row in rows]))
+        points = tuple(
+            GroundControlPoint(rows[i] + 0.5, columns[j] + 0.5, x[i, j], y[i, j], 0.0)
+            for i, j in np.argwhere(np.isfinite(x)).tolist()
+        )
+        return Grid(*self.shape, None, WGS84, points, swath=Swath(read)) if points else self
+
+    def normals(self, window: Window) -> NDArray[np.float64]:
+        """A swath's places in a window, which is all that is read."""
+        assert self.swath
+        (rows, columns), (top, left) = window, self.origin
+        bottom, right = top + rows.indices(self.rows)[1], left + columns.indices(self.columns)[1]
+        return self.swath.read(np.s_[top + (rows.start or 0) : bottom, left + (columns.start or 0) : right])
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -100,30 +149,25 @@ class Grid:
 
     def locate(self, x: NDArray, y: NDArray, crs: CRS | None) -> Coordinates:
         """The fractional columns and rows of coordinates in `crs`; NaN where they have no place."""
-        if crs and self.crs and crs != self.crs and x.size:
-            try:
-                moved = np.reshape(warp.transform(crs, self.crs, x.ravel(), y.ravel()), (2, *x.shape))
-            except CPLE_BaseError as error:
-                raise OrbayesError(
-                    f"Coordinates near ({x.flat[0]:.10g}, {y.flat[0]:.10g}) cannot be taken from "
-                    f"{crs_name(crs)} to {crs_name(self.crs)}: {error}. "
-                    "Check each file's projection, and that x and y are not swapped."
-                ) from error
-            x, y = np.where(np.isfinite(moved), moved, np.nan)
+        x, y = _moved(x, y, crs, self.crs)
         if self.swath:
             columns, rows = self.swath.pixels_at(x, y)
             return columns - self.origin[1], rows - self.origin[0]
         assert self.transform is not None
         return _apply(~self.transform, x, y)
 
-    def project(self, columns: NDArray, rows: NDArray, other: "Grid") -> Coordinates:
-        """Where fractional columns and rows of this grid lie on another."""
+    def places(self, columns: NDArray, rows: NDArray, crs: CRS | None) -> Coordinates:
+        """The coordinates in `crs` of fractional columns and rows; NaN where they have no place."""
         if self.swath:
-            return other.locate(
-                *self.swath.places_of(columns + self.origin[1], rows + self.origin[0]), self.crs
+            return _moved(
+                *self.swath.places_of(columns + self.origin[1], rows + self.origin[0]), self.crs, crs
             )
         assert self.transform is not None
-        return other.locate(*_apply(self.transform, columns, rows), self.crs)
+        return _moved(*_apply(self.transform, columns, rows), self.crs, crs)
+
+    def project(self, columns: NDArray, rows: NDArray, other: "Grid") -> Coordinates:
+        """Where fractional columns and rows of this grid lie on another."""
+        return other.locate(*self.places(columns, rows, other.crs), None)
 
     def coincides(self, other: "Grid") -> bool:
         """Whether the two have the same pixels, as far as their georeferencing tells."""
@@ -143,6 +187,22 @@ class Grid:
             return f"{size} without georeferencing"
         corners = np.array([0, self.columns, 0, self.columns]), np.array([0, 0, self.rows, self.rows])
         return f"{size}, {describe_extent(*_apply(self.transform, *corners), self.crs)}"
+
+
+def _moved(x: NDArray, y: NDArray, source: CRS | None, target: CRS | None) -> Coordinates:
+    if not source or not target or source == target:
+        return x, y
+    known, moved = np.isfinite(x) & np.isfinite(y), np.full((2, *x.shape), np.nan)
+    try:
+        moved[:, known] = warp.transform(source, target, x[known], y[known]) if known.any() else 0
+    except CPLE_BaseError as error:
+        raise OrbayesError(
+            f"Coordinates near ({x.flat[0]:.10g}, {y.flat[0]:.10g}) cannot be taken from "
+            f"{crs_name(source)} to {crs_name(target)}: {error}. "
+            "Check each file's projection, and that x and y are not swapped."
+        ) from error
+    x, y = np.where(np.isfinite(moved), moved, np.nan)
+    return x, y
 
 
 def _apply(transform: Affine, x: NDArray, y: NDArray) -> Coordinates:

@@ -7,22 +7,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from orbayes.shared.navigation.earth import degrees_of, normals_at
+
 Coordinates = tuple[NDArray[np.float64], NDArray[np.float64]]
 
 
 class Swath:
-    """Degrees at the pixels' centres, read when first needed. Any that is not on Earth marks a gap.
+    """The unit normals at the pixels' centres, which `read` gives for a window. NaN marks a gap.
 
-    The work is done on unit vectors, which have no seam at the antimeridian or the poles. Around the nearest
-    centre the swath is taken to be flat and even.
+    Around the nearest centre the swath is taken to be flat and even.
     """
 
-    def __init__(self, longitudes: Callable[[], NDArray], latitudes: Callable[[], NDArray]) -> None:
-        self.longitudes, self.latitudes = longitudes, latitudes
+    def __init__(self, read: Callable[[tuple[slice, slice]], NDArray[np.float64]]) -> None:
+        self.read = read
 
     def pixels_at(self, longitudes: NDArray, latitudes: NDArray) -> Coordinates:
         """The fractional columns and rows of points, which may lie outside; NaN where they have no place."""
-        points = _unit_vectors(longitudes, latitudes)
+        points = normals_at(longitudes, latitudes)
         known, (tree, indices) = np.isfinite(points).all(axis=-1), self._tree
         distances, nearest = tree.query(points[known])
         rows, columns = np.unravel_index(indices[nearest], self._centres.shape[:2])
@@ -41,12 +42,11 @@ class Swath:
         row, column = np.clip(rows, 0, height - 1).astype(int), np.clip(columns, 0, width - 1).astype(int)
         moves = np.stack([columns - column - 0.5, rows - row - 0.5], axis=-1)
         points = self._centres[row, column] + (self._steps(row, column) @ moves[..., None])[..., 0]
-        x, y, z = np.moveaxis(points, -1, 0)
-        return np.degrees(np.arctan2(y, x)), np.degrees(np.arctan2(z, np.hypot(x, y)))
+        return degrees_of(points)
 
     @cached_property
     def _centres(self) -> NDArray[np.float64]:
-        return _unit_vectors(self.longitudes(), self.latitudes())
+        return self.read((slice(None), slice(None)))
 
     @cached_property
     def _tree(self) -> tuple[Any, NDArray[np.intp]]:
@@ -67,9 +67,3 @@ class Swath:
             has_next = np.linalg.norm(ahead - here, axis=-1, keepdims=True) > 0
             steps.append(np.nan_to_num(np.where(has_next, ahead - here, here - behind)))
         return np.stack(steps, axis=-1)
-
-
-def _unit_vectors(longitudes: NDArray, latitudes: NDArray) -> NDArray[np.float64]:
-    on_earth = (np.abs(longitudes) <= 360) & (np.abs(latitudes) <= 90)
-    east, north = (np.radians(np.where(on_earth, degrees, np.nan)) for degrees in (longitudes, latitudes))
-    return np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=-1)

@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from numpy.typing import NDArray
-from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
 
 from orbayes.flight import RawCube, read_raw
@@ -17,6 +16,7 @@ from orbayes.ground.scenes.grid import Grid, Window
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats import envi
 from orbayes.shared.formats.description import Band
+from orbayes.shared.navigation.placing import Placing, navigation_beside, place_capture
 
 _ONE_PIXEL = {"samples": 1, "lines": 1, "header offset": 0, "data type": 5, "interleave": "bip"}
 
@@ -39,7 +39,14 @@ class FetchedReader(Reader):
         except OrbayesError:  # the samples may be wanted just because their header is wrong
             self.warnings = (f"The header in {path} cannot be read, so its place and bands are not known.",)
             return
-        self.grid, self.sun_elevation = _part_of(whole.grid, raw), whole.sun_elevation
+        (rows, columns, _), navigation = raw.capture_shape, navigation_beside(path)
+        placing = place_capture(raw.header, (rows, columns), navigation)
+        self.files, self.warnings = (path, *filter(None, [navigation])), placing.warnings
+        grid = replace(whole.grid, rows=rows, columns=columns)
+        self.grid = _part_of(
+            grid.placed_by(placing if placing.camera else Placing(raw.places or placing.places)), raw
+        )
+        self.sun_elevation = whole.sun_elevation or raw.sun_elevation
         self.bands = [whole.bands[band] for band in raw.bands]
         if not math.isnan(whole.nodata[0]):  # flight holds it in single precision
             self.nodata = [whole.nodata[0]] * len(raw.bands)
@@ -52,7 +59,7 @@ def _described_by_header(raw: RawCube) -> Reader:
     """A capture of one pixel under the same header, so that it means what it means in any other scene."""
     count = raw.capture_shape[2]
     entries = envi.header_entries(raw.header) | _ONE_PIXEL | {"bands": count}
-    text = "".join(f"{key} = {value}\n" for key, value in entries.items())
+    text = "".join(f"{key} = {value}\n" for key, value in entries.items() if key != "geo points")
     with TemporaryDirectory() as folder:
         data = Path(folder, "capture.img")
         data.write_bytes(bytes(8 * count))
@@ -64,11 +71,10 @@ def _described_by_header(raw: RawCube) -> Reader:
 def _part_of(whole: Grid, raw: RawCube) -> Grid:
     (top, left), (rows, columns, _) = raw.origin, raw.shape
     part = whole.window((slice(top, top + rows), slice(left, left + columns)))
-    if whole.transform is not None:
-        return part
-    gcps = tuple(GroundControlPoint(p.row - top, p.col - left, p.x, p.y, p.z) for p in whole.gcps)
+    if whole.is_placed:
+        return part.as_swath(part.normals) if part.swath else part
     rpcs = whole.rpcs and RPC(
         **whole.rpcs.to_dict()
         | {"line_off": whole.rpcs.line_off - top, "samp_off": whole.rpcs.samp_off - left}
     )
-    return replace(part, crs=whole.crs, gcps=gcps, rpcs=rpcs)
+    return replace(part, crs=whole.crs, rpcs=rpcs)

@@ -1,15 +1,12 @@
 """Where an array lies on Earth, by CF's coordinates, NEON's or PRISMA's attributes, or a swath's arrays."""
 
-import math
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from affine import Affine
 from numpy.typing import NDArray
-from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
 from rasterio.errors import CRSError
 
@@ -25,12 +22,9 @@ from orbayes.ground.scenes.formats.stored import (
     numbers_in,
     text_in,
 )
-from orbayes.ground.scenes.grid import Grid
-from orbayes.ground.scenes.swath import Swath
+from orbayes.ground.scenes.grid import WGS84, Grid, Window
 from orbayes.shared.errors import FileFormatError
-
-_CONTROL_POINTS_A_SIDE = 8
-_WGS84 = 4326
+from orbayes.shared.navigation.earth import normals_at
 
 
 @dataclass(frozen=True)
@@ -100,7 +94,7 @@ def _by_coordinates(
         left -= 360
     south_first = height > 0
     transform = Affine(width, 0, left, 0, -abs(height), top + height * rows * south_first)
-    crs = crs or (CRS.from_epsg(_WGS84) if in_degrees else None)
+    crs = crs or (WGS84 if in_degrees else None)
     grid = Grid(rows, x.shape[0], transform, crs, turned=south_first or axes[0] > axes[1])
     return Placement(grid, axes, south_first)
 
@@ -162,22 +156,19 @@ def _crs_from_parameters(mapping: Attributes) -> CRS | None:
 
 
 def _swath(file: Container, rows: int, columns: int) -> Grid | None:
-    """The grid of a scene that has each pixel's longitude and latitude. A map keeps a lattice of them."""
+    """The grid of a scene that has each pixel's longitude and latitude."""
     found = [
         next((array for array in file.called(names) if array.shape == (rows, columns)), None)
         for names in (("lon", "longitude", "longitude_vnir"), ("lat", "latitude", "latitude_vnir"))
     ]
-    if found[0] is None or found[1] is None or min(rows, columns) < 2:
+    if found[0] is None or found[1] is None:
         return None
-    longitudes, latitudes = found[0], found[1]
-    down, across = (math.ceil(length / _CONTROL_POINTS_A_SIDE) for length in (rows, columns))
-    lattice = slice(None, None, down), slice(None, None, across)
-    x, y = unpacked(longitudes, lattice), unpacked(latitudes, lattice)
-    points = tuple(
-        GroundControlPoint(row * down + 0.5, column * across + 0.5, x[row, column], y[row, column], 0.0)
-        for row, column in np.argwhere((np.abs(x) <= 360) & (np.abs(y) <= 90)).tolist()
-    )
-    if not points:
-        return None
-    swath = Swath(partial(unpacked, longitudes), partial(unpacked, latitudes))
-    return Grid(rows, columns, None, CRS.from_epsg(_WGS84), points, swath=swath)
+    degrees = found[0], found[1]
+
+    def read(window: Window | None) -> NDArray[np.float64]:
+        window = (
+            None if window == np.s_[:, :] else window
+        )  # a whole array can be read once the file is closed
+        return normals_at(*(unpacked(each, window) for each in degrees))
+
+    return Grid(rows, columns).as_swath(read)

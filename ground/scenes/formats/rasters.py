@@ -23,6 +23,7 @@ from orbayes.ground.scenes.formats.reader import Reader, check_real
 from orbayes.ground.scenes.grid import Grid, Window, window_shape
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.formats import envi
+from orbayes.shared.navigation.placing import navigation_beside, place_capture
 
 # GDAL's own default, a twentieth of the machine's memory, would fill with blocks that are never read again.
 GDAL_CACHE_BYTES = 48 * 2**20
@@ -86,6 +87,12 @@ class RasterReader(Reader):
             # Only raw files are quicker to read a pixel at a time: the others pass through a cache of bands.
             self._by_pixel = dataset.driver == "ENVI" and dataset.interleaving == Interleaving.pixel
             self._one_type = len(set(dataset.dtypes)) == 1
+        if dataset.driver == "ENVI" and (header := envi.header_of(self.files[0])):
+            navigation = navigation_beside(header)
+            placing = place_capture(envi.header_bytes(header), self.grid.shape, navigation)
+            self.grid, self.warnings = self.grid.placed_by(placing), placing.warnings
+            self.files = [*self.files, *filter(None, [navigation])]
+            self.sun_elevation = self.sun_elevation or placing.sun_elevation
 
     def read(self, window: Window, bands: Sequence[int]) -> NDArray:
         area = RasterWindow.from_slices(*window)

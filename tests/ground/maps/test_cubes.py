@@ -49,7 +49,8 @@ def test_control_points_move_with_the_window(desk):
     fetch("geo points = {1, 1, 63.5, 10.1, 51, 1, 63.5, 10.3, 1, 41, 63.4, 10.1}\n")
     orbayes("decode part.ccsds123 --out cube.tif")
     with open_scene("cube.tif") as part:
-        assert [(p.row, p.col, p.x, p.y) for p in part.grid.gcps][1] == (-7, 39, 10.3, 63.5)
+        corner = part.grid.places(np.array([39.0]), np.array([-7.0]), None)
+    np.testing.assert_allclose(np.ravel(corner), (10.3, 63.5), atol=1e-4)
 
 
 def test_an_array_holds_the_values_and_says_what_it_loses(desk):
@@ -93,4 +94,4 @@ def test_a_file_that_was_cut_short_is_refused_and_leaves_nothing(desk, command):
 
 def test_raw_data_has_no_confidence(desk):
     fetch()
-    assert "Leave out --confidence" in refusal("decode part.ccsds123 --out cube.tif --confidence c.tif")
+    assert "Give only --out" in refusal("decode part.ccsds123 --out cube.tif --confidence c.tif")

@@ -1,7 +1,10 @@
 from .dataset.indian_pines import load_indian_pines as load_indian_pines
 from .dataset.loading import load_training_set as load_training_set
+from .dataset.training_set import TrainingSet as TrainingSet
 from .estimator import PixelClassifier as PixelClassifier
+from .evaluation.change import Change as Change
 from .evaluation.change import map_change as map_change
+from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import evaluate_maps as evaluate_maps
 from .learning.suggest import suggest as suggest
 from .learning.update import update as update
@@ -11,6 +14,7 @@ from .maps.scenes import MapSettings as MapSettings
 from .maps.scenes import MapSummary as MapSummary
 from .maps.scenes import classify_scene as classify_scene
 from .qualification.qualify import qualify as qualify
+from .qualification.result import Qualification as Qualification
 from .scenes.options import LabelOptions as LabelOptions
 from .scenes.options import SceneOptions as SceneOptions
 from .training.pipeline import train as train

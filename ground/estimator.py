@@ -137,7 +137,7 @@ def _as_training_set(
     spectra: NDArray[np.float32], indices: NDArray, classes: NDArray, seed: int
 ) -> TrainingSet:
     rows, zeros = np.arange(len(indices)), np.zeros(len(indices), int)
-    pixels = LabelledPixels(indices, place=zeros, row=rows, column=zeros, polygon=zeros - 1)
+    pixels = LabelledPixels(indices, zeros, rows, zeros, polygon=zeros - 1, place=zeros)
     held = hold_pixels(pixels, _VALIDATION_SHARE, np.random.default_rng(seed))
     training, validation = (
         np.where(part, indices, UNLABELLED).astype(np.int16)[:, None] for part in (~held, held)

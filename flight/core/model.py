@@ -1,6 +1,7 @@
 """A model image that the core has checked."""
 
 import math
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,7 @@ class Model:
         c = self._c
         noted, self._thresholds = decode_notes(copied(c.notes), c.bands, name)
         bands = bands_in(c.sensor.bands, c.bands) if c.sensor.bands else noted
+        bands = tuple(replace(band, name=note.name) for band, note in zip(bands, noted, strict=True))
         classes = decode_legend(copied(c.legend), c.classes, name)
         self.description = Description(bands, classes, c.nodata if c.has_nodata else None)
         self._sensor = Sensor(self.description, copied(c.sensor.reference), name)

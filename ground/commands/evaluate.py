@@ -1,6 +1,7 @@
 """``orbayes evaluate``"""
 
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -20,6 +21,11 @@ from orbayes.shared.files import check_writable
 @click.option(
     "--against", type=PATH, multiple=True, help="For each map, another model's; shows what changes."
 )
+@click.option(
+    "--sample",
+    type=click.Choice(["random", "stratified"], case_sensitive=False),
+    help="The labels were drawn so; adds areas that are corrected for the map's errors.",
+)
 @click.option("--report", type=OUTPUT, metavar="FILE.html", help="Also write the results as a page.")
 @label_options
 @overwrite_option
@@ -29,6 +35,7 @@ def evaluate(
     labels: tuple[Path, ...],
     probabilities: tuple[Path, ...],
     against: tuple[Path, ...],
+    sample: Literal["random", "stratified"] | None,
     report: Path | None,
     label_options: LabelOptions,
     overwrite: bool,
@@ -49,7 +56,7 @@ def evaluate(
             )
         check_writable(report, overwrite=overwrite)
     evaluation = evaluate_maps(
-        maps, labels, probabilities=probabilities, against=against, label_options=label_options
+        maps, labels, probabilities=probabilities, against=against, label_options=label_options, sample=sample
     )
     for warning in evaluation.warnings:
         click.echo(f"Warning: {warning}", err=True)

@@ -80,6 +80,9 @@ scene_options = _gathered(
             metavar="3,8,9",
             callback=_parse_numbers,
         ),
+        "mask_band": _option(
+            "--mask-band", "The band of a mask that has several, from 1.", metavar="N", type=click.IntRange(1)
+        ),
         "nodata": _option("--nodata", "The stored value of no-data, in place of the file's.", type=float),
         "scale": _option(
             "--scale",
@@ -100,7 +103,7 @@ label_options = _gathered(
     LabelOptions,
     {
         "field": _option("--field", "The attribute or column that holds the class."),
-        "layer": _option("--layer", "The layer of a vector file."),
+        "layer": _option("--layer", "The layer to take from the vector files that have it."),
         "variable": _option("--label-variable", "The array of labels in a file that holds several."),
         "all_touched": _option("--all-touched", "Label every pixel that a polygon touches.", is_flag=True),
         "unlabelled": _option(

@@ -32,10 +32,10 @@ def qualify(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Say whether a model is fit to fly, and exit with 1 if it is not.
+    """Say whether a model is fit to fly, and exit with 1 if it is not or the labels are too few to tell.
 
-    By default it fails for a class that is hardly ever found, for confidence well above accuracy, and for a
-    clear loss against the old model. Give labels that the model has not learnt.
+    By default it fails for a class that is hardly ever found, for confidence well above accuracy overall or
+    in one capture, and for a clear loss against the old model. Give labels that the model has not learnt.
     """
     from orbayes.ground.qualification import qualify as qualification
     from orbayes.ground.qualification.page import qualification_text

@@ -11,20 +11,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.ground.dataset.assembly.balance import class_warnings, class_weights, trainable_classes
+from orbayes.ground.dataset.assembly.census import Census
 from orbayes.ground.dataset.assembly.ledger import Ledger
 from orbayes.ground.dataset.assembly.pairing import open_labelled_scenes
-from orbayes.ground.dataset.assembly.survey import Survey
+from orbayes.ground.dataset.assembly.shared_ground import erase_shared_ground, set_aside, training_pixels
 from orbayes.ground.dataset.assembly.tile_reading import (
     LabelledScene,
     Patch,
     hash_files,
-    places_of,
     read_patch,
     with_statistics,
 )
 from orbayes.ground.dataset.assembly.tiling import plan_cuts
-from orbayes.ground.dataset.assembly.validation import Holdout, LabelledPixels, hold_out, lie_in_areas
-from orbayes.ground.dataset.sources import find_scenes
+from orbayes.ground.dataset.assembly.validation import hold_out, lie_in_areas
+from orbayes.ground.dataset.sources import SceneSource, find_scenes
 from orbayes.ground.dataset.training_set import Tile, TrainingSet
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.scenes import Grid, Scene, match_bands
@@ -79,35 +79,42 @@ def load_training_set(
         If fewer than two classes have usable pixels, or the labels cannot be placed on the scenes.
     FileFormatError, BandMismatchError, BudgetError
         If a file cannot be read, a scene lacks the first one's bands, or no tile fits in `memory`.
+    OrbayesError
+        If the scenes are in different units.
     """
     if validation_share is not None and not 0 <= validation_share <= 0.5:
         raise OrbayesError(f"The validation share is {validation_share}. Choose a value from 0 to 0.5.")
     random = np.random.default_rng(seed)
     sources = find_scenes(scenes, labels, scene_options)
-    labelled = open_labelled_scenes(sources, validation, label_options, classes, merge)
+    labelled = open_labelled_scenes(
+        sources, validation, scene_options or SceneOptions(), label_options, classes, merge
+    )
     classes = next(file for scene in labelled for file in scene.label_files).classes
     warnings: list[str] = []
     ledger = Ledger(len(classes))
 
-    survey, grids, reference, files, suns = _survey(labelled, warnings)
-    if len(reference.bands) == 1 and len(set(places_of(labelled, grids))) == 1 < len(grids):
+    census, grids, reference, files, suns = _take_census(labelled, warnings)
+    if len(reference.bands) == 1 and grids[1:] and all(grid.shape == grids[0].shape for grid in grids):
         warnings.append(
             f"These are {len(grids)} scenes of one band each. If they are bands of one, add --stack."
         )
-    ledger.note_unplaced(survey)
-    _check_labels_meet_scenes(survey, ledger)
-    patches = _read(labelled, grids, survey, reference, memory, random, warnings)
-    surveyed = np.sum([cell.counts for cell in survey.cells], axis=0)
+    ledger.note_unplaced(census)
+    _check_labels_meet_scenes(census, ledger)
+    patches = _read(labelled, grids, census, reference, memory, random, warnings)
+    found = np.sum([cell.counts for cell in census.cells], axis=0)
     read = np.sum([ledger.count(p.training) + ledger.count(p.validation) for p in patches], axis=0)
-    ledger.lose("pixels left out to fit in memory (see --memory)", np.maximum(surveyed - read, 0))
+    ledger.lose("pixels left out to fit in memory (see --memory)", np.maximum(found - read, 0))
 
     bands = _live_bands(reference.bands, patches, warnings)
     used = np.array([band.used for band in bands])
     ledger.erase_unusable(patches, used)
+    erase_shared_ground(patches, labelled, grids, ledger)
     kept = trainable_classes(classes, patches, ledger, warnings)
     is_users = any(scene.validation for scene in labelled)
-    pixels = _training_pixels(patches, labelled, grids)
-    holdout = None if is_users else _set_aside(patches, hold_out(pixels, validation_share, random))
+    pixels = training_pixels(patches, labelled, grids)
+    holdout = None if is_users else hold_out(pixels, validation_share, random)
+    if holdout:
+        set_aside(patches, holdout.held)
 
     index_of = np.full(len(classes) + 1, UNLABELLED, np.int16)
     index_of[kept] = range(len(kept))
@@ -125,18 +132,18 @@ def load_training_set(
         merges=joined_merges(merge, label_options),
         lost_labels=dict(ledger.by_reason.most_common()),
         lost_by_class={land.name: int(n) for land, n in zip(classes, ledger.by_class, strict=True) if n},
-        labelled_pixels=int(surveyed.sum()) + survey.disputed,
+        labelled_pixels=int(found.sum()) + census.disputed,
         warnings=tuple(dict.fromkeys(warnings)),
         input_hashes=hash_files(files),
         sun_elevation=float(np.mean(suns)) if suns else None,
     )
 
 
-def _survey(
+def _take_census(
     labelled: Sequence[LabelledScene], warnings: list[str]
-) -> tuple[Survey, list[Grid], Description, list[Path], list[float]]:
+) -> tuple[Census, list[Grid], Description, list[Path], list[float]]:
     """Where labels lie, each scene's grid, the bands to read in, the input files, and the sun's heights."""
-    survey, grids, reference = Survey(), [], None
+    census, grids, reference = Census(), [], None
     files: list[Path] = []
     suns: list[float] = []
     for number, each in enumerate(labelled):
@@ -148,9 +155,9 @@ def _survey(
         for labels in each.label_files:
             warnings += labels.check(scene.grid)
             files += labels.file.files
-        survey.add(number, scene.grid, each.label_files)
+        census.add(number, scene.grid, each.label_files)
     assert reference is not None
-    return survey, grids, reference, files, suns
+    return census, grids, reference, files, suns
 
 
 def _as_stated(scene: Scene) -> Description:
@@ -160,9 +167,9 @@ def _as_stated(scene: Scene) -> Description:
     return Description(with_statistics(scene.bands, [scene.sample()]), (), nodata)
 
 
-def _check_labels_meet_scenes(survey: Survey, ledger: Ledger) -> None:
-    if not survey.cells:
-        labels, grids = next(iter(survey.grids.items()))
+def _check_labels_meet_scenes(census: Census, ledger: Ledger) -> None:
+    if not census.cells:
+        labels, grids = next(iter(census.grids.items()))
         if not (labels.lookup != UNLABELLED).any():
             raise LabelError(
                 f"{labels.file.name} holds no labels: every class in it is empty, 0 or dropped. "
@@ -178,25 +185,40 @@ def _check_labels_meet_scenes(survey: Survey, ledger: Ledger) -> None:
 def _read(
     labelled: Sequence[LabelledScene],
     grids: Sequence[Grid],
-    survey: Survey,
+    census: Census,
     reference: Description,
     memory: int,
     random: np.random.Generator,
     warnings: list[str],
 ) -> list[Patch]:
-    cuts = plan_cuts(grids, survey.cells, len(reference.bands), memory, random)
+    cuts = plan_cuts(grids, census.cells, len(reference.bands), memory, random)
     name = f"a model of {labelled[0].source.name}"
     patches = []
     alike: dict[str, list[str]] = {}
     for number, own in groupby(cuts, key=lambda cut: cut.scene):
         with labelled[number].source.open() as scene:
             matched = match_bands(scene, reference, name)
+            if matched.correction.findings.verdict == "other units":
+                _check_units_are_stated(
+                    (labelled[0].source, reference.bands), (labelled[number].source, scene.bands)
+                )
             for text in matched.warnings:
                 alike.setdefault(re.sub(r"[\d.]+", "", text.replace(scene.name, "")), []).append(text)
             patches += [read_patch(cut, labelled[number], scene, matched) for cut in own]
     for first, *rest in (list(dict.fromkeys(texts)) for texts in alike.values()):
         warnings.append(f"{first} Likewise {len(rest):,} more." if rest else first)
     return patches
+
+
+def _check_units_are_stated(*scenes: tuple[SceneSource, Sequence[Band]]) -> None:
+    """Two scenes of very different levels are believed only if each has a scale of its own."""
+    for source, bands in scenes:
+        if not source.has_listed_units and (source.options.scale or all(band.gain == 1 for band in bands)):
+            raise OrbayesError(
+                f"{scenes[0][0].name} and {scenes[1][0].name} seem to be in different units, such as counts "
+                "and reflectance: their values lie far apart. List the scenes in a CSV with the header "
+                "scene,labels,scale,offset, and give each its scale, such as 0.0001 and 1."
+            )
 
 
 def _live_bands(bands: Sequence[Band], patches: Sequence[Patch], warnings: list[str]) -> tuple[Band, ...]:
@@ -208,33 +230,6 @@ def _live_bands(bands: Sequence[Band], patches: Sequence[Patch], warnings: list[
     return tuple(
         replace(band, used=index not in dead, mean=None, spread=None) for index, band in enumerate(bands)
     )
-
-
-def _training_pixels(
-    patches: Sequence[Patch], labelled: Sequence[LabelledScene], grids: Sequence[Grid]
-) -> LabelledPixels:
-    places = places_of(labelled, grids)
-    names = [each.training.file.name if each.training else "" for each in labelled]
-    file_numbers = np.unique(names, return_inverse=True)[1]
-    parts = []
-    for patch in patches:
-        rows, columns = np.nonzero(patch.training >= 0)
-        polygon = patch.polygon[rows, columns].astype(np.int64)
-        polygon[polygon >= 0] += int(file_numbers[patch.scene]) << 32
-        place = np.full(len(rows), places[patch.scene])
-        top, left = patch.origin
-        parts.append([patch.training[rows, columns], place, rows + top, columns + left, polygon])
-    return LabelledPixels(*np.concatenate(parts, axis=1))
-
-
-def _set_aside(patches: Sequence[Patch], holdout: Holdout) -> Holdout:
-    """Move the held pixels, which are in the order of `_training_pixels`, from training to validation."""
-    found = [np.nonzero(patch.training >= 0) for patch in patches]
-    ends = np.cumsum([len(rows) for rows, _ in found])
-    for patch, (rows, columns), held in zip(patches, found, np.split(holdout.held, ends), strict=False):
-        patch.validation[rows[held], columns[held]] = patch.training[rows[held], columns[held]]
-        patch.training[rows[held], columns[held]] = UNLABELLED
-    return holdout
 
 
 def _tile(patch: Patch, scene: str, used: NDArray[np.bool_], index_of: NDArray[np.int16]) -> Tile | None:

@@ -1,16 +1,18 @@
 """Which files make up each scene, and which labels and mask belong to it."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from orbayes.ground.scenes import Scene, open_scene
 from orbayes.ground.scenes.formats.detection import CONTAINER_SUFFIXES, RASTER_SUFFIXES, SIDECAR_SUFFIXES
 from orbayes.ground.scenes.formats.gdal_names import file_in
-from orbayes.ground.scenes.options import FileOrArray, Files, SceneOptions, as_list
+from orbayes.ground.scenes.options import LAYER_MARK, FileOrArray, Files, SceneOptions, as_list
 from orbayes.shared.csv_files import TABLE_SUFFIXES, find_table
 from orbayes.shared.errors import OrbayesError
 
@@ -18,6 +20,7 @@ _DATASET_FOLDERS = (".gdb", ".zarr", ".safe")  # which GDAL opens as one file
 _SCENE_COLUMNS = ("scene", "image", "scenes", "images", "raster")
 # Segmentation tools call the labels a mask. Beside a column of labels, a mask leaves pixels out.
 _LABEL_COLUMNS = ("labels", "label", "target", "mask")
+_NUMBER_COLUMNS = ("scale", "offset", "nodata", "mask_band")  # each replaces its option for one scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,11 @@ class SceneSource:
     index: int | None = None
     labels: FileOrArray | None = None
     mask: FileOrArray | None = None
+    has_listed_units: bool = False
+
+    @property
+    def labels_key(self) -> Hashable:
+        return id(self.labels) if isinstance(self.labels, np.ndarray) else str(self.labels)
 
     def open(self) -> Scene:
         options = self.options
@@ -48,12 +56,12 @@ class SceneSource:
             from orbayes.ground.labels import apply_mask  # brings a second copy of GDAL
 
             try:
-                apply_mask(scene, self.mask, self.index, options.mask_values)
+                apply_mask(scene, self.mask, self.index, options)
             except BaseException:
                 scene.close()
                 raise
-        elif options.mask_values is not None:
-            scene.warnings += (f"{scene.name} has no --mask, so --mask-values leaves nothing out.",)
+        elif options.mask_values is not None or options.mask_band:
+            scene.warnings += (f"{scene.name} has no --mask, so --mask-values and --mask-band do nothing.",)
         return scene
 
 
@@ -73,6 +81,8 @@ def find_scenes(
         raise OrbayesError("No scene was given. Name at least one file.")
     _check_not_spilled(sources, as_list(labels))
     if options.stack:
+        if any(each.options is not options and each.options != sources[0].options for each in sources):
+            raise OrbayesError("The list gives the bands of one stack different options. Make them alike.")
         sources = [replace(sources[0], paths=tuple(path for each in sources for path in each.paths))]
     dates: list[int | None] = [*dict.fromkeys(options.indices)] if options.indices else [None]
     sources = [replace(source, index=date) for source in sources for date in dates]
@@ -123,13 +133,31 @@ def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] 
 
     scene_column, label_column = table.find(_SCENE_COLUMNS), table.find(_LABEL_COLUMNS)
     mask_column = None if label_column == "mask" else table.find(["mask"])
+    numbers = {key: table.numbers(key, blank=0) for key in _NUMBER_COLUMNS if key in table.columns}
     sources = []
     for row in range(len(table.lines)):
         scene = file_at(row, scene_column)
         if scene is None:
             raise table.error(row, str(scene_column), "which names no file", "Fill it in or remove the row")
         labels, mask = file_at(row, label_column), file_at(row, mask_column)
-        sources.append(SceneSource(scene.stem, (scene,), options, labels=labels, mask=mask))
+        cells = {key: column[row] for key, column in table.columns.items() if column[row]}
+        own: dict[str, Any] = {key: float(values[row]) for key, values in numbers.items() if key in cells}
+        for key in {"scale", "mask_band"} & own.keys():
+            if own[key] <= 0 or (key == "mask_band" and own[key] % 1):
+                raise table.error(row, key, "which cannot be", "Give a scale above 0, and bands from 1")
+        if "mask_band" in own:
+            own["mask_band"] = int(own["mask_band"])
+        if "mask_values" in cells:
+            if not re.fullmatch(r"-?\d+([,; ]+-?\d+)*", cells["mask_values"]):
+                raise table.error(
+                    row, "mask_values", "which is no list of whole numbers", "Write it like 3 8 9"
+                )
+            own["mask_values"] = tuple(map(float, re.split("[,; ]+", cells["mask_values"])))
+        if labels and "layer" in cells:
+            labels = Path(f"{labels}{LAYER_MARK}{cells['layer']}")
+        sources.append(
+            SceneSource(scene.stem, (scene,), replace(options, **own), None, labels, mask, "scale" in own)
+        )
     return sources
 
 

@@ -1,28 +1,31 @@
 """Map files against labels, and against the maps of another model."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import reduce
 from operator import add
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight import NO_DATA
+from orbayes.ground.dataset.assembly.census import Census
 from orbayes.ground.dataset.assembly.ledger import Ledger
-from orbayes.ground.dataset.assembly.survey import Survey
 from orbayes.ground.dataset.sources import SceneSource, pair_with
-from orbayes.ground.evaluation.alignment import ClassTable, check_same_grid, probability_strips
 from orbayes.ground.evaluation.area import Extent
+from orbayes.ground.evaluation.class_table import ClassTable, check_same_grid, probability_strips
+from orbayes.ground.evaluation.sampling import Design, SampleEstimates, estimate_from_sample
 from orbayes.ground.evaluation.scores import Scores, cross_table, score
 from orbayes.ground.labels import Labels, open_labels
+from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.maps.reading import files_in, open_layer
 from orbayes.ground.maps.record import Kind
 from orbayes.ground.scenes.grid import Grid, strips
 from orbayes.ground.scenes.options import Files, LabelOptions, SceneOptions, as_list
+from orbayes.ground.scenes.overlap import footprint, neighbours, pixels_on
 from orbayes.shared.errors import LabelError, OrbayesError
 from orbayes.shared.formats.description import LandClass
 
@@ -57,19 +60,26 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Scores at the labelled pixels, and each class's extent in the whole maps."""
+    """Scores at the labelled pixels, and each class's extent in the whole maps.
+
+    If the labels are a probability sample, `estimates` has the accuracies and areas of the whole maps.
+    """
 
     scores: Scores
     extent: Extent
     comparison: Comparison | None
     warnings: tuple[str, ...]
+    estimates: SampleEstimates | None = None
 
     def as_json(self) -> dict[str, Any]:
+        """The figures as ``--json`` prints them."""
         result = self.scores.as_json()
         result["warnings"] = list(self.warnings)
         for index, entry in enumerate(result["classes"]):
             entry["mapped_pixels"] = int(self.extent.pixels[index])
             entry["hectares"] = None if self.extent.hectares is None else float(self.extent.hectares[index])
+        if self.estimates:
+            result["estimates"] = asdict(self.estimates)
         if change := self.comparison:
             result["against"] = {
                 **change.other.as_json(),
@@ -89,8 +99,9 @@ def evaluate_maps(
     probabilities: Paths = (),
     against: Paths = (),
     label_options: LabelOptions | None = None,
+    sample: Design | None = None,
 ) -> Evaluation:
-    """Score one map, or several as one, against labels.
+    """Score one map, or several as one, against labels. Ground that several show counts once, in the first.
 
     Parameters
     ----------
@@ -100,28 +111,37 @@ def evaluate_maps(
         One file for all maps or one for each, in any form that training takes, and how to read them.
     probabilities, against
         For each map in order, or as a folder: its class probabilities, and another model's map to compare.
+    sample
+        ``"random"`` or ``"stratified"`` by mapped class, if the labelled pixels were drawn so.
 
     Raises
     ------
     LabelError, FileFormatError
         If no label lies on a pixel with data, or a file cannot be read.
     """
+    if sample not in (None, *get_args(Design)):
+        raise OrbayesError(f"sample is {sample!r}. Choose random or stratified.")
     map_paths = [path for given in _listed(maps) for path in _maps_at(given)]
     if not map_paths:
         raise OrbayesError("No map was given. Name at least one file.")
     layers = _one_for_each(_listed(probabilities), map_paths, "probabilities", "--probabilities")
     others = _one_for_each(_listed(against), map_paths, "map", "--against")
-    table = ClassTable([*map_paths, *filter(None, others)])
+    table = ClassTable([*map_paths, *filter(None, others)], (label_options or LabelOptions()).unlabelled)
     sources = [SceneSource(path.stem, (path,), SceneOptions()) for path in map_paths]
     label_paths = pair_with(sources, as_list(labels), "--labels")
     opened = open_labels(label_paths, label_options, known=table.classes)
     table.extend(opened[0].classes)
 
-    warnings = [*table.warnings, *label_warnings(opened, [open_layer(path).grid for path in map_paths])]
-    scores, extents, changes = [], [], []
-    for path, its_labels, layer, other in zip(map_paths, opened, layers, others, strict=True):
-        grid = open_layer(path).grid
-        indices, truth = table.indices(path), its_labels.on(grid)
+    grids = [open_layer(path).grid for path in map_paths]
+    warnings, near = [*table.warnings, *label_warnings(opened, grids)], neighbours(grids)
+    scores, extents, changes, repeated = [], [], [], 0
+    for number, (path, grid, layer, other) in enumerate(zip(map_paths, grids, layers, others, strict=True)):
+        indices, truth = table.indices(path), opened[number].on(grid)
+        fresh = indices.copy() if min(near[number]) < number else indices
+        for earlier in (each for each in near[number] if each < number):
+            before = table.indices(map_paths[earlier]), opened[earlier].on(grids[earlier])
+            _leave_out_shown(grid, fresh, truth, grids[earlier], *before)
+        repeated += int(np.count_nonzero(fresh != indices))
         spans = [rows for rows, _ in strips(grid.whole, _PIXELS_AT_ONCE // grid.columns)]
         pieces: Iterable[tuple[slice, NDArray | None]] = [(rows, None) for rows in spans]
         if layer:
@@ -129,10 +149,11 @@ def evaluate_maps(
         for rows, at_labels in pieces:
             labelled = truth[rows] >= 0
             scores.append(score(truth[rows][labelled], indices[rows][labelled], table.classes, at_labels))
-        extents.append(Extent.of(indices, len(table.classes), grid))
+        extents.append(Extent.of(fresh, len(table.classes), grid))
         if other:
             check_same_grid(open_layer(other), open_layer(path))
             old = table.indices(other)
+            old[(fresh != indices) & (truth < 0)] = NO_DATA
             changes += [_compare(indices[rows], old[rows], truth[rows], table.classes) for rows in spans]
 
     total = reduce(add, scores)
@@ -143,7 +164,28 @@ def evaluate_maps(
         advice = "\n".join(warnings) or "Check that the labels belong to it."
         raise LabelError(f"{found}, so there is nothing to score.\n{advice}")
     warnings += _score_warnings(total, table, label_options or LabelOptions())
-    return Evaluation(total, reduce(add, extents), reduce(add, changes) if changes else None, tuple(warnings))
+    if repeated:
+        warnings.append(
+            f"The maps overlap in {repeated:,} pixels, which count once, as the first map has them. "
+            "If the maps are of different dates, evaluate each by itself."
+        )
+    extent, comparison = reduce(add, extents), reduce(add, changes) if changes else None
+    estimates = estimate_from_sample(total, extent, sample) if sample else None
+    return Evaluation(total, extent, comparison, tuple(warnings), estimates)
+
+
+def _leave_out_shown(
+    grid: Grid, indices: NDArray, truth: NDArray, other: Grid, shown: NDArray, scored: NDArray
+) -> None:
+    """In place: erase the pixels that another map has `shown`, and the labels that it has `scored` too."""
+    reach = footprint(other, grid)
+    for window in strips(reach, _PIXELS_AT_ONCE // grid.columns) if reach else ():
+        rows, columns = np.mgrid[window]
+        held, down, across = pixels_on(grid, rows, columns, other)
+        has_data = shown[down, across] != NO_DATA
+        here, there = (rows[held][has_data], columns[held][has_data]), (down[has_data], across[has_data])
+        indices[here] = NO_DATA
+        truth[here] = np.where(truth[here] == scored[there], UNLABELLED, truth[here])
 
 
 def _compare(new: NDArray, old: NDArray, truth: NDArray, classes: Sequence[LandClass]) -> Comparison:
@@ -159,11 +201,11 @@ def _compare(new: NDArray, old: NDArray, truth: NDArray, classes: Sequence[LandC
 
 def label_warnings(opened: Sequence[Labels], grids: Sequence[Grid]) -> list[str]:
     """Labels that are placed on a guess, or that reach no pixel."""
-    survey, ledger, warnings = Survey(), Ledger(len(opened[0].classes)), []
+    census, ledger, warnings = Census(), Ledger(len(opened[0].classes)), []
     for number, (labels, grid) in enumerate(zip(opened, grids, strict=True)):
         warnings += labels.check(grid)
-        survey.add(number, grid, [labels])
-    ledger.note_unplaced(survey)
+        census.add(number, grid, [labels])
+    ledger.note_unplaced(census)
     if ledger.by_reason:
         warnings.append(f"Not scored: {ledger.explain()}.")
     return list(dict.fromkeys(warnings))
@@ -183,7 +225,10 @@ def _score_warnings(scores: Scores, table: ClassTable, options: LabelOptions) ->
         yield f"Labelled classes that the map lacks count as errors: {', '.join(strangers)}."
     unlabelled = [entry for entry in scores.per_class if not entry.labelled]
     if options.unlabelled is None and any(entry.land_class.id == 0 for entry in unlabelled):
-        yield "The map has a class 0, which no label has. If 0 is a class there too, pass --unlabelled -1."
+        yield (
+            "The map has a class 0, which no label has. If 0 is a class there too, pass --unlabelled -1. "
+            "If it is no-data in both, pass --unlabelled 0."
+        )
     apart = [
         f"{entry.land_class.name!r} ({entry.predicted:,} pixels)" for entry in unlabelled if entry.predicted
     ]

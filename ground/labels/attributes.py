@@ -1,5 +1,6 @@
 """Which attribute of a table of features holds the class, and which its id, name and colour."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
@@ -29,6 +30,7 @@ _CLASS_FIELDS = (
 )
 _COMPANION_FIELDS = (*_CLASS_FIELDS, "id", "code", "value", "name")
 _COLOUR_FIELDS = ("colour", "color")
+_FRACTION = re.compile(r"(?i)[-+]?(\d*[.,]\d+|\d+(?=e-))(e[-+]?\d+)? ?%?")
 
 
 def class_field(source: str, columns: Columns, wanted: str | None, reserved: Collection[str] = ()) -> str:
@@ -68,11 +70,16 @@ def _tagged(
 ) -> tuple[list[Tag], NDArray[np.intp]]:
     keys = [None if value == none else value for value in _spelt_alike(columns[field])]
     values = [key for key in dict.fromkeys(keys) if key is not None]
-    fractions = [cell for cell in columns[field] if isinstance(cell, float) and cell % 1 > 0]
-    if fractions or len(values) > MAX_CLASSES_IN_FILE:
-        found = f"the fraction {fractions[0]:g}" if fractions else f"{len(values):,} different values"
+    fractions = [value for value in values if isinstance(value, str) and _FRACTION.fullmatch(value)]
+    if 2 * len(fractions) > sum(isinstance(value, str) for value in values):
         raise LabelError(
-            f"The field {field!r} of {source} holds {found}. Choose one of classes with --field."
+            f"The field {field!r} of {source} holds measurements, such as the fraction {fractions[0]}, and "
+            "each would become a class. Orbayes maps classes, which are whole numbers or names. Sort the "
+            "values into a few, such as low and high, or choose another --field."
+        )
+    if len(values) > MAX_CLASSES_IN_FILE:
+        raise LabelError(
+            f"The field {field!r} of {source} holds {len(values):,} different values. Choose another --field."
         )
 
     ids: dict = {}

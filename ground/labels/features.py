@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 from rasterio.features import rasterize
 
-from orbayes.ground.labels.antimeridian import wrapped_onto
 from orbayes.ground.labels.classes import UNLABELLED, Tag, class_zero_notes
 from orbayes.ground.labels.label_file import DISPUTED, LabelFile, Placed, unlabelled
 from orbayes.ground.scenes import Grid, Window
+from orbayes.ground.scenes.antimeridian import wrapped_onto
 from orbayes.ground.scenes.grid import crs_name, describe_extent, window_shape
 from orbayes.shared.errors import LabelError
 
@@ -94,6 +94,10 @@ class FeatureLabels(LabelFile):
         classes = class_or_none[highest]
         classes[classes != class_or_none[lowest]] = DISPUTED
         return Placed(classes, highest)
+
+    def cover(self, grid: Grid) -> float:
+        met = shapely.intersects(self._in_pixels(grid)[0], shapely.box(0, 0, grid.columns, grid.rows))
+        return float(met.any() or not met.size)
 
     def unplaced(self, grids: Sequence[Grid], seen: NDArray) -> Iterator[tuple[str, NDArray]]:
         missed = self.tag_of != NO_TAG

@@ -40,6 +40,10 @@ class LabelFile(ABC):
     def place(self, grid: Grid, window: Window, lookup: NDArray[np.int16]) -> Placed: ...
 
     @abstractmethod
+    def cover(self, grid: Grid) -> float:
+        """About what share of a grid the file speaks for: 0 if it lies elsewhere."""
+
+    @abstractmethod
     def unplaced(self, grids: Sequence[Grid], seen: NDArray) -> Iterator[tuple[str, NDArray]]:
         """Why labels reached no pixel of any grid, with a count for each tag and then one for no tag.
 

@@ -1,6 +1,8 @@
 """The user's mask: polygons or a raster that leave pixels of a scene out."""
 
+import re
 from collections.abc import Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -13,53 +15,75 @@ from orbayes.ground.labels.vectors import VECTOR_SUFFIXES, read_vector_mask
 from orbayes.ground.scenes import Scene
 from orbayes.ground.scenes.formats.arrays import Wanted
 from orbayes.ground.scenes.formats.detection import open_reader
-from orbayes.ground.scenes.options import FileOrArray
+from orbayes.ground.scenes.formats.reader import Reader
+from orbayes.ground.scenes.options import FileOrArray, SceneOptions
 from orbayes.shared.errors import LabelError, OrbayesError
 from orbayes.shared.formats.description import LandClass
 
 _MASKED = (LandClass(1, "masked", "#000000"),)
+_CLEAR = re.compile(r"(?i)(clear|valid|usable)([ _](pixels?|data|mask))*")
 # Not 0, because the edge of the data in a coarser quality layer misses the scene's by a pixel or two.
 _LEAST_CLEAR_SHARE = 0.01
 
 
-def open_mask(source: FileOrArray, index: int | None = None, values: Sequence[float] | None = None) -> Labels:
+def open_mask(
+    source: FileOrArray,
+    index: int | None = None,
+    values: Sequence[float] | None = None,
+    band: int | None = None,
+) -> Labels:
     """Labels of a single class wherever a polygon touches, or a raster is neither 0 nor no-data.
 
-    Parameters
-    ----------
-    index
-        The date to take, if the raster is a series.
-    values
-        The raster's values that are masked instead. They may include 0 and its no-data value.
-
-    Raises
-    ------
-    OrbayesError
-        If the mask is unreadable, or `values` are given for polygons or are not whole numbers.
+    `index` is the date of a series, and `band` counts from 1. `values` are masked instead, and may include 0
+    and the no-data value. In a band that is named as the clear or valid pixels, 0 is masked.
     """
     if label_suffix(source) in VECTOR_SUFFIXES:
-        if values is not None:
-            raise LabelError(f"The mask {source} is not a raster. Leave out --mask-values.")
+        if values is not None or band:
+            raise LabelError(f"The mask {source} is not a raster. Leave out --mask-values and --mask-band.")
         return Labels(read_vector_mask(Path(str(source))), _MASKED, np.zeros(1, np.int16))
     if fractions := [value for value in values or () if value % 1]:
         raise OrbayesError(f"--mask-values has {fractions[0]:g}. Give whole numbers, such as 3,8,9.")
     opener = partial(open_reader, source, Wanted(index=index, flat=True))
-    file = RasterLabels(opener, none=0, is_mask=True, every_value=values is not None)
+    with closing(opener()) as reader:
+        band = _band_of(reader, band)
+        if values is None and _CLEAR.fullmatch(reader.bands[band].name or ""):
+            values = (0,)
+    file = RasterLabels(opener, none=0, band=band, every_value=values is not None)
     lookup = [0 if values is None or tag.value in values else UNLABELLED for tag in file.tags]
     return Labels(file, _MASKED, np.array(lookup, np.int16))
 
 
-def apply_mask(scene: Scene, source: FileOrArray, index: int | None, values: Sequence[float] | None) -> None:
+def _band_of(reader: Reader, wanted: int | None) -> int:
+    """From 0. Of several, PlanetScope's band ``clear`` sums up the others."""
+    names = [band.name or "" for band in reader.bands]
+    found = (
+        [wanted]
+        if wanted
+        else [n for n, name in enumerate(names, 1) if len(names) == 1 or _CLEAR.fullmatch(name)]
+    )
+    if not found or found[0] > len(names):
+        listing = ", ".join(f"{number} {name}".strip() for number, name in enumerate(names[:20], 1))
+        raise LabelError(f"The mask {reader.name} has the bands {listing}. Choose one with --mask-band.")
+    return found[0] - 1
+
+
+def apply_mask(scene: Scene, source: FileOrArray, index: int | None, options: SceneOptions) -> None:
     """Leave out of an open scene what `open_mask` covers.
 
-    Raises
-    ------
-    OrbayesError
-        If, without `values`, a raster of several values would leave next to nothing. It is then a quality
-        layer such as Sentinel-2's SCL, where clear ground has codes too.
+    A raster is refused if it lies elsewhere. So is one of several values that would leave next to nothing
+    without `mask_values`: it is a quality layer such as Sentinel-2's SCL, where clear ground has codes too.
     """
-    mask = open_mask(source, index, None if values is None else tuple(values))
+    values = options.mask_values
+    mask = open_mask(source, index, None if values is None else tuple(values), options.mask_band)
     scene.warnings += tuple(mask.file.check(scene.grid))
+    if (share := mask.file.cover(scene.grid)) < 1:
+        message = (
+            f"The mask {mask.file.name} covers {share:.0%} of {scene.name}: it has {mask.file.extent}, and "
+            f"the scene has {scene.grid}. Check that it is this scene's own."
+        )
+        if not share and isinstance(mask.file, RasterLabels):  # polygons may be those of many scenes
+            raise LabelError(message)
+        scene.warnings += (message,)
     if values is None and isinstance(mask.file, RasterLabels) and _hides_nearly_all(mask, scene):
         codes = ", ".join(str(tag.value) for tag in mask.file.tags[:12])
         message = (

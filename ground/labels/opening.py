@@ -1,7 +1,7 @@
 """From paths to labels that share one table of classes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from orbayes.ground.labels.class_names import is_called
 from orbayes.ground.labels.classes import UNLABELLED, settle_classes
 from orbayes.ground.labels.label_file import LabelFile, Placed
 from orbayes.ground.labels.rasters import RasterLabels
-from orbayes.ground.labels.vectors import VECTOR_SUFFIXES, read_table_labels, read_vector_labels
+from orbayes.ground.labels.vectors import VECTOR_SUFFIXES, has_layer, read_table_labels, read_vector_labels
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.formats.arrays import Wanted
 from orbayes.ground.scenes.formats.detection import open_reader
-from orbayes.ground.scenes.options import FileOrArray, LabelOptions, Merges, joined_merges
+from orbayes.ground.scenes.options import LAYER_MARK, FileOrArray, LabelOptions, Merges, joined_merges
 from orbayes.shared.csv_files import TABLE_SUFFIXES
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.formats.description import LandClass
@@ -92,9 +92,13 @@ def open_labels(
         (id(source) if isinstance(source, np.ndarray) else Path(source), index)
         for source, index in zip(sources, indices or [None] * len(sources), strict=True)
     ]
+    distinct = dict(zip(keys, sources, strict=True))
+    vectors = [key for key, source in distinct.items() if label_suffix(source) in VECTOR_SUFFIXES]
+    # A layer is asked of the files that have it. If none has, each says so.
+    having = [key for key in vectors if options.layer and has_layer(Path(str(key[0])), options.layer)] or keys
     files = {
-        key: _open_file(source, options, key[1])
-        for key, source in dict(zip(keys, sources, strict=True)).items()
+        key: _open_file(source, options if key in having else replace(options, layer=None), key[1])
+        for key, source in distinct.items()
     }
     tags = [file.tags for file in files.values()]
     classes, ids = settle_classes(tags, known, joined_merges(merge, options))
@@ -121,7 +125,7 @@ def label_suffix(source: FileOrArray) -> str:
     """The suffix in lower case. Files that users mistake for labels are refused."""
     if isinstance(source, np.ndarray):
         return ""
-    path = Path(source)
+    path = Path(str(source).partition(LAYER_MARK)[0])
     if path.suffix.lower() in VECTOR_SUFFIXES and not path.exists():
         raise OrbayesError(f"{path} does not exist. Check the path.")
     if path.suffix.lower() in (".dbf", ".shx", ".prj"):

@@ -8,7 +8,6 @@ from contextlib import closing
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.ground.labels.antimeridian import project_around
 from orbayes.ground.labels.classes import (
     MAX_CLASSES_IN_FILE,
     UNLABELLED,
@@ -19,16 +18,17 @@ from orbayes.ground.labels.classes import (
 from orbayes.ground.labels.label_file import LabelFile, Placed, unlabelled
 from orbayes.ground.labels.legends import raster_legend
 from orbayes.ground.scenes import Grid, Scene, Window
+from orbayes.ground.scenes.antimeridian import project_around
 from orbayes.ground.scenes.formats.rasters import RasterReader
 from orbayes.ground.scenes.formats.reader import Reader
 from orbayes.ground.scenes.grid import window_shape
+from orbayes.ground.scenes.overlap import footprint, pixels_on
 from orbayes.shared.errors import LabelError
 from orbayes.shared.formats.description import MAX_CLASSES
 
 _MOST_PIXELS_AT_ONCE = 2**21
 _MOST_VOTES_A_SIDE = 5
 _RGB = np.array([2**16, 2**8, 1], np.int32)
-_NUDGE = 1e-6  # so that rounding does not decide for a centre that lies on the edge between two labels
 
 
 class RasterLabels(LabelFile):
@@ -39,26 +39,27 @@ class RasterLabels(LabelFile):
         opener: Callable[[], Reader],
         none: int | None,
         *,
-        is_mask: bool = False,
+        band: int | None = None,
         every_value: bool = False,
     ) -> None:
         """`none` means no label, as does the file's no-data value, unless `every_value` counts.
 
         If there is neither, 0 does, unless the legend names it as a class. The file is opened for each read,
-        since a data set may have more than a process can keep open.
+        since a data set may have more than a process can keep open. `band`, from 0, picks one of several.
         """
         self._opener = opener
         with closing(opener()) as reader:
             self.name, self.files, self.extent = reader.name, reader.files, str(reader.grid)
             self._grid = reader.grid
-            self._is_picture = len(reader.bands) == 3 and reader.dtype == np.uint8 and not is_mask
-            if len(reader.bands) != 1 and not self._is_picture:
+            self._is_picture = len(reader.bands) == 3 and reader.dtype == np.uint8 and band is None
+            self._bands = range(len(reader.bands)) if band is None else [band]
+            if len(self._bands) != 1 and not self._is_picture:
                 raise LabelError(
-                    f"{reader.name} has {len(reader.bands)} bands, but a mask has one, and labels have one "
+                    f"{reader.name} has {len(reader.bands)} bands, but labels have one "
                     "or are a picture of red, green and blue bytes. Check that it is not a scene."
                 )
             legend = raster_legend(reader.dataset) if isinstance(reader, RasterReader) else {}
-            declared = float(np.dot(reader.nodata, _RGB)) if self._is_picture else reader.nodata[0]
+            declared = float(np.dot(reader.nodata, _RGB)) if self._is_picture else reader.nodata[band or 0]
             if none is None and math.isnan(declared):
                 none = None if is_class_zero(legend.get(0, Tag(0))) and not self._is_picture else 0
             self._none = [] if every_value else [declared] if none is None else [declared, none]
@@ -76,7 +77,7 @@ class RasterLabels(LabelFile):
 
     def _scan(self, reader: Reader) -> list[int]:
         """Find the values that are classes, and count the pixels of each."""
-        scene = Scene(reader, range(len(reader.bands)))
+        scene = Scene(reader, self._bands)
         self._windows = list(scene.windows())
         found: Counter[int] = Counter()
         for window in self._windows:
@@ -131,18 +132,23 @@ class RasterLabels(LabelFile):
         if any(not self._both_placed(grid) or grid.coincides(self._grid) for grid in grids):
             return
         inside = np.zeros_like(self._counts)
-        footprints = [(grid, found) for grid in grids if (found := self._footprint(grid))]
+        footprints = [(grid, found) for grid in grids if (found := footprint(grid, self._grid))]
         for window in self._windows:
-            near = [grid for grid, footprint in footprints if _overlap(window, footprint)]
+            near = [grid for grid, reach in footprints if _overlap(window, reach)]
             if near:
                 tags = self._classes(window, np.arange(len(self.tags), dtype=np.int16))
                 rows, columns = np.nonzero(tags != UNLABELLED)
-                centres = columns + window[1].start + 0.5, rows + window[0].start + 0.5
-                held = np.any(
-                    [grid.holds(*project_around(self._grid, *centres, grid)) for grid in near], axis=0
-                )
+                places = rows + window[0].start, columns + window[1].start
+                held = np.any([pixels_on(self._grid, *places, grid)[0] for grid in near], axis=0)
                 inside += np.bincount(tags[rows[held], columns[held]], minlength=len(inside))
         yield "label pixels outside the scenes", np.append(self._counts - inside, 0)
+
+    def cover(self, grid: Grid) -> float:
+        if not self._both_placed(grid):
+            return 1.0
+        lattice = np.meshgrid(*(np.linspace(0.01, 0.99, 50) * length - 0.5 for length in grid.shape))
+        met = footprint(grid, self._grid) is not None
+        return max(float(pixels_on(grid, lattice[0], lattice[1], self._grid)[0].mean()), 1e-9) if met else 0.0
 
     def _both_placed(self, grid: Grid) -> bool:
         return grid.is_placed and self._grid.is_placed
@@ -156,26 +162,11 @@ class RasterLabels(LabelFile):
         return stored, labelled
 
     def _classes(self, window: Window, lookup: NDArray[np.int16]) -> NDArray[np.int16]:
-        with Scene(self._opener(), range(3 if self._is_picture else 1)) as scene:
+        with Scene(self._opener(), self._bands) as scene:
             stored, labelled = self._read(scene, window)
         classes = unlabelled(window_shape(window))
         classes[labelled] = lookup[np.searchsorted(self._values, stored[labelled])]
         return classes
-
-    def _footprint(self, grid: Grid) -> Window | None:
-        """The window of the labels that holds all of a grid, if they meet."""
-        steps = np.linspace(0, 1, 9)
-        columns, rows = project_around(
-            grid, *np.meshgrid(steps * grid.columns, steps * grid.rows), self._grid
-        )
-        if np.isnan(rows).all():
-            return None
-        reach = (
-            slice(math.floor(np.nanmin(rows)), math.ceil(np.nanmax(rows))),
-            slice(math.floor(np.nanmin(columns)), math.ceil(np.nanmax(columns))),
-        )
-        window = self._grid.around(reach, 2 + max(window_shape(reach)) // 100)
-        return window if min(window_shape(window)) > 0 else None
 
     def _votes_a_side(self, grid: Grid) -> int:
         """An odd number of points across a scene's pixel, no closer together than the labels' pixels."""
@@ -188,23 +179,25 @@ class RasterLabels(LabelFile):
 
     def _resampled(self, grid: Grid, lookup: NDArray[np.int16]) -> NDArray[np.int16]:
         classes = unlabelled(grid.shape)
-        footprint, votes = self._footprint(grid), self._votes_a_side(grid)
-        if footprint is None:
+        reach, votes = footprint(grid, self._grid), self._votes_a_side(grid)
+        if reach is None:
             return classes
-        largest = max(math.prod(window_shape(footprint)), classes.size * votes**2)
+        largest = max(math.prod(window_shape(reach)), classes.size * votes**2)
         if largest > _MOST_PIXELS_AT_ONCE and classes.size > 1:
             for quarter in grid.windows(-(-grid.rows // 2), -(-grid.columns // 2)):
                 classes[quarter] = self._resampled(grid.window(quarter), lookup)
             return classes
-        source = self._classes(footprint, lookup)
+        source = self._classes(reach, lookup)
         if (source == UNLABELLED).all():
             return classes
-        across, down = ((np.arange(length * votes) + 0.5) / votes for length in (grid.columns, grid.rows))
-        columns, rows = project_around(grid, *np.meshgrid(across, down), self._grid.window(footprint))
-        columns, rows = columns + _NUDGE, rows + _NUDGE
-        held = Grid(*source.shape).holds(columns, rows)
+        across, down = (
+            (np.arange(length * votes) + 0.5) / votes - 0.5 for length in (grid.columns, grid.rows)
+        )
+        held, rows, columns = pixels_on(
+            grid, *np.meshgrid(down, across, indexing="ij"), self._grid.window(reach)
+        )
         ballots = unlabelled(held.shape)
-        ballots[held] = source[rows[held].astype(int), columns[held].astype(int)]
+        ballots[held] = source[rows, columns]
         return _commonest(ballots, votes)
 
     def _check_whole_numbers(self, values: NDArray) -> None:
@@ -212,7 +205,8 @@ class RasterLabels(LabelFile):
         if wrong.size:
             raise LabelError(
                 f"{self.name} holds {wrong[0]:.9g}, but classes are whole numbers of 32 bits. "
-                "Resample labels by nearest neighbour only, and declare their no-data value."
+                "Sort measurements into classes first. Resample labels by nearest neighbour only, and "
+                "declare their no-data value."
             )
 
     def _check_few(self, classes: int) -> None:

@@ -18,35 +18,49 @@ from orbayes.ground.labels.class_names import class_value
 from orbayes.ground.labels.classes import Tag
 from orbayes.ground.labels.features import FeatureLabels, Shapes
 from orbayes.ground.labels.legends import vector_legend
-from orbayes.ground.scenes.options import LabelOptions
+from orbayes.ground.scenes.options import LAYER_MARK, LabelOptions
 from orbayes.shared.csv_files import CsvTable, find_table, heading
 from orbayes.shared.errors import FileFormatError, LabelError
 
-VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".kml", ".gml", ".sqlite", ".gdb", ".zip")
+_KML = (".kml", ".kmz")
+VECTOR_SUFFIXES = (
+    ".gpkg",
+    ".shp",
+    ".geojson",
+    ".json",
+    ".fgb",
+    ".gml",
+    ".gpx",
+    ".sqlite",
+    ".gdb",
+    ".zip",
+    *_KML,
+)
 
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
 _ROW, _COLUMN = ("row", "line"), ("column", "col", "sample")
 _X, _Y = ("x", "easting"), ("y", "northing")
 _LONGITUDE, _LATITUDE = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
 _PAIRS = ((_COLUMN, _ROW), (_X, _Y), (_LONGITUDE, _LATITUDE))
+_KML_STYLES = ("altitudemode", "tessellate", "extrude", "visibility", "draworder")
 _NOT_CLASSES = ("crs", "fid", *(name for pair in _PAIRS for names in pair for name in names))
 
 
-def read_vector_labels(path: Path, options: LabelOptions) -> FeatureLabels:
-    shapes, columns, layer = _read_layer(path, options.layer, "Choose with --layer")
+def read_vector_labels(name: Path, options: LabelOptions) -> FeatureLabels:
+    path, shapes, columns, layer = _read_layer(name, options.layer, "Choose with --layer")
     if shapes.on_earth is None or not shapes.on_earth.size:
         raise LabelError(f"The layer {layer!r} of {path} has no features. Were the edits saved?")
     field = class_field(str(path), columns, options.field, _NOT_CLASSES)
     legend = vector_legend(path, _embedded_style(path, layer), field)
     tags, tag_of = tag_features(str(path), columns, field, options.unlabelled, legend)
     return FeatureLabels(
-        str(path), shapes, tags, tag_of, options.all_touched, _files_of(path), options.unlabelled
+        str(name), shapes, tags, tag_of, options.all_touched, _files_of(path), options.unlabelled
     )
 
 
-def read_vector_mask(path: Path) -> FeatureLabels:
+def read_vector_mask(name: Path) -> FeatureLabels:
     """It may have no features, as the clouds of a clear day have none."""
-    shapes, _, _ = _read_layer(path, None, "For a mask, save one of them by itself")
+    path, shapes, _, _ = _read_layer(name, None, f"Name one as '{name}{LAYER_MARK}NAME'")
     assert shapes.on_earth is not None
     return FeatureLabels(str(path), shapes, [Tag(1)], np.zeros(len(shapes.on_earth), np.intp), True, [path])
 
@@ -68,22 +82,40 @@ def _files_of(path: Path) -> list[Path]:
     return [path, *sorted(part for part in beside if part.suffix.lower() in _SHAPEFILE_PARTS)]
 
 
-def _read_layer(path: Path, wanted: str | None, cure: str) -> tuple[Shapes, Columns, str]:
+def has_layer(path: Path, layer: str) -> bool:
+    with suppress(DataSourceError):  # reading it will say what is wrong
+        return layer.casefold() in map(str.casefold, pyogrio.list_layers(path)[:, 0])
+    return False
+
+
+def _read_layer(name: Path, wanted: str | None, cure: str) -> tuple[Path, Shapes, Columns, str]:
+    """The folders of a KML are its layers, and are read as one, with a field ``folder``."""
+    file, _, own = str(name).partition(LAYER_MARK)
+    path, wanted = Path(file), own or wanted
+    is_kml, parts = path.suffix.lower() in _KML, []
     try:
-        layers = [name for name, geometry in pyogrio.list_layers(path) if geometry]
-        chosen = [name for name in layers if wanted is None or name.casefold() == wanted.casefold()]
+        layers = [layer for layer, geometry in pyogrio.list_layers(path) if geometry]
         if not layers:
             raise LabelError(f"{path} has no layer with geometry. Give points or polygons.")
-        if len(chosen) != 1:
+        chosen = [layer for layer in layers if wanted is None or layer.casefold() == wanted.casefold()]
+        if len(chosen) > 1:  # a GPX file has five, most of them empty
+            filled = [each for each in chosen if len(pyogrio.raw.read(path, layer=each, max_features=1)[2])]
+            chosen = filled or chosen[:1]
+        if not chosen or (len(chosen) > 1 and not is_kml):
             found = "several layers" if wanted is None else f"no layer {wanted!r} with geometry"
             raise LabelError(f"{path} has {found}. {cure}: {', '.join(layers)}.")
-        read = partial(pyogrio.raw.read, path, layer=chosen[0], force_2d=True)
-        meta, _, geometries, fields = read()
-        # What a shapefile that states no encoding gets. Latin-1 with accents is next to never valid UTF-8.
-        if meta["encoding"] == "ISO-8859-1":
-            with suppress(UnicodeDecodeError):
-                meta, _, geometries, fields = read(encoding="UTF-8")
-        on_earth = shapely.from_wkb(geometries, on_invalid="ignore")
+        for layer in chosen:
+            read = partial(pyogrio.raw.read, path, layer=layer, force_2d=True)
+            meta, _, geometries, fields = read()
+            # A shapefile that states no encoding gets this. Latin-1 with accents is hardly ever UTF-8.
+            if meta["encoding"] == "ISO-8859-1":
+                with suppress(UnicodeDecodeError):
+                    meta, _, geometries, fields = read(encoding="UTF-8")
+            own_columns = {key: values.tolist() for key, values in zip(meta["fields"], fields, strict=True)}
+            parts.append(
+                (geometries, own_columns | ({"folder": [layer] * len(geometries)} if chosen[1:] else {}))
+            )
+        on_earth = shapely.from_wkb(np.concatenate([each for each, _ in parts]), on_invalid="ignore")
     except UnicodeDecodeError as error:
         cure = "Save it as UTF-8"
         if path.suffix.lower() in (".shp", ".zip"):
@@ -94,9 +126,18 @@ def _read_layer(path: Path, wanted: str | None, cure: str) -> tuple[Shapes, Colu
             f"Cannot read {path} as points or polygons: {str(error).split('; It might')[0].rstrip('.')}. "
             "Check that it is whole; a shapefile needs its .shx and .dbf."
         ) from error
-    columns = {name: values.tolist() for name, values in zip(meta["fields"], fields, strict=True)}
+    columns = {
+        key: [cell for each, cells in parts for cell in cells.get(key, [None] * len(each))]
+        for key in dict.fromkeys(key for _, cells in parts for key in cells)
+    }
+    if is_kml or path.suffix.lower() == ".gpx":  # GDAL lists every field that the format allows
+        columns = {
+            k: cells
+            for k, cells in columns.items()
+            if k.lower() not in _KML_STYLES and any(map(class_value, cells))
+        }
     crs = CRS.from_user_input(meta["crs"]) if meta["crs"] else None
-    return Shapes(on_earth, crs, _numbered_pixels(on_earth, columns)), columns, chosen[0]
+    return path, Shapes(on_earth, crs, _numbered_pixels(on_earth, columns)), columns, chosen[0]
 
 
 def _numbered_pixels(geometries: NDArray, columns: Columns) -> NDArray | None:

@@ -108,15 +108,15 @@ def files_in(folder: Path, kind: Kind) -> dict[str, Path]:
     return found
 
 
-def read_map(path: Path) -> ClassMap:
-    """Read a map of class ids. 0 means no data, unless the file declares another value."""
+def read_map(path: Path, nodata: float | None = None) -> ClassMap:
+    """Read a map of class ids. `nodata` serves a file that declares none."""
     layer = open_layer(path)
     if layer.bands != 1 or (layer.record and layer.record.kind != "map"):
         found = layer.record.kind if layer.record else f"{layer.bands} bands"
         raise OrbayesError(f"{path} holds {found}, but a map is one band of class ids. Check the path.")
     if layer.grid.rows * layer.grid.columns > MAX_MAP_PIXELS:
         raise OrbayesError(f"{path} has more than {MAX_MAP_PIXELS:,} pixels. Assess it tile by tile.")
-    nodata = 0 if layer.nodata is None or np.isnan(layer.nodata) else layer.nodata
+    nodata = nodata if layer.nodata is None else layer.nodata
     unknown = layer.record.unknown if layer.record else None
     ids = {entry.id for entry in layer.record.classes} if layer.record else set()
     for _, values in layer.strips():

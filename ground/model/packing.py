@@ -95,7 +95,9 @@ def _sections(network: FlightNetwork, integers: IntegerNetwork) -> bytes:
     if network.reference:
         sections.append(section(b"refe", network.reference))
     thresholds = network.novelty.thresholds if network.novelty else ()
-    notes = encode_notes(thresholds, sparsity_of(network, integers), network.traces)
+    notes = encode_notes(
+        thresholds, sparsity_of(network, integers), network.traces, network.description.bands
+    )
     sections.append(section(b"NOTE", notes))
     return b"".join([*sections, section(b"LGND", encode_legend(network.description.classes))])
 

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from orbayes.flight import UNKNOWN
 from orbayes.ground.bayes.measures import reliability
 from orbayes.ground.evaluation.faults import FEWEST_CLASS_PIXELS
-from orbayes.ground.evaluation.intervals import Estimate, mean_difference, proportion, spatial_blocks
+from orbayes.ground.evaluation.intervals import Estimate, mean_difference, proportion, spatial_groupings
 from orbayes.ground.evaluation.scores import Scores, score
 from orbayes.ground.model.traces import learnt_share
 from orbayes.ground.qualification.answers import Answers
 from orbayes.shared.errors import LabelError
 from orbayes.shared.formats.description import LandClass
 
-# A class in two or three blocks has an interval too wide to show even the loss of half its pixels.
+# A class in two or three regions has an interval too wide to show even the loss of half its pixels.
 _GROSS_CHANGE = 0.25
 _KEPT_SHARES = np.linspace(1, 0.1, 19)
 
@@ -31,6 +31,7 @@ class CaptureAccuracy:
     unknown_pixels: int
     learnt: float | None
     correction: str
+    overconfidence: float | None
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,7 @@ class Accuracy:
     """Unknown pixels count as errors, but not in `overconfidence`: mean confidence less accuracy."""
 
     pixels: int
-    block_side: int
-    blocks: int
+    regions: int
     overall: Estimate
     learnt: float | None
     overconfidence: Estimate | None
@@ -89,43 +89,59 @@ class Comparison:
 
 def scores_of(answers: Answers) -> Scores:
     """Its reliability leaves out unknown pixels, for which the model claims nothing."""
-    pixels = answers.pixels
-    classed = pixels["answer"] != UNKNOWN
-    bins = reliability(pixels["confidence"][classed], answers.right[classed]) if classed.any() else None
+    pixels = answers.pixels[answers.pixels["counted"]]
+    classed = pixels[pixels["answer"] != UNKNOWN]
+    bins = reliability(classed["confidence"], classed["truth"] == classed["answer"]) if len(classed) else None
     return replace(score(pixels["truth"], pixels["answer"], answers.classes), reliability=bins)
+
+
+class _Units:
+    """The groupings in which pixels may err together. Several captures are one of them."""
+
+    def __init__(self, pixels: NDArray) -> None:
+        frames, rows, columns = pixels["ground"].T
+        self.spatial = spatial_groupings(frames, rows, columns, pixels["truth"])
+        self._captures = [pixels["capture"]] if np.ptp(pixels["capture"]) else []
+
+    def of(self, chosen: NDArray[np.bool_], *, in_one_capture: bool = False) -> list[NDArray]:
+        return [units[chosen] for units in self.spatial + self._captures * (not in_one_capture)]
 
 
 def measure_accuracy(answers: Answers) -> Accuracy:
     pixels, right, traces = answers.pixels, answers.right, answers.model._traces
-    blocks, side = spatial_blocks(pixels["capture"], pixels["row"], pixels["column"])
+    units, counted, gaps = _Units(pixels), pixels["counted"], pixels["confidence"] - right
     classed, known = pixels["answer"] != UNKNOWN, {each.id for each in answers.model.description.classes}
 
-    def right_among(chosen: NDArray[np.bool_]) -> Estimate | None:
-        return proportion(right[chosen], blocks[chosen]) if chosen.any() else None
+    def right_among(chosen: NDArray[np.bool_], *, in_one_capture: bool = False) -> Estimate | None:
+        return (
+            proportion(right[chosen], units.of(chosen, in_one_capture=in_one_capture))
+            if chosen.any()
+            else None
+        )
 
     captures, classes = [], []
     for number, capture in enumerate(answers.captures):
         own = pixels["capture"] == number
-        counted = int(own.sum()), right_among(own), int((own & ~classed).sum())
+        figures = int(own.sum()), right_among(own, in_one_capture=True), int((own & ~classed).sum())
         learnt = learnt_share(traces, pixels["hash"][own])
-        captures.append(CaptureAccuracy(capture.source.name, *counted, learnt, str(capture.findings)))
+        gap = float(gaps[own & classed].mean()) if classed[own].any() else None
+        captures.append(CaptureAccuracy(capture.source.name, *figures, learnt, str(capture.findings), gap))
     for index, each in enumerate(answers.classes):
-        labelled = pixels["truth"] == index
+        labelled = counted & (pixels["truth"] == index)
         counts = int(labelled.sum()), int(answers.mapped[index])
-        rates = right_among(labelled), right_among(pixels["answer"] == index)
+        rates = right_among(labelled), right_among(counted & (pixels["answer"] == index))
         classes.append(ClassAccuracy(each, each.id in known, *counts, *rates))
-    gaps = (pixels["confidence"] - right)[classed]
+    claims = counted & classed
     return Accuracy(
-        pixels=len(pixels),
-        block_side=side,
-        blocks=int(blocks.max()) + 1,
-        overall=proportion(right, blocks),
+        pixels=int(counted.sum()),
+        regions=int(units.spatial[0].max()) + 1,
+        overall=proportion(right[counted], units.of(counted)),
         learnt=learnt_share(traces, pixels["hash"]),
-        overconfidence=mean_difference(gaps, blocks[classed]) if classed.any() else None,
+        overconfidence=mean_difference(gaps[claims], units.of(claims)) if claims.any() else None,
         calibration_error=scores_of(answers).ece,
         captures=tuple(captures),
         classes=tuple(classes),
-        kept=_kept(pixels["confidence"], right),
+        kept=_kept(pixels["confidence"][counted], right[counted]),
     )
 
 
@@ -140,11 +156,11 @@ def compare(new: Answers, old: Answers) -> Comparison:
     if not len(in_new):
         raise LabelError(f"No labelled pixel has data for both {new.model.name} and {old.model.name}.")
     pixels, now, before = new.pixels[in_new], new.right[in_new], old.right[in_old]
-    blocks, _ = spatial_blocks(pixels["capture"], pixels["row"], pixels["column"])
+    units, counted = _Units(pixels), pixels["counted"]
 
-    def change(name: str, chosen: NDArray[np.bool_]) -> Change:
+    def change(name: str, chosen: NDArray[np.bool_], *, in_one_capture: bool = False) -> Change:
         gains = now[chosen].astype(float) - before[chosen]
-        found = mean_difference(gains, blocks[chosen])
+        found = mean_difference(gains, units.of(chosen, in_one_capture=in_one_capture))
         gross = abs(found.value) >= _GROSS_CHANGE and abs(gains.sum()) >= FEWEST_CLASS_PIXELS
         clear = gross or (len(gains) >= FEWEST_CLASS_PIXELS and not found.low <= 0 <= found.high)
         rates = float(before[chosen].mean()), float(now[chosen].mean())
@@ -152,14 +168,15 @@ def compare(new: Answers, old: Answers) -> Comparison:
             return Change(name, len(gains), *rates, found, "within noise")
         return Change(name, len(gains), *rates, found, "better" if found.value > 0 else "worse")
 
-    def changes(field: str, names: list[str]) -> tuple[Change, ...]:
-        return tuple(change(names[index], pixels[field] == index) for index in np.unique(pixels[field]))
-
-    return Comparison(
-        change("All pixels", np.ones(len(pixels), bool)),
-        changes("capture", [capture.source.name for capture in new.captures]),
-        changes("truth", [each.name for each in new.classes]),
-    )
+    captures = [
+        change(new.captures[number].source.name, pixels["capture"] == number, in_one_capture=True)
+        for number in np.unique(pixels["capture"])
+    ]
+    classes = [
+        change(new.classes[index].name, counted & (pixels["truth"] == index))
+        for index in np.unique(pixels["truth"][counted])
+    ]
+    return Comparison(change("All pixels", counted), tuple(captures), tuple(classes))
 
 
 def _kept(confidence: NDArray[np.float32], right: NDArray[np.bool_]) -> tuple[Kept, ...]:

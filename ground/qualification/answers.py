@@ -16,18 +16,23 @@ from orbayes.ground.maps.streaming import stream_scene
 from orbayes.ground.model.traces import pixel_hashes
 from orbayes.ground.scenes import Grid, ModelInput, Scene, match_bands, measure_scene
 from orbayes.ground.scenes.options import LabelOptions
+from orbayes.ground.scenes.overlap import common_ground, numbered
 from orbayes.shared.errors import LabelError
 from orbayes.shared.formats.description import LandClass
 
 MAX_LABELLED = 20_000_000
 ARENA = 128 * 2**20
+_MAP_SIDE = 500  # pixels on the page
 # `truth` and `answer` index the classes of the model and the labels together. `answer` may be UNKNOWN.
+# `ground` is as in `common_ground`. Of the captures that share a label there, one is `counted`.
 _PIXEL = np.dtype(
     [
         *((name, "i4") for name in ("capture", "row", "column")),
         *((name, "u1") for name in ("truth", "answer")),
         ("confidence", "f4"),
         ("hash", "u4"),
+        ("counted", "?"),
+        ("ground", "i4", 3),
     ]
 )
 
@@ -37,6 +42,7 @@ class CaptureFacts:
     source: SceneSource
     grid: Grid
     findings: Findings
+    thinned_map: NDArray[np.uint8]  # of every `map_step`th row and column
 
 
 @dataclass(frozen=True)
@@ -84,10 +90,11 @@ def collect_answers(model: Model, sources: Sequence[SceneSource], options: Label
                     "Give fewer captures, or a sample of their labels."
                 )
             pixels = _labelled_pixels(model, scene, truth)
-            mapped += _answer(model, measured, pixels, lookup)
+            counts, thinned = _answer(model, measured, pixels, lookup)
+        mapped += counts
         pixels["capture"] = number
         found.append(pixels[pixels["answer"] != NO_DATA])
-        captures.append(CaptureFacts(source, scene.grid, measured.correction.findings))
+        captures.append(CaptureFacts(source, scene.grid, measured.correction.findings, thinned))
         warnings += measured.warnings
         if lost := len(pixels) - len(found[-1]):
             warnings.append(f"{lost:,} labelled pixels of {source.name} have no data and are not scored.")
@@ -95,8 +102,27 @@ def collect_answers(model: Model, sources: Sequence[SceneSource], options: Label
     if not any(map(len, found)):
         advice = "\n".join(warnings) or "Check that the labels belong to these captures."
         raise LabelError(f"No label lies on a pixel with data, so there is nothing to score.\n{advice}")
-    counts = mapped[: len(classes)]
-    return Answers(model, classes, tuple(captures), np.concatenate(found), counts, tuple(warnings))
+    pixels = np.concatenate(found)
+    _count_ground_once(pixels, captures)
+    if repeated := np.count_nonzero(~pixels["counted"]):
+        warnings.append(
+            f"The captures overlap in {repeated:,} labelled pixels. Each capture is judged on its own, "
+            "and in the overall figures they take turns, so that ground counts once."
+        )
+    return Answers(model, classes, tuple(captures), pixels, mapped[: len(classes)], tuple(warnings))
+
+
+def map_step(grid: Grid) -> int:
+    return -(-max(grid.shape) // _MAP_SIDE)
+
+
+def _count_ground_once(pixels: NDArray, captures: Sequence[CaptureFacts]) -> None:
+    grids, keys = [each.grid for each in captures], [each.source.labels_key for each in captures]
+    pixels["ground"] = common_ground(grids, keys, pixels["capture"], pixels["row"], pixels["column"]).T
+    labels = numbered(*pixels["ground"].T, pixels["truth"])
+    shuffled = np.random.default_rng(0).permutation(len(pixels))
+    chosen = shuffled[np.unique(labels[shuffled], return_index=True)[1]]
+    pixels["counted"] = pixels["capture"] == pixels["capture"][chosen][labels]
 
 
 def _labelled_pixels(model: Model, scene: Scene, truth: NDArray[np.int16]) -> NDArray:
@@ -113,14 +139,20 @@ def _labelled_pixels(model: Model, scene: Scene, truth: NDArray[np.int16]) -> ND
     return pixels
 
 
-def _answer(model: Model, source: ModelInput, pixels: NDArray, lookup: NDArray[np.uint8]) -> NDArray[np.intp]:
-    """Fill in the answers and their confidence, and count each label in the whole map."""
+def _answer(
+    model: Model, source: ModelInput, pixels: NDArray, lookup: NDArray[np.uint8]
+) -> tuple[NDArray, NDArray]:
+    """Fill in the answers and their confidence, count each label in the whole map, and thin it out."""
     counts, rows = np.zeros(256, np.intp), pixels["row"].copy()
+    step = map_step(source.grid)
+    thinned = np.empty([-(-length // step) for length in source.grid.shape], np.uint8)
     with closing(stream_scene(model, source, threads=1, memory=ARENA, smoothing=None)) as batches:
         for part in (part for batch in batches for part in batch):
             down, across = part.window
             labels = lookup[part.result.labels[part.exact]]
             counts += np.bincount(labels.ravel(), minlength=256)
+            shown = tuple(slice(-(-each.start // step), -(-each.stop // step)) for each in part.window)
+            thinned[shown] = labels[-down.start % step :: step, -across.start % step :: step]
             own = pixels[slice(*np.searchsorted(rows, (down.start, down.stop)))]
             inside = (own["column"] >= across.start) & (own["column"] < across.stop)
             at = own["row"][inside] - down.start, own["column"][inside] - across.start
@@ -128,4 +160,4 @@ def _answer(model: Model, source: ModelInput, pixels: NDArray, lookup: NDArray[n
             own["confidence"][inside] = np.where(
                 labels[at] == UNKNOWN, 0, part.result.confidence[part.exact][at]
             )
-    return counts
+    return counts, thinned

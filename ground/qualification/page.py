@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from orbayes.flight import NO_DATA
 from orbayes.ground.evaluation.intervals import Estimate
 from orbayes.ground.qualification.accuracy import Accuracy, Change, Comparison
+from orbayes.ground.qualification.answers import Answers, map_step
 from orbayes.ground.qualification.result import Qualification
 from orbayes.ground.qualification.stress import ASSUMED_SPECTRUM, ASSUMED_SUN, Curve
-from orbayes.ground.report.figures import SERIES_COLOURS, new_figure, reliability_picture
+from orbayes.ground.report.figures import SERIES_COLOURS, map_picture, new_figure, reliability_picture
 from orbayes.ground.report.page import (
     Headline,
     Headlines,
+    Legend,
     Matrix,
     Meter,
     Meters,
@@ -37,18 +41,18 @@ def qualification_text(result: Qualification) -> str:
         *(f"Holds, modelled: {each.title.lower()}, {each.span(each.holds)}." for each in result.stress),
         *(f"{each.title}: {each}." for each in result.costs.items),
         "",
-        *(f"{'pass' if each.passed else 'FAIL'}  {each.claim}. {each.detail}" for each in result.checks),
+        *(f"{each.outcome}  {each.claim}. {each.detail}" for each in result.checks),
         "",
         result.verdict,
     ]
     return "\n".join(map(plain, lines))
 
 
-def write_qualification_page(path: Path, result: Qualification, *, overwrite: bool) -> None:
-    accuracy, side = result.accuracy, result.accuracy.block_side
+def write_qualification_page(path: Path, result: Qualification, answers: Answers, *, overwrite: bool) -> None:
+    accuracy = result.accuracy
     method = (
-        f"Intervals are 95%, and treat the {accuracy.blocks:,} labelled blocks of {side} x {side} pixels as "
-        "independent. Unknown pixels count as errors."
+        f"Intervals are 95%. They allow for errors that come by capture, by block, or by labelled region, of "
+        f"which there are {accuracy.regions:,}. Unknown pixels count as errors."
     )
     corrections = Table(("", ""), [(each.name, each.correction) for each in accuracy.captures], "Correction")
     tables: list[Table | Matrix] = [
@@ -59,6 +63,7 @@ def write_qualification_page(path: Path, result: Qualification, *, overwrite: bo
     ]
     sections = [
         _verdict(result),
+        _worst_capture(accuracy, answers),
         Section("Accuracy", tables, method),
         Section("Confidence", [reliability_picture({"model": result.scores}), _kept_picture(accuracy)]),
         *([_against(result.comparison, result.old.name)] if result.comparison and result.old else []),
@@ -70,9 +75,7 @@ def write_qualification_page(path: Path, result: Qualification, *, overwrite: bo
         f"{result.verdict} Model {result.model.id} was tested on {accuracy.pixels:,} labelled pixels of "
         f"{count} capture{'s' * (count > 1)}."
     )
-    write_page(
-        path, f"Qualification {'passed' if result.passed else 'failed'}", lede, sections, overwrite=overwrite
-    )
+    write_page(path, f"Qualification {result.outcome}", lede, sections, overwrite=overwrite)
 
 
 def _verdict(result: Qualification) -> Section:
@@ -86,11 +89,29 @@ def _verdict(result: Qualification) -> Section:
         Headline(learnt, "Labels learnt", "estimated from the model"),
     ]
     checks = [
-        Note(f"{'Pass' if each.passed else 'FAIL'}: {each.claim}.\n{each.detail}", warning=not each.passed)
+        Note(f"{each.outcome.capitalize()}: {each.claim}.\n{each.detail}", warning=not each.passed)
         for each in sorted(result.checks, key=lambda check: check.passed)
     ]
     warnings = [Table(("Warnings",), [(text,) for text in result.warnings])] if result.warnings else []
     return Section("Verdict", [Headlines(headlines), *checks, *warnings])
+
+
+def _worst_capture(accuracy: Accuracy, answers: Answers) -> Section:
+    _, number = min((each.accuracy.value, n) for n, each in enumerate(accuracy.captures) if each.accuracy)
+    facts, own = answers.captures[number], answers.pixels["capture"] == number
+    truth, wrong = np.full((2, *facts.thinned_map.shape), NO_DATA)
+    at = tuple(answers.pixels[axis][own] // map_step(facts.grid) for axis in ("row", "column"))
+    truth[at], wrong[at] = answers.pixels["truth"][own], ~answers.right[own]
+    marks = LandClass(0, "right", "#d9d9d9"), LandClass(1, "wrong", "#d7301f")
+    parts: list[Picture | Legend] = [
+        map_picture(facts.thinned_map, answers.classes, "Map", "Unknown pixels are black."),
+        map_picture(truth, answers.classes, "Labels"),
+        map_picture(wrong, marks, "Errors", "Red is wrong or unknown, and grey is right."),
+        Legend(answers.classes),
+    ]
+    return Section(
+        "Worst capture", parts, f"{facts.source.name} is {accuracy.captures[number].accuracy} right."
+    )
 
 
 def _interval(estimate: Estimate) -> str:

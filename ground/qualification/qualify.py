@@ -65,7 +65,7 @@ def qualify(
     answers = collect_answers(new, sources, label_options)
     accuracy = measure_accuracy(answers)
     checks = list(verdict.accuracy_checks(accuracy, limits))
-    warnings = [*verdict.caveats(accuracy, limits), *answers.warnings]
+    warnings = [*verdict.caveats(accuracy), *answers.warnings]
     comparison = None
     if old:
         before = collect_answers(old, sources, label_options)
@@ -93,7 +93,7 @@ def qualify(
         stress_pixels=sum(len(window.truth) for window in windows),
         costs=costs,
     )
-    write_qualification_page(out / PAGE, result, overwrite=overwrite)
+    write_qualification_page(out / PAGE, result, answers, overwrite=overwrite)
     write_whole(
         out / JSON, json.dumps(result.as_json(), indent=2, allow_nan=False).encode(), overwrite=overwrite
     )

@@ -46,12 +46,15 @@ class Requirements(TomlTable):
     accuracy: Fraction | None = None
     capture_accuracy: Fraction | None = None
     class_recall: Fraction = LEAST_RECALL
-    class_pixels: _Count = FEWEST_CLASS_PIXELS
+    class_pixels: Annotated[int, Field(ge=0, strict=True)] = FEWEST_CLASS_PIXELS
+    class_precision: Fraction | None = None
     overconfidence: Fraction = MOST_OVERCONFIDENCE
+    capture_overconfidence: Fraction = 0.25
     loss: Fraction = 0.01
     class_loss: Fraction = 0.1
     learnt: Fraction | None = None
     recall: dict[str, Fraction] = Field(default_factory=dict)
+    precision: dict[str, Fraction] = Field(default_factory=dict)
     stress: StressLimits = StressLimits()
     budget: BudgetLimits = BudgetLimits()
 

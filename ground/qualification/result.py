@@ -1,7 +1,7 @@
 """All that a qualification found."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Literal
 
 from orbayes.flight import Model
 from orbayes.ground.evaluation.scores import Scores
@@ -19,7 +19,7 @@ class Qualification:
     Attributes
     ----------
     checks
-        Each has a ``claim``, whether it ``passed``, and a ``detail``.
+        Each has a ``claim``, whether it ``passed``, a ``detail``, and whether the labels have ``shown`` that.
     warnings
         What weakens the evidence, such as labels that the model learnt.
     comparison
@@ -46,12 +46,22 @@ class Qualification:
         return all(check.passed for check in self.checks)
 
     @property
+    def outcome(self) -> Literal["passed", "failed", "not shown"]:
+        """It is "not shown" if no check fails, but the labels are too few to decide one."""
+        failed = any(check.shown and not check.passed for check in self.checks)
+        return "passed" if self.passed else "failed" if failed else "not shown"
+
+    @property
     def verdict(self) -> str:
         """One sentence."""
-        failed, count = sum(not check.passed for check in self.checks), len(self.checks)
-        outcome = f"fails {failed} of {count} checks" if failed else f"passes all {count} checks"
-        learnt = ", but on labels that it learnt" if self.accuracy.learnt and not failed else ""
-        return f"{self.model.name} {outcome}{learnt}."
+        outcomes, name = [check.outcome for check in self.checks], self.model.name
+        if self.outcome == "failed":
+            return f"{name} fails {outcomes.count('FAIL')} of {len(outcomes)} checks."
+        if self.outcome == "not shown":
+            undecided = f"{outcomes.count('NOT SHOWN')} of {len(outcomes)} checks"
+            return f"{name} is not shown to be fit: {undecided} need labels in more places or captures."
+        learnt = ", but on labels that it learnt" if self.accuracy.learnt else ""
+        return f"{name} passes all {len(outcomes)} checks{learnt}."
 
     def as_json(self) -> dict[str, Any]:
         """The content of ``qualification.json``. Shares are fractions, and costs bytes or seconds."""
@@ -60,6 +70,7 @@ class Qualification:
             "kind": "qualification",
             "version": 1,
             "passed": self.passed,
+            "outcome": self.outcome,
             "model": _named(self.model),
             "checks": [asdict(check) for check in self.checks],
             "warnings": list(self.warnings),

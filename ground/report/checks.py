@@ -7,9 +7,16 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 @dataclass(frozen=True)
 class Check:
+    """A claim that is not `shown` has not `passed`, but only for want of evidence."""
+
     claim: str
     passed: bool
     detail: str
+    shown: bool = True
+
+    @property
+    def outcome(self) -> str:
+        return "pass" if self.passed else "FAIL" if self.shown else "NOT SHOWN"
 
 
 def junit_xml(suite_name: str, checks: Sequence[Check], seconds: float) -> bytes:
@@ -25,7 +32,7 @@ def junit_xml(suite_name: str, checks: Sequence[Check], seconds: float) -> bytes
     suite = SubElement(root, "testsuite", totals)
     for check in checks:
         case = SubElement(suite, "testcase", classname=name, name=_legal(check.claim))
-        detail = _legal(check.detail)
+        detail = _legal(check.detail if check.shown else f"Not shown. {check.detail}")
         note = SubElement(case, "system-out") if check.passed else SubElement(case, "failure", message=detail)
         note.text = detail
     indent(root)

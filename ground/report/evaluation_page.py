@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from orbayes.ground.evaluation.evaluate import Comparison, Evaluation
+from orbayes.ground.evaluation.sampling import SampleEstimates
 from orbayes.ground.evaluation.scores import Scores
 from orbayes.ground.report.page import Headline, Headlines, Matrix, Note, Section, Table, write_page
 from orbayes.ground.report.tables import (
@@ -28,6 +29,8 @@ def evaluation_text(evaluation: Evaluation) -> str:
         class_table(scores, evaluation.extent),
         confusion_matrix(scores),
     ]
+    if evaluation.estimates:
+        parts.append(_estimate_table(scores, evaluation.estimates))
     if evaluation.comparison:
         parts += _changes(scores, evaluation.comparison)
     return "\n\n".join(map(as_text, parts))
@@ -45,6 +48,8 @@ def write_evaluation_page(
         Section("Summary", [score_headlines(scores), *warnings]),
         Section("Classes", [class_table(scores, evaluation.extent), confusion_matrix(scores)], text),
     ]
+    if evaluation.estimates:
+        sections.append(Section("Estimates", [_estimate_table(scores, evaluation.estimates)]))
     if scores.reliability:
         sections.append(Section("Calibration", [reliability_picture({"map": scores})]))
     if evaluation.comparison:
@@ -52,6 +57,19 @@ def write_evaluation_page(
     subject = maps[0].resolve().name if len(maps) == 1 else f"{len(maps)} maps"
     lede = f"{subject} against {scores.pixels:,} labelled pixels."
     write_page(path, "Map assessment", lede, sections, overwrite=overwrite)
+
+
+def _estimate_table(scores: Scores, estimates: SampleEstimates) -> Table:
+    rows: list[Sequence[str | LandClass]] = [
+        (
+            entry,
+            f"{area.value:,.1f} ({area.low:,.1f} to {area.high:,.1f})" if (area := own.hectares) else "-",
+            *(str(each or "-") for each in (own.share, own.recall, own.precision)),
+        )
+        for entry, own in zip(scores.classes, estimates.classes, strict=True)
+    ]
+    caption = f"Estimated for the whole map, with 95% intervals. Its accuracy is {estimates.accuracy}."
+    return Table(("Class", "Hectares", "Share", "Recall", "Precision"), rows, caption)
 
 
 def _changes(scores: Scores, comparison: Comparison) -> list[Table | Headlines]:

@@ -1,5 +1,6 @@
 """A scene checked against a model by the flight core, with what a user should know of the outcome."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
@@ -14,7 +15,6 @@ from orbayes.shared.errors import BandMismatchError
 from orbayes.shared.formats.description import Band, Description
 
 _CLEARLY_NEARER = 3.0
-_NOTICEABLE_SHARE = 0.01
 
 
 def match_bands(scene: Scene, description: Description, model_name: str = "the model") -> ModelInput:
@@ -24,23 +24,46 @@ def match_bands(scene: Scene, description: Description, model_name: str = "the m
 
 def measure_scene(scene: Scene, sensor: Sensor, *, correct: bool = True) -> ModelInput:
     """The scene with its correction for a model, or a refusal that shows both sides."""
+    by_position = wavelengths_of(scene.bands) is None or wavelengths_of(sensor.description.bands) is None
+    if by_position and (order := _order_by_name(scene, sensor)):
+        scene, by_position = scene.with_bands(order), False
     try:
         source = ModelInput(scene, sensor, correct=correct)
     except BandMismatchError as error:
-        count = len(sensor.description.bands)
-        if wavelengths_of(scene.bands) is not None and wavelengths_of(sensor.description.bands) is not None:
+        if not by_position:
             raise
         cure = "Choose matching bands with --bands, or train on this sensor."
-        if scene.grid.transform is None and count in scene.grid.shape:
+        if scene.grid.transform is None and len(sensor.description.bands) in scene.grid.shape:
             cure = f"If the array's bands come first or second, pass --band-axis. {cure}"
         elif len(scene.bands) == 1:
             cure = "If each band has a file of its own, give them all, in order, with --stack."
         raise BandMismatchError(f"{str(error).splitlines()[0]}\n{cure}") from error
-    source.warnings = (*scene.warnings, *_warnings(scene, sensor, source))
+    source.warnings = (*scene.warnings, *_warnings(scene, sensor, source, by_position))
     return source
 
 
-def _warnings(scene: Scene, sensor: Sensor, source: ModelInput) -> Iterator[str]:
+def _order_by_name(scene: Scene, sensor: Sensor) -> list[int] | None:
+    """The scene's band for each of the model's, if it has all their names. B2 and b02 are one name."""
+    own, wanted = (
+        [re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", str(band.name or "").casefold()) for band in bands]
+        for bands in (scene.bands, sensor.description.bands)
+    )
+    if any("" in names or len(set(names)) < len(names) for names in (own, wanted)):
+        return None
+    if set(wanted) <= set(own):
+        return [own.index(name) for name in wanted]
+    if not scene.bands_are_chosen and any(own.index(n) != wanted.index(n) for n in set(own) & set(wanted)):
+        listed = [
+            ", ".join(str(band.name) for band in each.bands[:20]) for each in (scene, sensor.description)
+        ]
+        raise BandMismatchError(
+            f"{scene.name} has the bands {listed[0]}, but {sensor.name} was trained on {listed[1]}, in that "
+            "order.\nIf other bands may stand in for those that it lacks, list them all with --bands."
+        )
+    return None
+
+
+def _warnings(scene: Scene, sensor: Sensor, source: ModelInput, by_position: bool) -> Iterator[str]:
     model, correction = sensor.description.bands, source.correction
     order = np.array(correction.sources)
     read = np.array([band.used for band in model])
@@ -60,15 +83,8 @@ def _warnings(scene: Scene, sensor: Sensor, source: ModelInput) -> Iterator[str]
     sample = sample[np.isfinite(sample).all(axis=1)].astype(np.float64)
     if sensor.description.nodata is not None:
         sample = sample[(sample != sensor.description.nodata).all(axis=1)]
-    if (fill := _undeclared_fill(sample)) is not None:
-        sample = sample[(sample != fill).any(axis=1)]
-        yield (
-            f"Many pixels of {scene.name} are {fill:g} in every band. "
-            f"If they are no-data, pass --nodata {fill:g}."
-        )
 
     findings = correction.findings
-    by_position = wavelengths_of(scene.bands) is None or wavelengths_of(sensor.description.bands) is None
     if findings.verdict == "other units":
         trained = np.sqrt(np.mean([(band.mean or 0) ** 2 + (band.spread or 0) ** 2 for band in model] or 0))
         level = np.median(np.sqrt(np.mean(sample**2, axis=1))) if sample.size else 0
@@ -93,13 +109,3 @@ def _seems_shuffled(sample: NDArray, model: Sequence[Band]) -> bool:
     as_given = np.linalg.norm((found - means) / deviations)
     if_sorted = np.linalg.norm((np.sort(found) - means[ranks]) / deviations[ranks])
     return bool(as_given > max(0.5 * np.sqrt(len(model)), _CLEARLY_NEARER * if_sorted))
-
-
-def _undeclared_fill(sample: NDArray) -> float | None:
-    """The value that a noticeable share of pixels has in all bands, if it is one that is used as fill."""
-    flat = (sample == sample[:, :1]).all(axis=1)
-    if sample.shape[1] < 3 or not flat.any():
-        return None
-    values, counts = np.unique(sample[flat, 0], return_counts=True)
-    fill = float(values[counts.argmax()])
-    return fill if counts.max() > _NOTICEABLE_SHARE * len(sample) and not 0 < fill < 65535 else None

@@ -64,6 +64,7 @@ def open_scene(
             f"is {MAX_ROWS:,} rows of {MAX_COLUMNS:,}. Cut it into tiles."
         )
     scene = Scene(reader, chosen, nodata, scale, offset)
+    scene.bands_are_chosen = bands is not None
     if sensor is None:
         return scene
     from orbayes.ground.scenes.sensor import CameraReader  # brings scipy

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from orbayes.shared.errors import OrbayesError
 
+LAYER_MARK = "|layername="  # between a vector file and one of its layers, as QGIS writes it
+
 FileOrArray = str | PathLike[str] | NDArray
 Files = FileOrArray | Sequence[FileOrArray]
 Merges = Mapping[str, Sequence[str | int]]
@@ -40,6 +42,8 @@ class SceneOptions:
         A table of a camera's bands. Scenes are resampled to them and turned into its raw counts.
     mask_values
         The values of a raster mask that are left out, in place of all that are not zero.
+    mask_band
+        The band of a raster mask that has several, counted from 1.
     """
 
     bands: str | None = None
@@ -53,6 +57,7 @@ class SceneOptions:
     sensor: str | PathLike[str] | None = None
     offset: float | None = None
     mask_values: tuple[float, ...] | None = None
+    mask_band: int | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.bands, str | None):
@@ -63,6 +68,8 @@ class SceneOptions:
             raise OrbayesError(f"band_axis is {self.band_axis!r}. Choose 0, 1 or 2.")
         if self.mask_values is not None and not _are_numbers(self.mask_values):
             raise OrbayesError(f"mask_values is {self.mask_values!r}. Give numbers, such as (3, 8, 9).")
+        if self.mask_band is not None and not (isinstance(self.mask_band, int) and self.mask_band > 0):
+            raise OrbayesError(f"mask_band is {self.mask_band!r}. Give a band's number, counted from 1.")
 
 
 def _are_numbers(values: object) -> bool:

@@ -1,9 +1,12 @@
 """A scene: chosen bands of a file, and which of its pixels count."""
 
+import copy
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +23,7 @@ _LARGEST_PART_BYTES = 40 * 2**20
 _SAMPLE_BYTES = 8 * 2**20
 _SAMPLE_PLACES = 5
 _HUGE, _ROUNDING = 1e9, 1e-3
+_FEWEST_FILL_BANDS = 3  # in fewer, equal values are common
 
 
 class Scene(AbstractContextManager["Scene"]):
@@ -48,6 +52,7 @@ class Scene(AbstractContextManager["Scene"]):
         self._reader = reader
         self._chosen = list(chosen)
         self.mask: Mask | None = None
+        self.bands_are_chosen = False
         self.name, self.grid, self.dtype = reader.name, reader.grid, reader.dtype
         self.block, self.files, self.warnings = reader.block, tuple(reader.files), tuple(reader.warnings)
         self.shape = (*reader.grid.shape, len(chosen))
@@ -66,7 +71,23 @@ class Scene(AbstractContextManager["Scene"]):
 
     @property
     def has_mask(self) -> bool:
-        return self._reader.has_mask or self.mask is not None
+        """Whether more is left out than the values that are `nodata`."""
+        return self._reader.has_mask or self.mask is not None or self._has_fill
+
+    @cached_property
+    def _has_fill(self) -> bool:
+        """A border that is not declared reaches a corner, whichever way the swath runs."""
+        rows, columns = ((slice(0, 1), slice(length - 1, length)) for length in self.grid.shape)
+        windows = [*product(rows, columns), *self._sample_windows()]
+        patches = (self.read(window) for window in windows)
+        return any((patch[_is_fill(patch)] != self.nodata).all(axis=-1).any() for patch in patches)
+
+    def with_bands(self, indices: Sequence[int]) -> "Scene":
+        """The same open scene with these of its bands, in this order."""
+        scene = copy.copy(self)
+        scene._chosen, scene.bands = self._in_file(indices), tuple(self.bands[index] for index in indices)
+        scene.nodata, scene.shape = self.nodata[list(indices)], (*self.grid.shape, len(indices))
+        return scene
 
     def read(self, window: Window | None = None, bands: Sequence[int] | None = None) -> NDArray:
         """Stored values as (rows, columns, bands), of all bands or of those at these indices."""
@@ -95,22 +116,27 @@ class Scene(AbstractContextManager["Scene"]):
                 np.copyto(values, np.nan, where=stored == nodata.astype(exact))
         if stored.dtype.kind == "f":
             np.copyto(values, np.nan, where=np.isinf(values))
-        if self.has_mask:
+        values[_is_fill(stored)] = np.nan
+        if self._reader.has_mask or self.mask:
             np.copyto(values, np.nan, where=self._masks(window or self.grid.whole, bands))
         return values
 
     def sample(self) -> NDArray[np.float32]:
         """(pixels, bands) `values` of the pixels that hold any, from patches spread over the scene."""
-        rows, columns, count = self.shape
-        windows = [self.grid.whole]
+        pixels = np.concatenate(
+            [self.values(each).reshape(-1, self.shape[2]) for each in self._sample_windows()]
+        )
+        return pixels[~np.isnan(pixels).all(axis=1)]
+
+    def _sample_windows(self) -> list[Window]:
+        (rows, columns), windows = self.grid.shape, [self.grid.whole]
         if math.prod(self.shape) * 4 > _SAMPLE_BYTES:
             # Each patch costs a block of the file, so they run down the diagonals and not over a lattice.
             steps = [(place + 0.5) / _SAMPLE_PLACES for place in range(_SAMPLE_PLACES)]
             places = [(step, across) for step in steps for across in dict.fromkeys((step, 1 - step))]
             corners = [(int(down * rows), int(across * columns)) for down, across in places]
             windows = [(slice(r, min(r + 2, rows)), slice(c, min(c + 64, columns))) for r, c in corners]
-        pixels = np.concatenate([self.values(window).reshape(-1, count) for window in windows])
-        return pixels[~np.isnan(pixels).all(axis=1)]
+        return windows
 
     def piece_shape(self, value_bytes: int = 0) -> tuple[int, int]:
         """The (rows, columns) to read at once: whole blocks of the file, and full rows if they fit."""
@@ -144,3 +170,10 @@ class Scene(AbstractContextManager["Scene"]):
         if self._reader.has_mask:
             masks = self._reader.masked(window, self._in_file(bands))
         return masks | self.mask(self.grid, window)[..., None] if self.mask else masks
+
+
+def _is_fill(stored: NDArray) -> NDArray[np.bool_]:
+    """Pixels with one value in every band, such as 0, -9999 or 65535. Any between may be saturation."""
+    found = ((stored[..., 0] <= 0) | (stored[..., 0] >= 65535)) & (stored.shape[-1] >= _FEWEST_FILL_BANDS)
+    found[found] = (stored[found] == stored[found][:, :1]).all(axis=-1)
+    return found

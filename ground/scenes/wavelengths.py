@@ -26,6 +26,12 @@ def bands_at(wavelengths: Sequence[float], widths: Sequence[float], unit: str, c
     ]
 
 
+def band_name(text: str) -> str | None:
+    """None for a name that only counts the bands or repeats a wavelength, as GDAL and ENVI write them."""
+    name = text.partition(",")[0].strip()[:80]
+    return None if re.fullmatch(r"(?i)|(band|layer|channel)[\W_]*\d.*|[\d.]+( .*)?", name) else name
+
+
 def wavelengths_of(bands: Sequence[Band]) -> NDArray[np.float64] | None:
     centres = [band.wavelength for band in bands]
     return None if None in centres else np.array(centres, dtype=float)

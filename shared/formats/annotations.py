@@ -31,14 +31,18 @@ def decode_legend(legend: bytes, count: int, name: str) -> tuple[LandClass, ...]
         return classes
 
 
-def encode_notes(thresholds: Thresholds, sparsity: Sparsity, traces: Sequence[Trace] = ()) -> bytes:
+def encode_notes(
+    thresholds: Thresholds, sparsity: Sparsity, traces: Sequence[Trace] = (), bands: Sequence[Band] = ()
+) -> bytes:
     pairs = [[float(a), float(b)] for a, b in thresholds]
     learnt, updates = {"learnt": traces[0]} if traces else {}, {"updates": traces[1:]} if traces[1:] else {}
-    return _deflate({"thresholds": pairs, **learnt, "sparsity": astuple(sparsity), **updates}, b'"sparsity"')
+    names = {"bands": {"name": [band.name for band in bands]}} if any(band.name for band in bands) else {}
+    content = {**names, "thresholds": pairs, **learnt, "sparsity": astuple(sparsity), **updates}
+    return _deflate(content, b'"sparsity"')
 
 
 def decode_notes(notes: bytes, band_count: int, name: str) -> tuple[tuple[Band, ...], Thresholds]:
-    """Only a model image of version 1 has its bands here, by column."""
+    """The bands are listed by column: all of a model image of version 1, and since then only their names."""
     with _reading(name, "band table"):
         content = _inflate(notes)
         columns = content.get("bands", {}).items()

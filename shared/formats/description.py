@@ -22,6 +22,7 @@ class Band:
     mean: float | None = None
     spread: float | None = None
     used: bool = True
+    name: str | None = None  # such as B8A or red; bands without wavelengths are matched by it
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.ground.dataset.assembly.survey import Survey
+from orbayes.ground.dataset.assembly.census import Census
 from orbayes.ground.dataset.assembly.tile_reading import Patch
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.scenes.wavelengths import name_bands
@@ -39,18 +39,18 @@ class Ledger:
         reasons = self.by_reason if index is None else self._reasons_of[index]
         return "; ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common())
 
-    def note_unplaced(self, survey: Survey) -> None:
+    def note_unplaced(self, census: Census) -> None:
         """Labels that reached no pixel, or one that another class claims too."""
-        for labels, grids in survey.grids.items():
+        for labels, grids in census.grids.items():
             kept = labels.lookup != UNLABELLED
-            for reason, by_tag in labels.file.unplaced(grids, np.fromiter(survey.seen[labels], np.intp)):
+            for reason, by_tag in labels.file.unplaced(grids, np.fromiter(census.seen[labels], np.intp)):
                 counts = np.zeros_like(self.by_class)
                 np.add.at(counts, labels.lookup[kept], by_tag[:-1][kept])
                 self.lose(reason, counts, by_tag[-1])
-        self.lose("pixels that two classes claim", np.zeros_like(self.by_class), survey.disputed)
+        self.lose("pixels that two classes claim", np.zeros_like(self.by_class), census.disputed)
 
     def erase_unusable(self, patches: Sequence[Patch], used: NDArray[np.bool_]) -> None:
-        """Labels on pixels that are masked or lack a band, and training labels that also validate."""
+        """Labels on pixels that are masked or lack a band."""
         partial = np.zeros_like(self.by_class)
         culprits = np.zeros_like(used)
         for patch in patches:
@@ -64,6 +64,5 @@ class Ledger:
                 partial += self.count(labels[where][lacking & ~empty])
                 culprits |= missing[~empty].any(axis=0)
                 labels[where[0][lacking], where[1][lacking]] = UNLABELLED
-            self.erase("training pixels that also validate", patch.training, patch.validation >= 0)
         if partial.any():
             self.lose(f"pixels with no data in {name_bands(np.flatnonzero(culprits))}", partial)

@@ -7,7 +7,7 @@ from pathlib import Path
 from orbayes.ground.dataset.assembly.tile_reading import LabelledScene
 from orbayes.ground.dataset.sources import SceneSource, find_scenes, pair_with, read_listing
 from orbayes.ground.labels import open_labels
-from orbayes.ground.scenes.options import FileOrArray, Files, LabelOptions, Merges, as_list
+from orbayes.ground.scenes.options import FileOrArray, Files, LabelOptions, Merges, SceneOptions, as_list
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
 
@@ -17,13 +17,14 @@ _Roles = tuple[SceneSource, FileOrArray | None, FileOrArray | None]
 def open_labelled_scenes(
     sources: Sequence[SceneSource],
     validation: Files,
+    scene_options: SceneOptions,
     options: LabelOptions | None,
     known: Sequence[LandClass],
     merge: Merges | None,
 ) -> list[LabelledScene]:
     if all(source.labels is None for source in sources):
         raise OrbayesError("There are no labels. Give --labels, or a CSV with the header scene,labels.")
-    roles = _roles(sources, as_list(validation))
+    roles = _roles(sources, as_list(validation), scene_options)
     wanted = [(file, source.index) for source, *files in roles for file in files if file is not None]
     opened = iter(
         open_labels(
@@ -42,8 +43,9 @@ def open_labelled_scenes(
     ]
 
 
-def _roles(sources: Sequence[SceneSource], validation: Sequence[FileOrArray]) -> list[_Roles]:
-    options = sources[0].options
+def _roles(
+    sources: Sequence[SceneSource], validation: Sequence[FileOrArray], options: SceneOptions
+) -> list[_Roles]:
     listings = [file for file in validation if read_listing(file, options)]
     if validation and not listings:
         paired = pair_with(sources, validation, "--validation")

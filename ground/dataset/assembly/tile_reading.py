@@ -82,18 +82,6 @@ def with_statistics(bands: Sequence[Band], cubes: Sequence[NDArray[np.float32]])
     )
 
 
-def places_of(scenes: Sequence[LabelledScene], grids: Sequence[Grid]) -> list[int]:
-    """A number for each scene, the same for dates of the same ground."""
-    numbers: dict[object, int] = {}
-    places = []
-    for scene, grid in zip(scenes, grids, strict=True):
-        labels = scene.source.labels
-        by_labels = id(labels) if isinstance(labels, np.ndarray) else labels
-        ground = grid.control_points if grid.swath else grid.transform or by_labels
-        places.append(numbers.setdefault((grid.shape, ground), len(numbers)))
-    return places
-
-
 def hash_files(paths: Iterable[Path]) -> dict[str, str]:
     hashes = {}
     for path in sorted(set(paths)):

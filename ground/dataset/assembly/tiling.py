@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from orbayes.ground.dataset.assembly.survey import CELL_SIDE, Cell
+from orbayes.ground.dataset.assembly.census import CELL_SIDE, Cell
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.grid import window_shape
 from orbayes.shared.errors import BudgetError

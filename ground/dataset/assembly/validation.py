@@ -21,13 +21,14 @@ _UNVALIDATED_COST = 0.15  # dearer than holding back half of a class
 
 @dataclass(frozen=True)
 class LabelledPixels:
-    """One entry a pixel. Dates of the same ground share a `place`; `polygon` is -1 outside any."""
+    """One entry a pixel, at the `frame`, `row` and `column` of its ground. `polygon` is -1 outside any."""
 
     classes: NDArray[np.integer]
-    place: NDArray[np.integer]
+    frame: NDArray[np.integer]
     row: NDArray[np.integer]
     column: NDArray[np.integer]
     polygon: NDArray[np.integer]
+    place: NDArray[np.integer]  # the same for scenes that share ground
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,9 @@ def hold_out(pixels: LabelledPixels, share: float | None, random: np.random.Gene
     for method, units in _spatial_units(pixels):
         held = _hold_units(units, pixels.classes, share or _SPATIAL_SHARE, random)
         if held is not None:
-            return Holdout(held, method, is_spatial=True)
+            # Dates may give the same ground to different polygons.
+            positions = _position(pixels.frame, pixels.row, pixels.column)
+            return Holdout(np.isin(positions, positions[held]), method, is_spatial=True)
     return Holdout(hold_pixels(pixels, share or _SCATTERED_SHARE, random), "random pixels", is_spatial=False)
 
 
@@ -64,21 +67,21 @@ def _spatial_units(pixels: LabelledPixels) -> Iterator[tuple[str, NDArray]]:
     # Blocks start at the labels and not at the scene's corner, so that a frame around it changes nothing.
     row, column = pixels.row - pixels.row.min(), pixels.column - pixels.column.min()
     for side in _BLOCK_SIDES:
-        blocks = _position(pixels.place, row // side, column // side)
+        blocks = _position(pixels.frame, row // side, column // side)
         if len(np.unique(blocks)) >= _LEAST_BLOCKS or side == _BLOCK_SIDES[-1]:
             yield f"blocks of {side} x {side} pixels", blocks
 
 
-def _position(place: NDArray, row: NDArray, column: NDArray) -> NDArray[np.int64]:
+def _position(frame: NDArray, row: NDArray, column: NDArray) -> NDArray[np.int64]:
     """One number for each pixel, counting along rows, with room for a step past the end of one."""
-    return (place.astype(np.int64) * (row.max() + 3) + row) * (column.max() + 3) + column
+    return (frame.astype(np.int64) * (row.max() + 3) + row) * (column.max() + 3) + column
 
 
 def _is_scattered(pixels: LabelledPixels) -> bool:
     """Whether labels are lone points, or resume after a gap about as often as they continue without one."""
     continued = resumed = gaps = 0
     for across, along in ((pixels.row, pixels.column), (pixels.column, pixels.row)):
-        keys = np.unique(_position(pixels.place * (pixels.classes.max() + 1) + pixels.classes, across, along))
+        keys = np.unique(_position(pixels.frame * (pixels.classes.max() + 1) + pixels.classes, across, along))
         steps = np.diff(keys)
         continued += int((steps == 1).sum())
         resumed += int((steps == 2).sum())
@@ -121,11 +124,11 @@ def _hold_units(
 
 def hold_pixels(pixels: LabelledPixels, share: float, random: np.random.Generator) -> NDArray[np.bool_]:
     """`share` of each class, at least one if it can spare it, and the same pixels on every date."""
-    positions = _position(pixels.place, pixels.row, pixels.column)
+    positions = _position(pixels.frame, pixels.row, pixels.column)
     held = np.zeros(len(positions), bool)
     for index in np.unique(pixels.classes):
         own = pixels.classes == index
         distinct = np.unique(positions[own])
         count = min(max(round(len(distinct) * share), 1), max(len(distinct) - _LEAST_KEPT, 0))
-        held[own] = np.isin(positions[own], random.permutation(distinct)[:count])
+        held |= np.isin(positions, random.permutation(distinct)[:count])
     return held

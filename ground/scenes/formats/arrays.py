@@ -11,14 +11,21 @@ from numpy.typing import NDArray
 
 from orbayes.ground.scenes.formats import conventions, prisma
 from orbayes.ground.scenes.formats.metadata import sun_elevation_in
-from orbayes.ground.scenes.formats.placement import place
+from orbayes.ground.scenes.formats.placement import LATITUDE_NAMES, place
 from orbayes.ground.scenes.formats.reader import Reader, check_real, find_variable
 from orbayes.ground.scenes.formats.stack import StackReader
 from orbayes.ground.scenes.formats.stored import Container, StoredArray, last_name
 from orbayes.ground.scenes.grid import Window, window_shape
 from orbayes.shared.errors import FileFormatError, OrbayesError
 
-_NUMBERED_BAND = re.compile(r"((?:.*/)?(?:band|b|sr_b|rrs|rho[stw]|reflectance)_?)(\d+)(a?)", re.IGNORECASE)
+# A part of a scene: one band, such as B8A or Lt_400, or one spectrometer's cube, such as rhot_blue.
+_SPECTROMETERS = ("blue", "red", "vnir", "swir")
+_PART = re.compile(
+    r"((?:.*/)?(?:band|b|sr_b|l[tw]|rrs|rho[a-z]*|reflectance|radiance))_?"
+    rf"(?:(\d+)(a?)|({'|'.join(_SPECTROMETERS)}))",
+    re.IGNORECASE,
+)
+_QUALITY = re.compile("(?i)uncert|_unc$|qual|mask|flag")
 
 
 @dataclass(frozen=True)
@@ -36,22 +43,27 @@ def choose_arrays(name: str, arrays: Mapping[str, StoredArray], wanted: Wanted) 
     flag = "--label-variable" if wanted.flat else "--variable"
     listing = ", ".join(f"{key} {array.shape}" for key, array in list(arrays.items())[:12]) or "no numbers"
     listing += ", ..." * (len(arrays) > 12)
+    families = {} if wanted.flat else _families(arrays)
     if wanted.variable is not None:
-        found = find_variable(wanted.variable, arrays)
-        if found is None:
-            raise OrbayesError(f"{name} has no array {wanted.variable!r}. It holds {listing}.")
-        return [found]
+        if found := find_variable(wanted.variable, arrays):
+            return [found]
+        if found := find_variable(wanted.variable, families):
+            return families[found]
+        raise OrbayesError(f"{name} has no array {wanted.variable!r}. It holds {listing}.")
     axes = {key: sum(length > 1 for length in array.shape) for key, array in arrays.items()}
     fitting = [key for key in arrays if (axes[key] == 2 if wanted.flat else axes[key] in (3, 4))]
-    if len(fitting) == 1 or len(arrays) == 1:
-        return fitting or list(arrays)
-    neon = [key for key in fitting if last_name(key) == "Reflectance_Data"]
-    if not wanted.flat and (
-        parts := neon[:1] or prisma.cubes_among(fitting) or _numbered_bands(arrays, fitting)
-    ):
-        return parts
-    if fitting:
-        listing = ", ".join(f"{key} {arrays[key].shape}" for key in fitting[:12])
+    if not wanted.flat:
+        neon = [key for key in fitting if last_name(key) == "Reflectance_Data"]
+        if parts := neon[:1] or prisma.cubes_among(fitting):
+            return parts
+        fitting = [key for key in fitting if not _QUALITY.search(last_name(key))]
+    families = {start: keys for start, keys in families.items() if not fitting or keys[0] in fitting}
+    joined = {key for keys in families.values() for key in keys}
+    choices = {key: [key] for key in fitting if key not in joined} | families
+    if len(choices) == 1 or len(arrays) == 1:
+        return next(iter(choices.values()), list(arrays))
+    if choices:
+        listing = ", ".join(f"{key} {arrays[keys[0]].shape}" for key, keys in list(choices.items())[:12])
         raise OrbayesError(f"{name} holds several arrays that fit: {listing}. Choose one with {flag}.")
     kind = "map of rows and columns" if wanted.flat else "cube of rows, columns and bands"
     raise OrbayesError(
@@ -60,17 +72,21 @@ def choose_arrays(name: str, arrays: Mapping[str, StoredArray], wanted: Wanted) 
     )
 
 
-def _numbered_bands(arrays: Mapping[str, StoredArray], cubes: Sequence[str]) -> list[str]:
-    """The arrays named like Band1 or B8A, in order, if they are all alike and the file has no cube."""
-    matches = [match for key in arrays if (match := _NUMBERED_BAND.fullmatch(key))]
-    kinds = {(match[1].lower(), arrays[match[0]].shape) for match in matches}
-    if cubes or len(matches) < 2 or len(kinds) != 1:
-        return []
-    return [match[0] for match in sorted(matches, key=lambda match: (int(match[2]), match[3]))]
+def _families(arrays: Mapping[str, StoredArray]) -> dict[str, list[str]]:
+    """The arrays that are parts of one scene, in order, under the start of their names."""
+
+    def position(match: re.Match[str]) -> tuple[int, str]:
+        return (int(match[2]), match[3]) if match[2] else (_SPECTROMETERS.index(match[4].lower()), "")
+
+    found: dict[str, list[str]] = {}
+    for match in sorted(filter(None, map(_PART.fullmatch, arrays)), key=position):
+        if len(arrays[match[0]].shape) > 1:
+            found.setdefault(match[1], []).append(match[0])
+    return {start: keys for start, keys in found.items() if len(keys) > 1}
 
 
 class ArrayReader(Reader):
-    """(rows, columns), (rows, columns, bands) or one date of (dates, rows, columns, bands)."""
+    """(rows, columns), (rows, columns, bands) or one date of a series of either."""
 
     def __init__(
         self, name: str, key: str, file: Container, wanted: Wanted, close: Callable[[], None] | None = None
@@ -85,14 +101,16 @@ class ArrayReader(Reader):
         self.name = name
         self._array = array
         self._close = close
-        self._date = _date(name, array, wanted)
-        *pixel_axes, band_axis = _axes(key, file, wanted)
+        # Dates of one quantity may be taken as bands.
+        date_axis = None if wanted.band_axis is not None and len(array.shape) == 3 else array.date_axis
+        self._date = _date(name, array.shape, date_axis, wanted)
+        *pixel_axes, band_axis = _axes(key, file, date_axis, wanted)
         self._placement = place(name, key, file, (pixel_axes[0], pixel_axes[1]))
         self._axes, self.grid = (*self._placement.axes, band_axis), self._placement.grid
         rows, columns, count = ((*array.shape, 1)[axis] for axis in self._axes)
         self._encoding = conventions.Encoding.of(array, file)
         self.dtype, self.has_mask = self._encoding.dtype, self._encoding.has_invalid
-        bands = dict(enumerate(conventions.bands_of(array, file, count)))
+        bands = dict(enumerate(conventions.bands_of(key, file, count)))
         if prisma.is_cube(key):
             bands = prisma.bands_of(key, file.attributes, count)
         self._in_array, self.bands = list(bands), list(bands.values())
@@ -108,7 +126,7 @@ class ArrayReader(Reader):
         first, last = min(bands), max(bands)
         if self._placement.south_first:
             window = slice(self.grid.rows - window[0].stop, self.grid.rows - window[0].start), window[1]
-        key = [slice(self._date, self._date + 1)] * max(len(self._array.shape), 3)
+        key = [slice(self._date, self._date + 1)] * max(len(self._array.shape), self._axes[2] + 1)
         for axis, part in zip(self._axes, (*window, slice(first, last + 1)), strict=True):
             key[axis] = part
         try:
@@ -117,7 +135,9 @@ class ArrayReader(Reader):
             raise FileFormatError(
                 f"Cannot read {self.name}: {error}. Check that the file is whole."
             ) from error
-        values = np.moveaxis(np.atleast_3d(values), self._axes, (-3, -2, -1))
+        values = np.moveaxis(
+            values if values.ndim == len(key) else values[..., None], self._axes, (-3, -2, -1)
+        )
         values = values.reshape(*window_shape(window), -1)
         if list(bands) != list(range(first, last + 1)):
             values = np.take(values, np.subtract(bands, first), axis=-1)
@@ -141,13 +161,14 @@ def read_from(path: Path, file: Container, wanted: Wanted, close: Callable[[], N
     return reader
 
 
-def _date(name: str, array: StoredArray, wanted: Wanted) -> int:
-    shape = array.shape
-    dates = 1 if array.date_axis is None else shape[array.date_axis]
+def _date(name: str, shape: tuple[int, ...], axis: int | None, wanted: Wanted) -> int:
+    dates = 1 if axis is None else shape[axis]
     if wanted.index is None and dates > 1:
         raise OrbayesError(
             f"{name} has shape {shape}: a series of {dates} dates. "
             f"Choose with --index, from 0 to {dates - 1}."
+            + f" To take the dates as bands, pass --band-axis {axis}."
+            * (len(shape) == 3)
         )
     if wanted.index is None or (wanted.flat and dates == 1):
         return 0
@@ -157,14 +178,20 @@ def _date(name: str, array: StoredArray, wanted: Wanted) -> int:
     return wanted.index
 
 
-def _axes(key: str, file: Container, wanted: Wanted) -> tuple[int, int, int]:
-    """The axes of rows, columns and bands."""
+def _axes(key: str, file: Container, date_axis: int | None, wanted: Wanted) -> tuple[int, int, int]:
+    """The axes of rows, columns and bands. That of a single band lies past the array's last."""
     array = file.arrays[key]
-    if len(array.shape) == 2:
-        return 0, 1, 2
-    axes = [axis for axis in range(len(array.shape)) if axis != array.date_axis]
-    counts = {max(other.shape, default=0) for other in file.called(conventions.WAVELENGTH_NAMES)}
+    axes = [axis for axis in range(len(array.shape)) if axis != date_axis]
+    if len(axes) == 2:
+        return axes[0], axes[1], len(array.shape)
+    counts, places = (
+        conventions.listed_counts(key, file),
+        [each.shape for each in file.called(LATITUDE_NAMES)],
+    )
     as_long = [axis for axis in axes if array.shape[axis] in counts]
+    unplaced = [
+        axis for axis in axes if tuple(array.shape[other] for other in axes if other != axis) in places
+    ]
     if wanted.band_axis is not None:
         band_axis = axes[wanted.band_axis]
     elif array.band_axis is not None:
@@ -176,6 +203,7 @@ def _axes(key: str, file: Container, wanted: Wanted) -> tuple[int, int, int]:
     elif wanted.flat and array.shape[-3] == 1 < array.shape[-1]:
         band_axis = axes[0]
     else:
-        band_axis = as_long[0] if len(as_long) == 1 and not wanted.flat else axes[-1]
+        told = [found[0] for found in (as_long, unplaced) if len(found) == 1 and not wanted.flat]
+        band_axis = [*told, axes[-1]][0]
     rows, columns = (axis for axis in axes if axis != band_axis)
     return rows, columns, band_axis

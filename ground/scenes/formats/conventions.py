@@ -5,17 +5,27 @@ only one missing value; xarray leaves out the valid range and the default fill.
 """
 
 import math
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.ground.scenes.formats.stored import Container, StoredArray, numbers_in, text_in
-from orbayes.ground.scenes.wavelengths import bands_at
+from orbayes.ground.scenes.formats.stored import (
+    Attributes,
+    Container,
+    StoredArray,
+    last_name,
+    numbers_in,
+    text_in,
+)
+from orbayes.ground.scenes.wavelengths import band_name, bands_at
 from orbayes.shared.formats.description import Band
 from orbayes.shared.wavelengths import unit_length
 
-WAVELENGTH_NAMES = ("wavelength", "wavelengths", "wl", "wvl", "lambda")
+_CENTRES = "(?!good)(.*_)?wavelengths?(_3d)?|wl|wvl|lambda"
+_WIDTHS = "fwhm|.*_bandpass"
+_NAMED_BY_WAVELENGTH = re.compile(r"(?i)(?:l[tw]|rrs|rho[a-z]*|r[a-z]+nce)_?([3-9]\d\d|[12]\d{3})")
 _NODATA_NAMES = ("_FillValue", "Data_Ignore_Value", "data_ignore_value", "missing_value", "nodata")
 # What netCDF leaves where nothing was written (netcdf.h, NC_FILL_*). Bytes use their whole range.
 _DEFAULT_FILL = {
@@ -86,27 +96,53 @@ def unpacked(array: StoredArray, part: tuple[slice, ...] | None = None) -> NDArr
     return np.asarray(array.fetch(part) if part else array.values(), float) * gains[0] + offsets[0]
 
 
-def bands_of(array: StoredArray, file: Container, count: int) -> list[Band]:
-    def per_band(*names: str) -> tuple[list[float], str]:
-        for other in file.called(names):
-            if math.prod(other.shape) == count:
-                return unpacked(other).ravel().tolist(), text_in(other.attributes, "units", "Units")
-        return numbers_in(array.attributes, *names), text_in(array.attributes, "wavelength_units")
+def listed_counts(key: str, file: Container) -> set[int]:
+    """The lengths of the lists of wavelengths that an array may have."""
+    return {len(values) for values, _ in _lists(key, file, _CENTRES)}
 
-    axis = [] if array.band_axis is None else [array.axis_names[array.band_axis].lower()]
-    (centres, unit), (widths, width_unit) = per_band(*WAVELENGTH_NAMES), per_band("fwhm")
-    if not centres and unit_length(per_band(*axis)[1].casefold()):
-        centres, unit = per_band(*axis)
+
+def _lists(key: str, file: Container, names: str) -> list[tuple[list[float], str]]:
+    """The attributes and arrays with one of these names, and their units. The array's own come first."""
+
+    def among(attributes: Attributes) -> list[tuple[list[float], str]]:
+        unit = text_in(attributes, "wavelength_units", "wavelengths_units", "wavelength_unit")
+        found = (name for name in attributes if re.fullmatch(names, name, re.IGNORECASE))
+        return [(numbers_in(attributes, name), unit) for name in found]
+
+    # PACE's rhot_blue has the list blue_wavelength.
+    part = last_name(key).rpartition("_")[2]
+    keys = sorted(file.arrays, key=lambda other: not last_name(other).startswith(f"{part}_"))
+    arrays = [file.arrays[other] for other in keys if re.fullmatch(names, last_name(other), re.IGNORECASE)]
+    apart = [
+        (unpacked(array).ravel().tolist(), text_in(array.attributes, "units", "Units"))
+        for array in arrays
+        if math.prod(array.shape) == max(array.shape, default=1) <= 2**16
+    ]
+    return [*among(file.arrays[key].attributes), *apart, *among(file.attributes)]
+
+
+def bands_of(key: str, file: Container, count: int) -> list[Band]:
+    def per_band(names: str) -> tuple[list[float], str]:
+        return next((found for found in _lists(key, file, names) if len(found[0]) == count), ([], ""))
+
+    array = file.arrays[key]
+    (centres, unit), (widths, width_unit) = per_band(_CENTRES), per_band(_WIDTHS)
+    if not centres and array.band_axis is not None:
+        along = per_band(re.escape(array.axis_names[array.band_axis]))
+        centres, unit = along if unit_length(along[1].casefold()) else ([], "")
+    if not centres and count == 1 and (named := _NAMED_BY_WAVELENGTH.fullmatch(last_name(key))):
+        centres, unit = [float(named[1])], "nm"
     of_centres, of_widths = unit_length(unit.casefold()), unit_length(width_unit.casefold())
     if of_centres and of_widths:
         widths = [width * of_widths / of_centres for width in widths]
-    good, (gains, offsets) = per_band("bbl", "good_wavelengths")[0], _packing(array)
+    good, (gains, offsets) = per_band("bbl|good_wavelengths")[0], _packing(array)
     return [
         replace(
             band,
             gain=gains[index % len(gains)],
             offset=offsets[index % len(offsets)],
             used=len(good) != count or good[index] != 0,
+            name=band_name(last_name(key)) if count == 1 else None,
         )
         for index, band in enumerate(bands_at(centres, widths, unit, count))
     ]

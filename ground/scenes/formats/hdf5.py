@@ -1,5 +1,6 @@
 """HDF5, and the formats built on it: netCDF-4 and MATLAB 7.3."""
 
+import re
 from collections import ChainMap
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from orbayes.ground.scenes.formats.stored import Container, StoredArray, last_na
 
 _MATLAB_NUMBERS = (b"double", b"single", b"logical", b"int", b"uint")
 _TEXTS = ("Map_Info", "EPSG Code")
+_EOS_STRUCTURE = "HDFEOS INFORMATION/StructMetadata.0"
 _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 
 
@@ -30,6 +32,9 @@ def open_hdf5(path: Path, wanted: Wanted) -> Reader:
 def _contents(file: h5py.File, path: Path) -> Container:
     """The numeric datasets, those of MATLAB 7.3 with their axes turned back to MATLAB's order."""
     arrays, notes, texts = {}, {}, {}
+    structure = text_in({"": file[_EOS_STRUCTURE][()]}, "") if _EOS_STRUCTURE in file else ""
+    fields = re.findall(r'FieldName="([^"]+)"[^(]*DimList=\(([^)]+)', structure)
+    eos_axes = {name: tuple(re.findall('"([^"]+)"', listed)) for name, listed in fields}
 
     def collect(name: str, item: h5py.HLObject) -> None:
         if not isinstance(item, h5py.Dataset) or name.startswith("#"):
@@ -45,7 +50,7 @@ def _contents(file: h5py.File, path: Path) -> Container:
                 item.dtype,
                 item.__getitem__,
                 item.chunks,
-                axis_names=tuple(_axis_name(axis) for axis in item.dims),
+                axis_names=eos_axes.get(last_name(name)) or tuple(map(_axis_name, item.dims)),
                 attributes=item.attrs,
                 reopen=partial(_whole, path, name),
             )

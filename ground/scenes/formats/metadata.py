@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from orbayes.ground.scenes.formats.envi import envi_header, envi_list, files_of
 from orbayes.ground.scenes.formats.stored import text_in
-from orbayes.ground.scenes.wavelengths import bands_at
+from orbayes.ground.scenes.wavelengths import band_name, bands_at
 from orbayes.shared.errors import FileFormatError
 from orbayes.shared.files import read_at_most
 from orbayes.shared.formats.description import Band
@@ -51,10 +52,20 @@ def bands_of(dataset: Any) -> list[Band]:
         )
     if dataset.driver == "ENVI" or any(re.fullmatch(r"data_\w+_values", key) for key in header):
         scales = _by_header(header, dataset) or scales
+    if stated := _enmap_bands(dataset):
+        bands = bands if bands[0].wavelength else stated
+    if set(scales) == {(1, 0)} and "int" in dataset.dtypes[0]:
+        scales = [(band.gain, band.offset) for band in stated] or _landsat_scale(dataset) or scales
     return [
-        replace(band, gain=gain, offset=offset, used=flag != 0)
-        for band, (gain, offset), flag in zip(bands, scales, good, strict=True)
+        replace(band, gain=gain, offset=offset, used=flag != 0, name=band_name(name or ""))
+        for band, (gain, offset), flag, name in zip(bands, scales, good, dataset.descriptions, strict=True)
     ]
+
+
+def nodata_of(dataset: Any) -> list[float]:
+    """Each band's own, or else that of the ENVI header beside a TIFF, or NaN."""
+    stated = _number(envi_header(dataset).get("data_ignore_value", "").strip("{}"))
+    return [stated if value is None else value for value in dataset.nodatavals]
 
 
 def sun_elevation_in(attributes: Mapping[str, Any]) -> float | None:
@@ -74,12 +85,10 @@ def sun_elevation_of(dataset: Any) -> float | None:
     if (elevation := sun_elevation_in(tags)) is not None:
         return elevation
     path = _path_of(dataset)
-    landsat = path.with_name("_".join([*path.stem.split("_")[:7], "MTL.txt"]))
-    enmap = path.with_name(path.stem.partition("-SPECTRAL_IMAGE")[0] + "-METADATA.XML")
     granules = [folder / "MTD_TL.xml" for folder in path.parents if folder.parent.name == "GRANULE"]
     for file, key, pattern in (
-        (landsat, "sun_elevation", r"SUN_ELEVATION *= *(\S+)"),
-        (enmap, "sun_elevation", r"<sunElevationAngle>.*?<center[^>]*>([^<]+)"),
+        (_landsat_file(path), "sun_elevation", r"SUN_ELEVATION *= *(\S+)"),
+        (_enmap_file(path), "sun_elevation", r"<sunElevationAngle>.*?<center[^>]*>([^<]+)"),
         *((file, "sun_zenith", r"<Mean_Sun_Angle>.*?<ZENITH_ANGLE[^>]*>([^<]+)") for file in granules),
     ):
         if match := re.search(pattern, _product_text(file), re.DOTALL):
@@ -109,7 +118,7 @@ def _by_header(header: Tags, dataset: Any) -> list[tuple[float, float]]:
     return [((gain or 1.0) / divisor, offset / divisor) for gain, offset in zip(gains, offsets, strict=True)]
 
 
-def _by_tags(tags: Tags, band_name: str, offset: float) -> tuple[float, float]:
+def _by_tags(tags: Tags, name: str, offset: float) -> tuple[float, float]:
     """Sentinel-2's reflectance is (count + offset) / quantification value."""
 
     def first(*keys: str) -> float | None:
@@ -117,7 +126,7 @@ def _by_tags(tags: Tags, band_name: str, offset: float) -> tuple[float, float]:
 
     if tags.get("bandname", "B")[:1] != "B":  # a layer such as SCL or AOT
         return 1.0, offset
-    ends = ("", f"_{band_name.lower()}")
+    ends = ("", f"_{name.lower()}")
     added = first(*(f"{kind}_add_offset{end}" for kind in ("boa", "radio") for end in ends))
     divisor = first(*(f"{kind}quantification_value" for kind in ("boa_", "l2a_boa_", "")))
     divisor = divisor or first("reflectance_scale_factor") or (1.0 if added is None else _SENTINEL2_COUNTS)
@@ -134,6 +143,46 @@ def _sentinel2_tags(dataset: Any) -> dict[str, str]:
     text = "".join(_product_text(file) for folder in products for file in folder.glob("MTD_MSIL*.xml"))
     own = rf'\w+_ADD_OFFSET(?= band_id="{_SENTINEL2_BANDS.index(band[1])}")'
     return _lowered(dict(re.findall(rf"<(\w*QUANTIFICATION_VALUE|{own})\b[^>]*>([^<]+)", text)))
+
+
+def _enmap_bands(dataset: Any) -> list[Band]:
+    """With the gains and offsets of this one product. Level 1B has a file for each spectrometer."""
+    path = _path_of(dataset)
+    if not (text := _product_text(_enmap_file(path))):
+        return []
+    try:
+        listed = ElementTree.fromstring(text).findall(".//{*}bandCharacterisation/{*}bandID")
+        tags = ("wavelengthCenterOfBand", "FWHMOfBand", "GainOfBand", "OffsetOfBand")
+        rows = [[float(band.findtext(f"{{*}}{tag}", "")) for tag in tags] for band in listed]
+    except (ElementTree.ParseError, ValueError) as error:
+        raise FileFormatError(
+            f"The bands in {_enmap_file(path)} cannot be read ({error}). Copy it again."
+        ) from error
+    bands = [Band(centre, width, gain, offset) for centre, width, gain, offset in rows]
+    if re.search("_(VNIR|SWIR)", path.stem):
+        bands = bands[: dataset.count] if "_VNIR" in path.stem else bands[-dataset.count :]
+    return bands if len(bands) == dataset.count else []
+
+
+def _enmap_file(path: Path) -> Path:
+    names = (path.stem.partition("-SPECTRAL_IMAGE")[0] + f"-METADATA.{suffix}" for suffix in ("XML", "xml"))
+    return max(map(path.with_name, names), key=Path.is_file)
+
+
+def _landsat_scale(dataset: Any) -> list[tuple[float, float]]:
+    """Of a band's file. The metadata of level 2 lists its own factors before those of level 1."""
+    path = _path_of(dataset)
+    if dataset.count > 1 or not (band := re.search(r"(?:_SR|_T[12]|_RT)_B(\d+)$", path.stem)):
+        return []
+    text = _product_text(_landsat_file(path))
+    gain, offset = (
+        re.search(rf"REFLECTANCE_{kind}_BAND_{band[1]} *= *(\S+)", text) for kind in ("MULT", "ADD")
+    )
+    return [(_number(gain[1]), _number(offset[1]))] if gain and offset and _number(gain[1]) > 0 else []
+
+
+def _landsat_file(path: Path) -> Path:
+    return path.with_name("_".join([*path.stem.split("_")[:7], "MTL.txt"]))
 
 
 def _path_of(dataset: Any) -> Path:

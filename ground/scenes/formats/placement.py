@@ -1,4 +1,4 @@
-"""Where an array lies on Earth, by CF's coordinates, NEON's or PRISMA's attributes, or a swath's arrays."""
+"""Where an array lies on Earth, by CF's coordinates, a product's attributes, or a swath's arrays."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +26,8 @@ from orbayes.ground.scenes.grid import WGS84, Grid, Window
 from orbayes.shared.errors import FileFormatError
 from orbayes.shared.navigation.earth import normals_at
 
+LATITUDE_NAMES = ("lat", "latitude", "latitude_vnir")
+
 
 @dataclass(frozen=True)
 class Placement:
@@ -41,6 +43,10 @@ def place(name: str, key: str, file: Container, axes: tuple[int, int]) -> Placem
     array = file.arrays[key]
     rows, columns = (array.shape[axis] for axis in axes)
     mapping = _grid_mapping(array, file)
+    if key.startswith("HDFEOS/GRIDS/"):  # GDAL reads their StructMetadata
+        with open_dataset(f'HDF5:"{name}"://{key.replace(" ", "_")}') as dataset:
+            if dataset.shape == (rows, columns) and dataset.crs:
+                return Placement(Grid.of(dataset), axes)
     try:
         with gdal(name):
             if by_coordinates := _by_coordinates(key, file, axes, mapping):
@@ -159,7 +165,7 @@ def _swath(file: Container, rows: int, columns: int) -> Grid | None:
     """The grid of a scene that has each pixel's longitude and latitude."""
     found = [
         next((array for array in file.called(names) if array.shape == (rows, columns)), None)
-        for names in (("lon", "longitude", "longitude_vnir"), ("lat", "latitude", "latitude_vnir"))
+        for names in (("lon", "longitude", "longitude_vnir"), LATITUDE_NAMES)
     ]
     if found[0] is None or found[1] is None:
         return None

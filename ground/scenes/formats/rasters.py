@@ -1,6 +1,5 @@
 """Whatever GDAL opens."""
 
-import math
 import re
 import warnings
 from collections.abc import Iterator, Sequence
@@ -18,7 +17,7 @@ from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window as RasterWindow
 
 from orbayes.ground.scenes.formats.envi import files_of, open_raw
-from orbayes.ground.scenes.formats.metadata import bands_of, sun_elevation_of
+from orbayes.ground.scenes.formats.metadata import bands_of, nodata_of, sun_elevation_of
 from orbayes.ground.scenes.formats.reader import Reader, check_real
 from orbayes.ground.scenes.grid import Grid, Window, window_shape
 from orbayes.shared.errors import FileFormatError, OrbayesError
@@ -77,7 +76,7 @@ class RasterReader(Reader):
             self.bands = self._own(bands_of(dataset))
             self.sun_elevation = sun_elevation_of(dataset)
             self.dtype = np.result_type(*set(self._own(dataset.dtypes)))
-            self.nodata = [math.nan if value is None else value for value in self._own(dataset.nodatavals)]
+            self.nodata = self._own(nodata_of(dataset))
             self.block = dataset.block_shapes[0]
             flags = dataset.mask_flag_enums
             # A band with a mask of its own has no flag. A no-data colour is per dataset, like a shared mask.
@@ -127,7 +126,7 @@ class RasterReader(Reader):
         with gdal(self.name):
             view = WarpedVRT(self.dataset, **grid.profile, add_alpha=needs_alpha, tolerance=0.01)
         reader = RasterReader(view, self.name, self._indexes)
-        reader.bands, reader.files = self.bands, self.files
+        reader.bands, reader.files, reader.nodata = self.bands, self.files, self.nodata
         return reader
 
     def close(self) -> None:

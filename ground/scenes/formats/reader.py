@@ -50,9 +50,13 @@ def check_real(name: str, dtype: np.dtype | str) -> None:
 
 
 def find_variable(wanted: str, names: Collection[str]) -> str | None:
-    """The one of `names` that is `wanted`, or else ends in it, whatever the letter case."""
+    """The one of `names` that is `wanted`, or else ends in it, whatever the letter case.
+
+    GDAL writes each space in a name as an underscore.
+    """
     wanted = wanted.strip("/")
     if wanted in names:
         return wanted
-    found = [name for name in names if f"/{name}".casefold().endswith(f"/{wanted}".casefold())]
+    ending = f"/{wanted}".casefold().replace(" ", "_")
+    found = [name for name in names if f"/{name}".casefold().replace(" ", "_").endswith(ending)]
     return found[0] if len(found) == 1 else None

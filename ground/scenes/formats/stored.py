@@ -1,5 +1,6 @@
 """Arrays as files hold them."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 
 Attributes = Mapping[str, Any]
 
-_BAND_AXIS_NAMES = ("band", "wave", "wl", "spectr", "channel")
-_ROW_NAMES, _COLUMN_NAMES = ("y", "lat", "latitude", "northing"), ("x", "lon", "longitude", "easting")
+_BAND_AXIS = re.compile(r"(^|_)(n?band|wave|wl|spectr|channel)", re.IGNORECASE)
+_DATE_AXIS = re.compile(r"t|(\w+_)?(time|date|day|month|year)s?", re.IGNORECASE)
+_ROW_NAMES = ("y", "ydim", "lat", "latitude", "northing")
+_COLUMN_NAMES = ("x", "xdim", "lon", "longitude", "easting")
 
 
 @dataclass(frozen=True)
@@ -43,15 +46,15 @@ class StoredArray:
     @property
     def band_axis(self) -> int | None:
         """The axis that is named as one of bands, if any."""
-        named = (i for i, name in enumerate(self.axis_names) if name.lower().startswith(_BAND_AXIS_NAMES))
-        return next(named, None)
+        return next((axis for axis, name in enumerate(self.axis_names) if _BAND_AXIS.search(name)), None)
 
     @property
     def date_axis(self) -> int | None:
-        """Of four axes the one named so; else the first, or the second where the bands come before it."""
+        """The one named so; else of four the first, or the second where the bands come before it."""
+        named = next((axis for axis, name in enumerate(self.axis_names) if _DATE_AXIS.fullmatch(name)), None)
         if len(self.shape) != 4:
-            return None
-        return self.axis_names.index("time") if "time" in self.axis_names else int(self.band_axis == 0)
+            return named if self.map_axes else None  # a swath's rows may be called time
+        return int(self.band_axis == 0) if named is None else named
 
     def values(self) -> NDArray:
         return self.reopen() if self.reopen else self.fetch((slice(None),) * len(self.shape))

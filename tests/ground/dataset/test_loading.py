@@ -101,7 +101,7 @@ def test_each_date_takes_its_own_mask(tmp_path):
     clouds = np.zeros((2, *LABELS.shape, 1), bool)
     clouds[1, :12] = True
     options = SceneOptions(indices=[0, 1], masks=[clouds])
-    clear, cloudy = load_training_set(np.stack([CUBE, CUBE]), LABELS, scene_options=options).tiles
+    clear, cloudy = load_training_set(np.stack([CUBE, CUBE + 1]), LABELS, scene_options=options).tiles
     assert (clear.cube.shape[0], cloudy.cube.shape[0], cloudy.origin) == (36, 24, (12, 0))
     np.testing.assert_array_equal(clear.validation[12:], cloudy.validation)
 

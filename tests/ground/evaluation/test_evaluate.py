@@ -40,7 +40,7 @@ def test_another_program_s_arrays_are_scored(desk):
     np.save("m.npy", [[1, 1, 0], [4, 4, 4]])
     np.save("l.npy", [[1, 2, 4], [4, 0, 4]])
     np.save("p.npy", [[[0.5, 0.25, 0.25]] * 3, [[0, 0, 1]] * 3])
-    told = answer("evaluate m.npy --labels l.npy --probabilities p.npy")
+    told = answer("evaluate m.npy --labels l.npy --probabilities p.npy --unlabelled 0")
     assert (told["pixels"], told["no_data_pixels"], told["accuracy"]) == (4, 1, 0.75)
     assert told["brier"] == pytest.approx((0.375 + 0.875) / 4)
     assert answer("evaluate m.npy --labels l.npy")["brier"] is None
@@ -170,6 +170,19 @@ def test_class_0_is_not_left_out_of_the_scores_silently(desk):
     assert "--unlabelled -1" in answer("evaluate m.npy --labels from_zero.npy")["warnings"][0]
     told = answer("evaluate m.npy --labels from_zero.npy --unlabelled -1")
     assert (told["pixels"], told["warnings"]) == (desk[2].size, [])
+
+
+def test_0_in_another_program_s_map_is_a_class_unless_it_is_declared_no_data(desk):
+    save_tif("m.tif", np.uint8([[0, 0, 0, 1]]))
+    save_tif("declared.tif", np.uint8([[0, 0, 0, 1]]), nodata=0)
+    np.save("l.npy", [[0, 0, 1, 1]])
+    for line, figures in (
+        ("m.tif --unlabelled -1", (4, 0.75)),
+        ("m.tif", (2, 0.5)),
+        ("declared.tif", (1, 1)),
+    ):
+        told = answer(f"evaluate {line} --labels l.npy")
+        assert (told["pixels"], told["accuracy"]) == figures
 
 
 def test_the_function_takes_labels_as_an_array(desk):

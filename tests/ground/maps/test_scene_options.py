@@ -1,6 +1,5 @@
 """Scenes in other units or with fill, from the command line to the map."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -21,16 +20,13 @@ def test_landsats_counts_become_a_models_with_their_scale_and_offset(desk):
 
 
 @pytest.mark.parametrize(("fill", "tag"), [(np.finfo(np.float32).min, -3.4e38), (2.0**31, None)])
-def test_a_huge_fill_gets_no_class_at_once_if_tagged_and_else_after_the_advice(desk, fill, tag):
+def test_a_huge_fill_gets_no_class_whether_it_is_tagged_or_not(desk, fill, tag):
     cube = desk[1].astype(np.float32)
     cube[:8] = np.nan
     save_tif("clean.tif", cube)
     save_tif("filled.tif", np.nan_to_num(cube, nan=fill), nodata=tag)
     orbayes("classify model.orb clean.tif --out true.tif")
-    told = orbayes("classify model.orb filled.tif --out map.tif").stderr
-    if tag is None:
-        advice = re.search(r"--nodata \S+\d", told)[0]
-        orbayes(f"classify model.orb filled.tif --out map.tif --overwrite {advice}")
+    orbayes("classify model.orb filled.tif --out map.tif")
     assert not read_tif("map.tif")[:8].any()
     np.testing.assert_array_equal(read_tif("map.tif"), read_tif("true.tif"))
 

@@ -1,3 +1,4 @@
+import html
 import json
 import re
 from dataclasses import replace
@@ -7,6 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from scipy import stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from orbayes.flight import Smoothing, classify
@@ -15,12 +17,14 @@ from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.commands import main
 from orbayes.ground.model.network import FlightNetwork
 from orbayes.ground.model.traces import pixel_hashes, trace_of
-from orbayes.ground.qualification import costs, sky
+from orbayes.ground.qualification import answers, costs, sky
 from orbayes.ground.qualification import qualify as qualification
 from orbayes.ground.qualification.requirements import read_requirements
+from orbayes.ground.report.figures import map_picture
 from orbayes.ground.scenes import scene
 from orbayes.shared import OrbayesError
 from tests import skies
+from tests.ground.scenes.files import shifted, write_raster
 from tests.needs import ROOT
 from tests.networks import packed
 
@@ -117,22 +121,67 @@ def test_a_loss_against_the_old_model_fails_and_the_same_gain_passes(judge):
     found = failures(judge(model(handicap=4), against=model()))
     assert any(re.match("No class clearly loses over 10 points. 'class 2' falls", each) for each in found)
     result = judge(model(), against=model(handicap=4))
-    assert (result.comparison.overall.verdict, result.comparison.classes[1].verdict) == ("better", "better")
+    assert (result.passed, result.comparison.classes[1].verdict) == (True, "better")
 
 
-def test_a_class_with_a_few_wrong_pixels_is_only_warned_of(judge):
+def test_a_class_with_a_few_wrong_pixels_is_not_shown(judge):
     cube, truth = TEST
     missed = np.flatnonzero((truth == 2) & (classify(model(), cube).labels != 1))[:5]
     sparse = np.where(truth == 2, 0, truth)
     sparse.flat[missed] = 2
     result = judge(model(), data=(cube, sparse))
-    assert (result.passed, result.accuracy.classes[1].recall.value) == (True, 0)
-    assert "too few labelled pixels to judge their recall: 'class 2' (5)" in result.warnings[0]
+    assert (result.passed, result.outcome) == (False, "not shown")
+    assert "'class 2' has 5 labelled pixels, too few to tell" in failures(result)[0]
+    assert judge(model(), "class_pixels = 0", (cube, np.where(truth == 2, 0, truth))).passed
 
 
 def test_a_handful_of_labels_qualifies_no_model(judge):
-    (failure,) = failures(judge(model(), data=(TEST[0], TEST[1] * (np.arange(5120).reshape(64, 80) == 9))))
-    assert failure == "At least 30 labelled pixels are scored. They number 1."
+    result = judge(model(), data=(TEST[0], TEST[1] * (np.arange(5120).reshape(64, 80) == 9)))
+    assert (result.outcome, failures(result)[0]) == (
+        "not shown",
+        "At least 30 labelled pixels are scored. They number 1.",
+    )
+
+
+def test_one_bad_capture_in_ten_fails_and_captures_are_the_units_of_noise(judge):
+    cubes, labels = map(list, zip(*map(capture, range(1, 11)), strict=True))
+    assert judge(model(), data=(cubes, labels)).passed
+    labels[6] = labels[6] % 6 + 1
+    result = judge(model(), data=(cubes, labels))
+    assert [(each.claim[:10], each.outcome) for each in result.checks if not each.passed] == [
+        ("Confidence", "NOT SHOWN"),
+        ("No capture", "FAIL"),
+    ]
+    accuracies = [each.accuracy.value for each in result.accuracy.captures]
+    assert result.accuracy.overall.low <= stats.ttest_1samp(accuracies, 0).confidence_interval().low
+
+
+def test_a_limit_passes_fails_or_is_not_shown_by_its_interval(judge):
+    found = judge(model()).accuracy.classes[0].precision
+    for limit, outcome in (
+        (found.low - 0.01, "passed"),
+        (found.value, "not shown"),
+        (found.high + 0.005, "failed"),
+    ):
+        assert judge(model(), f'[precision]\n"class 1" = {limit}').outcome == outcome
+    assert "Each class's precision" in failures(judge(model(), 'class_precision = "99%"'))[0]
+
+
+def test_ground_that_two_captures_share_counts_once(judge, tmp_path):
+    whole = judge(model()).accuracy
+    west = write_raster(tmp_path / "west.tif", TEST[0][:, :60])
+    east = write_raster(tmp_path / "east.tif", TEST[0][:, 20:], shifted(0, 20))
+    found = judge(model(), data=([west, east], write_raster(tmp_path / "labels.tif", TEST[1]))).accuracy
+    assert (found.pixels, found.overall.value) == (whole.pixels, whole.overall.value)
+    assert [each.pixels for each in found.captures] == [64 * 60] * 2
+
+
+def test_the_page_shows_the_map_of_the_worst_capture(tmp_path, monkeypatch):
+    monkeypatch.setattr(answers, "_MAP_SIDE", 30)
+    monkeypatch.setattr(scene.Scene, "piece_shape", lambda *arguments: (23, 32))
+    result = qualify(model(), [TRAINING[0], TEST[0]], [TRAINING[1], TEST[1] % 6 + 1], tmp_path)
+    expected = map_picture(classify(model(), TEST[0]).labels[::3, ::3], result.scores.classes, "")
+    assert expected.source in html.unescape((tmp_path / "qualification.html").read_text())
 
 
 def test_each_capture_has_its_own_figures_and_learnt_labels_are_named(judge):

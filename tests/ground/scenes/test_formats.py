@@ -144,6 +144,7 @@ def test_every_sample_file_reads_as_gdal_reads_it_or_is_refused_with_its_cause(r
                 count = dataset.count - (path.name == "RGBA.uint16.tif")
                 np.testing.assert_array_equal(scene.read(), np.dstack(dataset.read()[:count]), str(path))
                 missing = np.dstack(dataset.read_masks()[:count]) == 0
+                missing |= (scene.read() == 0).all(axis=-1, keepdims=True) & (count >= 3)
                 np.testing.assert_array_equal(np.isnan(scene.values()), missing, str(path))
 
 

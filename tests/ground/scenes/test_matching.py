@@ -104,11 +104,9 @@ def test_counts_with_an_offset_that_only_one_side_declares_lose_it(tmp_path):
         )
 
 
-def test_an_empty_band_and_undeclared_fill_are_pointed_out(description):
+def test_an_empty_band_is_pointed_out(description):
     holed = np.where(np.arange(8) == 2, np.nan, CUBE)
     assert "no data in band 3" in match_bands(open_scene(holed), description).warnings[0]
-    framed = np.pad(CUBE, ((2, 2), (2, 2), (0, 0)))
-    assert "--nodata 0" in match_bands(open_scene(framed), description).warnings[0]
 
 
 def test_bands_without_wavelengths_in_another_order_are_pointed_out(description):

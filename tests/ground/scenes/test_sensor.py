@@ -44,7 +44,7 @@ def test_training_sees_the_cameras_counts_and_its_raw_captures_need_no_conversio
     assert np.argwhere(np.isnan(loaded.tiles[0].cube[..., 0])).tolist() == [[0, 0]]
     assert str(camera) in loaded.input_hashes
 
-    capture = np.nan_to_num(loaded.tiles[0].cube).round().astype(np.uint16)
+    capture = np.nan_to_num(loaded.tiles[0].cube, nan=1).round().astype(np.uint16)
     source = match_bands(open_scene(capture), loaded.description)
     assert (source.dtype, source.warnings) == (np.uint16, ())
 

@@ -6,8 +6,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from orbayes.ground.scenes import Grid
-from orbayes.ground.scenes.grid import Coordinates
+from orbayes.ground.scenes.grid import Coordinates, Grid
 
 # A shape from 179 to -179 crosses the line. One from -100 to 100 is as wide as it says.
 _WIDEST_CROSSING = 1 / 6  # of a turn

@@ -25,7 +25,7 @@ class Cell:
 
 
 @dataclass
-class Survey:
+class Census:
     """The labelled cells of all scenes, the features of each file that reach a pixel, and disputed pixels."""
 
     cells: list[Cell] = field(default_factory=list)

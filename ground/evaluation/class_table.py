@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from orbayes.flight import NO_DATA, UNKNOWN
 from orbayes.ground.labels import open_labels
 from orbayes.ground.maps.reading import StoredLayer, open_layer, read_map
+from orbayes.ground.scenes.options import LabelOptions
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import MAX_CLASSES, LandClass
 
@@ -19,12 +20,13 @@ _SUM_TOLERANCE = 0.02  # allows for probabilities stored with few digits
 class ClassTable:
     """The classes of several maps. They are matched by id, or by name if the same name has two ids."""
 
-    def __init__(self, maps: Sequence[Path]) -> None:
+    def __init__(self, maps: Sequence[Path], nodata: int | None) -> None:
+        self._nodata = nodata
         self._by_id: dict[int, LandClass] = {}
         self._shared_ids: dict[Path, dict[int, int]] = {}
         self.warnings: list[str] = []
         for path in maps:
-            self._add(path, _classes_of(path))
+            self._add(path, _classes_of(path, nodata))
         self.mapped_ids = frozenset(self._by_id)
 
     @property
@@ -49,7 +51,7 @@ class ClassTable:
 
     def indices(self, path: Path) -> NDArray[np.uint8]:
         """The map at `path` as indices into `classes`, NO_DATA or UNKNOWN."""
-        stored = read_map(path)
+        stored = read_map(path, self._nodata)
         positions = self.positions(path, stored.ids)
         if (positions < 0).any():
             raise OrbayesError(
@@ -111,12 +113,17 @@ def probability_strips(
         )
 
 
-def _classes_of(path: Path) -> tuple[LandClass, ...]:
+def _classes_of(path: Path, nodata: int | None) -> tuple[LandClass, ...]:
     record = open_layer(path).record
     if record and record.kind == "map":
         return record.classes
     # Another program's map is a label raster, with whatever names and colours that reader finds.
-    return open_labels([path])[0].classes if read_map(path).ids else ()
+    ids = read_map(path, nodata).ids
+    return (
+        open_labels([path], LabelOptions(unlabelled=min(ids) - 1 if nodata is None else nodata))[0].classes
+        if ids
+        else ()
+    )
 
 
 def _column_ids(layer: StoredLayer, map_path: Path, table: ClassTable, truth: NDArray) -> Sequence[int]:

@@ -24,17 +24,17 @@ CAPTURES = 25
 
 
 def cpu_share(demo: Path, scratch: Path) -> tuple[str, bool]:
-    """The flight process's CPU time as /proc gives it, over the wall time of a queue of captures."""
+    """The CPU time of the service and its workers by /proc, over the wall time of a queue of captures."""
     scenario = read_scenario(demo / "scenario.toml")
     with Satellite(scenario, scratch) as satellite:
         satellite.wait("1min")
         (flight,) = psutil.Process().children()
         for _ in range(CAPTURES):
             satellite.capture(demo / "data" / "scene.img")
-        began, before = time.monotonic(), sum(flight.cpu_times()[:2])
+        began, before = time.monotonic(), sum(flight.cpu_times()[:4])
         satellite.wait("5min")
         seconds = time.monotonic() - began
-        share = (sum(flight.cpu_times()[:2]) - before) / seconds
+        share = (sum(flight.cpu_times()[:4]) - before) / seconds
     asked = scenario.computer.cpu_share
     return f"CPU share: {share:.1%} over {seconds:.0f} s, for {asked:.0%} asked", abs(share - asked) <= 0.02
 

@@ -125,9 +125,11 @@ def _steps(
             case CommandEntry():
                 yield moment, partial(satellite.set_false_alarm_rate, entry.false_alarm_rate)
             case FaultEntry(kind="power-cut"):
-                yield moment, partial(satellite.cut_power, entry.after_writes)
+                yield moment, partial(satellite.cut_power, entry.after_writes, in_job=entry.in_job)
             case FaultEntry(kind="bit-flip"):
                 yield moment, partial(satellite.flip_bit, entry.place, entry.bit)
+            case FaultEntry(kind="worker-kill"):
+                yield moment, satellite.kill_worker
             case FaultEntry(kind="lost-pass"):
                 yield moment, satellite.lose_pass
 

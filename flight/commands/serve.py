@@ -14,10 +14,11 @@ import click
 from orbayes.flight.commands.options import memory_option, threads_option
 from orbayes.flight.core.downlink import MAX_SPECTRA
 from orbayes.flight.service.real_time import serve_in_real_time
-from orbayes.flight.service.settings import Settings
+from orbayes.flight.service.service import Service
+from orbayes.flight.service.settings import Clock, Settings
 from orbayes.flight.service.simulation import Simulation
 from orbayes.flight.slots.storage import locked_storage
-from orbayes.shared.cli import PATH, SIZE, baud_option, finish
+from orbayes.shared.cli import PATH, SIZE, Quantity, baud_option, finish
 from orbayes.shared.cli.link_options import USUAL_RATE, link_options
 from orbayes.shared.files import check_folder
 from orbayes.shared.formats.keys import load_keyring
@@ -27,7 +28,7 @@ from orbayes.shared.link.frames import Apid
 from orbayes.shared.link.messages import Link
 from orbayes.shared.link.settings import LinkSettings
 from orbayes.shared.link.streams import Carrier, NoCarrier, Stream, serial_stream
-from orbayes.shared.units import parse_rate
+from orbayes.shared.units import parse_duration, parse_rate
 
 
 @click.command()
@@ -68,6 +69,27 @@ from orbayes.shared.units import parse_rate
     default=Settings.spectra,
     show_default=True,
     help="The most pixels in a product that go down with their spectra.",
+)
+@click.option(
+    "--no-correction",
+    "correction",
+    flag_value=False,
+    default=True,
+    help="Do not correct captures for their sky.",
+)
+@click.option(
+    "--job-memory",
+    type=SIZE,
+    default="160MiB",
+    show_default=True,
+    help="The most that a job takes, beyond --memory.",
+)
+@click.option(
+    "--job-time",
+    type=Quantity("time", parse_duration),
+    default="30min",
+    show_default=True,
+    help="The longest that a job takes.",
 )
 @click.option("--serial", "port", metavar="PORT", help="Use this port instead of standard input and output.")
 @baud_option
@@ -117,13 +139,14 @@ def serve(
     settings = Settings(**options)
     check_folder(settings.store)
     load_keyring(settings.trust)  # a simulation would not say so before its first tick
-    with locked_storage(settings.image):
+    with locked_storage(settings.image) as storage:
         if simulated:
             with _stream(port, baud) as stream:
                 Simulation(settings, link_settings).serve(stream)
         else:
             with _carrier(port, baud, udp) as carrier, _noting_sigterm() as is_terminated:
-                serve_in_real_time(settings, carrier, _echo, link_settings, platform_radio, is_terminated)
+                service = Service(settings, storage, Clock(), _echo, link_settings, platform_radio)
+                serve_in_real_time(service, carrier, is_terminated)
     if port or udp:
         said = f"{port} was closed." if port else "The service has stopped."
         finish({"port": port, **asdict(settings)}, said, as_json=as_json)
@@ -150,7 +173,7 @@ def _carrier(
 
 @contextmanager
 def _noting_sigterm() -> Iterator[Callable[[], bool]]:
-    """A supervisor's stop lets the capture under way finish, and the transfers be saved."""
+    """A stop lets the capture under way finish, and the transfers be saved."""
     received: list[int] = []
     before = signal.signal(signal.SIGTERM, lambda number, frame: received.append(number))
     try:

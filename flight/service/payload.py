@@ -1,251 +1,274 @@
-"""The payload's work, one job at a time: captures into products, and fetches into compressed files."""
+"""Gives the worker one job at a time, and enters what comes of it in the catalogue."""
 
 import math
-from collections.abc import Callable, Container, Iterable
-from concurrent.futures import Executor, Future
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
-from orbayes.flight.core.raw import write_raw
-from orbayes.flight.service.classifying import Classified, Classifier
-from orbayes.flight.service.journal import Journal
+from orbayes.flight.core.model import Model
+from orbayes.flight.service import jobs
 from orbayes.flight.service.plans import Plans
-from orbayes.flight.slots.boot import Bootloader
-from orbayes.flight.store.catalogue import Entry, Fetch, State
+from orbayes.flight.service.settings import Clock
+from orbayes.flight.slots.boot import Bootloader, Flying
+from orbayes.flight.store import order
+from orbayes.flight.store.captures import Entry, Move, Owed, State
 from orbayes.flight.store.store import Store
+from orbayes.flight.worker import Died, Worker
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link import events
 
-MOST_ATTEMPTS = 5
+MOST_ATTEMPTS = 3
 SCRUB_SECONDS = 600
 _READY_SHARE = 0.25  # of the quota: raw data is compressed only this far ahead of the link
+_RECEIPT_SECONDS = 10  # after which a file that has gone down, and has no receipt, is checked
 _PACE = "seconds a byte"  # of the last classification, by which the next is kept out of a pause
 _PACE_MARGIN = 1.25
 
-
-@dataclass(frozen=True)
-class _Running:
-    number: int
-    future: Future[Any]
-    collect: Callable[[Callable[[], Any]], None]
+_Answer = Callable[[], Any]  # gives a job's result, or raises its error
 
 
 class Payload:
-    """With a `worker`, jobs run there and `step` returns at once."""
+    """`start` gives a job to a worker. No step waits for one."""
 
     def __init__(
-        self,
-        plans: Plans,
-        store: Store,
-        bootloader: Bootloader,
-        journal: Journal,
-        clock: Callable[[], float],
-        worker: Executor | None,
+        self, plans: Plans, store: Store, bootloader: Bootloader, clock: Clock, start: Callable[..., Worker]
     ) -> None:
-        self._plans, self._store, self._bootloader, self._journal = plans, store, bootloader, journal
-        self._worker, self._clock, self._catalogue = worker, clock, store.catalogue
-        self._classifier = Classifier(store, bootloader, plans)
-        self._scrub_at = clock() + SCRUB_SECONDS
-        self._running: _Running | None = None
-        self._held = store.catalogue.having(State.HELD)
+        self._plans, self._store, self._bootloader, self._clock = plans, store, bootloader, clock
+        self._catalogue, self._queues, self._start = store.catalogue, store.catalogue.queues, start
+        self._scrub_at = clock.elapsed() + SCRUB_SECONDS
+        self.running: tuple[Worker, Callable[[_Answer], None]] | None = None
+        self._next: tuple[int, Entry | Owed | None] = -1, None  # with the catalogue's revision
+        self._to_check: dict[str, float] = {}
         self._short_of_room: set[int | str] = set()  # captures' numbers and fetches' names
-        self._retried: set[int] = set()
-        self._discard_if_held: set[int] = set()
-        self._retry(entry for entry in self._held.values() if entry.attempts < MOST_ATTEMPTS)
-
-    @property
-    def running(self) -> bool:
-        return self._running is not None
 
     @property
     def paused(self) -> bool:
         """Whether there is work that must wait for the end of a pause."""
-        return (
-            not self.running and (job := self._next_job()) is not None and self._start_of(job) > self._clock()
-        )
+        return not self.running and self._clock.date() < self._next_start < math.inf
 
     @property
     def fetches(self) -> int:
         """How many are to be compressed, and have room for that."""
-        return len(self._unmade)
+        return len(self._queues[order.to_compress]) * (self._first_unmade is not None)
 
     @property
     def wake_at(self) -> float:
-        """When `step` can next begin something."""
-        if self.running:
-            return math.inf
-        job = self._next_job()
-        return min(self._start_of(job) if job else math.inf, max(self._plans.next_start, self._clock()))
+        """When `step` can next begin something, on the monotonic clock."""
+        date = min(self._plans.next_start, math.inf if self.running else self._next_start)
+        check_at = math.inf if self.running else next(iter(self._to_check.values()), math.inf)
+        return min(date + (self._clock.elapsed() - self._clock.date()), check_at)
 
-    def step(self) -> None:
-        """Collect a finished job, or begin the next."""
-        self.follow_plans()
-        if self._running:
-            if self._running.future.done():
-                self.wait()
-        elif (job := self._next_job()) and self._start_of(job) <= self._clock():
-            self._begin_capture(job) if isinstance(job, Entry) else self._begin_fetch(job)
-        elif self._clock() >= self._scrub_at:  # between captures too, so that flips do not pile up
-            self._scrub_at = self._clock() + SCRUB_SECONDS
+    def step(self, may_begin: bool) -> None:
+        now = self._clock.elapsed()
+        if now >= self._scrub_at:  # between captures too, so that flips do not pile up
+            self._scrub_at = now + SCRUB_SECONDS
+            self._catalogue.scrub()
             self.retry_for_room()
             with suppress(OrbayesError, OSError):  # the next capture reports it
                 self._bootloader.check()
+        if may_begin and not self.running:
+            if now >= next(iter(self._to_check.values()), math.inf):
+                self._begin_check()
+            elif self._next_start <= self._clock.date() and (job := self._next_job()):
+                self._begin_capture(job) if isinstance(job, Entry) else self._begin_fetch(job)
+        while self.running and self.running[0].has_ended():
+            (worker, collect), self.running, self._store.being_read = self.running, None, 0
+            collect(worker.result)
+            if not self.running:
+                self._store.folders.clear_scratch("job")
 
-    def follow_plans(self) -> None:
-        for plan in self._plans.start_due():
-            self.retry_for_room()
-            if plan.settings:  # a capture may have been held for want of memory or bytes
-                self.retry_held()
-
-    def wait(self) -> None:
-        if self._running:
-            running, self._running = self._running, None
-            running.collect(running.future.result)
-
-    def wait_for(self, numbers: Container[int]) -> None:
-        if self._running and self._running.number in numbers:
-            self.wait()
-
-    def retry_held(self) -> None:
-        self._retry(self._held.values())
-
-    def to_discard(self) -> list[int]:
-        """The held captures. One that is being tried again is discarded later, if that try fails too."""
-        self._discard_if_held |= self._retried
-        return sorted(self._held)
+    def note_sent(self, name: str) -> None:
+        self._to_check.setdefault(name, self._clock.elapsed() + _RECEIPT_SECONDS)
 
     def retry_for_room(self) -> None:
         """Try again what was put off for want of room on the disk."""
-        self._retry(entry for number, entry in self._held.items() if number in self._short_of_room)
-        self._short_of_room.clear()
-
-    def _retry(self, entries: Iterable[Entry]) -> None:
-        self._store.retry(held := list(entries))
-        self._retried.update(entry.number for entry in held)
+        if self._short_of_room:
+            self._plans.retry_held(lambda entry: entry.number in self._short_of_room)
+            self._short_of_room, self._next = set(), (-1, None)
 
     @property
     def _room_for_products(self) -> int:
         """Raw data does not count against it, so that it never stops a map."""
-        return self._plans.settings.quota - self._catalogue.product_bytes
+        return self._store.quota - self._catalogue.totals["products"]
 
     @property
-    def _unmade(self) -> list[Fetch]:
-        return [f for f in self._catalogue.fetches.values() if not (f.size or f.name in self._short_of_room)]
+    def _first_unmade(self) -> order.Place | None:
+        return next(
+            (one for one in self._queues[order.to_compress] if one.name not in self._short_of_room), None
+        )
 
-    def _next_job(self) -> Entry | Fetch | None:
-        """Raw data that only a rule wants waits for the captures, since one of them may raise an alert."""
-        fetch = self._next_fetch()
-        return fetch if fetch and not fetch.rule else self._next_capture() or fetch
-
-    def _next_capture(self) -> Entry | None:
-        """The oldest that is not held, unless products alone fill the quota and must go down first."""
-        if not (waiting := self._catalogue.having(State.WAITING)):
-            return None
-        entry = waiting[min(waiting)]
-        is_full = self._store.retention.product_room(entry) > self._room_for_products
-        return None if is_full and self._store.outbox.products else entry
-
-    def _next_fetch(self) -> Fetch | None:
-        """The one that will go down first, unless enough is ready to go before it."""
-        if not (unmade := self._unmade):
-            return None
-        fetch = min(unmade, key=_place_in_queue)
-        ahead = (f for f in self._catalogue.fetches.values() if _place_in_queue(f) < _place_in_queue(fetch))
-        return fetch if sum(f.size for f in ahead) < _READY_SHARE * self._plans.settings.quota else None
-
-    def _start_of(self, job: Entry | Fetch) -> float:
-        now, size = self._clock(), job.size if isinstance(job, Entry) else 0
+    @property
+    def _next_start(self) -> float:
+        if (job := self._next_job()) is None:
+            return math.inf
+        now, size = self._clock.date(), job.size if isinstance(job, Entry) else 0
         return self._plans.paused_until(now, _PACE_MARGIN * size * self._catalogue.facts.get(_PACE, 0)) or now
 
-    def _run(self, number: int, job: Callable[[], Any], collect: Callable[[Callable[[], Any]], None]) -> None:
-        if self._worker:
-            self._running = _Running(number, self._worker.submit(job), collect)
-        else:
-            collect(job)
+    def _next_job(self) -> Entry | Owed | None:
+        """Raw data that only a rule wants waits for the captures, since one of them may raise an alert."""
+        if self._next[0] != self._catalogue.revision:
+            place, capture = self._first_unmade, self._next_capture()
+            fetch = self._catalogue.owed(place.name) if place else None
+            is_due = place and fetch and not (fetch.rule and capture) and not self._is_enough_ready(place)
+            self._next = self._catalogue.revision, fetch if is_due else capture
+        return self._next[1]
+
+    def _next_capture(self) -> Entry | None:
+        """None if products alone fill the quota, and must go down first."""
+        for place in self._queues[order.to_classify][:1]:
+            entry = self._catalogue.entries[place.number]
+            if (
+                self._store.product_room(entry) <= self._room_for_products
+                or not self._catalogue.totals["products"]
+            ):
+                return entry
+        return None
+
+    def _is_enough_ready(self, place: order.Place) -> bool:
+        enough = _READY_SHARE * self._store.quota
+        if self._catalogue.totals["raw ready"] < enough:
+            return False
+        return (
+            sum(one.size for one in takewhile(place.__gt__, self._queues[order.to_send]) if one.rank[1])
+            >= enough
+        )
+
+    def _run(self, entry: Entry, work: Callable[[jobs.Job], Any], collect: Callable[[_Answer], None]) -> None:
+        folders, plans = self._store.folders, self._plans
+        job = jobs.Job(
+            entry,
+            folders.paths(entry),
+            folders.scratch / "job",
+            plans.settings,
+            plans.rules,
+            self._catalogue.facts,
+        )
+        self._store.save()  # the attempt must count, even if the job takes the whole computer down
+        folders.clear_scratch("job")
+        try:
+            self.running, self._store.being_read = (self._start(partial(work, job)), collect), entry.number
+        except OSError as error:
+            collect(partial(_raise, error))
 
     def _begin_capture(self, entry: Entry) -> None:
         if entry.attempts >= MOST_ATTEMPTS:  # it stays held over reboots, until a new model comes
-            reason = f"The service stopped {MOST_ATTEMPTS} times while classifying it."
-            self._store.hold(entry, reason, entry.attempts)
+            self._hold(entry, f"The work on it stopped {MOST_ATTEMPTS} times.", attempts=entry.attempts)
             return
-        budget = max(min(self._room_for_products, self._plans.settings.largest_product), 0)
-        rate = self._journal.memory.false_alarm_rate
-        job = partial(self._classifier.classify, self._store.begin(entry), budget, rate)
-        self._run(entry.number, job, partial(self._collect_capture, entry.number, self._clock()))
-
-    def _collect_capture(self, number: int, began: float, result: Callable[[], Classified]) -> None:
         try:
-            done = result()
-            if entry := self._store.end(number):
-                self._keep(entry, done, self._clock() - began)
+            model = self._bootloader.check()
         except (OrbayesError, OSError) as error:
-            if entry := self._store.end(number):
-                self._store.hold(entry, self._reason(error))
-                if isinstance(error, OSError):
-                    self._short_of_room.add(number)
-                elif number in self._discard_if_held:
-                    with suppress(OrbayesError):  # it stays held, for the ground to see
-                        self._store.discard([number])
-        self._retried.discard(number)
-        self._discard_if_held.discard(number)
+            self._hold(entry, self._reason(error))
+            return
+        self._store.being_read = entry.number
+        self._store.make_room(self._store.working_room(entry))
+        entry = self._catalogue.entries[entry.number]
+        self._classify(self._catalogue.put(replace(entry, attempts=entry.attempts + 1)), model, None)
 
-    def _keep(self, entry: Entry, done: Classified, seconds: float) -> None:
-        for event in done.news:  # first, so that a power cut may repeat an alert, but cannot lose it
-            self._journal.log(event)
-        if done.product is None:  # no receipt will come to have its number remembered
-            self._journal.remember(last_capture=self._catalogue.last_number)
-        keep = entry.keep or (done.rule.keep if done.rule else None)
-        with self._catalogue.transaction():
-            self._store.outbox.add_product(replace(entry, priority=done.priority, keep=keep), done.product)
-            for fetch in done.raw:
-                self._catalogue.put_fetch(fetch)
-            for name, value in {**done.facts, _PACE: seconds / max(entry.size, 1)}.items():
-                self._catalogue.put_fact(name, value)
-        for event in done.ready:
-            self._journal.log(event)
+    def _classify(self, entry: Entry, model: Model, doubt: Exception | None) -> None:
+        """With a `doubt`, the model on trial has failed at this capture, and `model` is the last good one."""
+        budget = max(min(self._room_for_products, self._store.largest_product), 0)
+        trial = self._bootloader.flying if self._bootloader.on_trial else None
+        collect = partial(self._collect_capture, entry, self._clock.elapsed(), trial, doubt)
+        self._run(entry, lambda job: job.classify(model, budget), collect)
 
-    def _begin_fetch(self, fetch: Fetch) -> None:
-        entry = self._catalogue.entries.get(fetch.number)
-        if entry is None or not entry.files:
-            self._drop(fetch, "Its capture is no longer on board.")
-        elif fetch.attempts >= MOST_ATTEMPTS:
-            self._drop(fetch, f"The service stopped {MOST_ATTEMPTS} times while compressing it.")
+    def _collect_capture(
+        self, was: Entry, began: float, trial: Flying | None, doubt: Exception | None, answer: _Answer
+    ) -> None:
+        if not ((entry := self._unchanged(was)) and entry.state is State.WAITING):
+            return
+        flying = self._bootloader.flying
+        is_trial = trial and flying and self._bootloader.on_trial and trial.header == flying.header
+        try:
+            self._keep(entry, answer(), self._clock.elapsed() - began)
+        except OSError as error:
+            self._short_of_room.add(entry.number)
+            self._hold(entry, self._reason(error))
+        except OrbayesError as error:
+            if isinstance(error, Died):
+                self._catalogue.log(events.WorkerDied(entry.number, entry.name, str(error)))
+            if is_trial and not doubt and (last_good := self._bootloader.last_good()):
+                self._classify(entry, last_good, error)
+            elif not isinstance(doubt or error, Died):
+                self._hold(entry, self._reason(doubt or error))
         else:
-            self._store.being_read = entry.number
-            self._catalogue.put_fetch(replace(fetch, attempts=fetch.attempts + 1))
+            if is_trial and doubt:
+                self._bootloader.fail_trial(self._reason(doubt))
+                with suppress(OrbayesError, OSError):  # the next capture reports it
+                    self._bootloader.check()
+            elif is_trial:
+                self._bootloader.pass_trial()
+
+    def _keep(self, entry: Entry, done: jobs.Classified, seconds: float) -> None:
+        if done.product:
+            self._store.keep(done.product, done.content)
+        for event in done.news:
+            self._catalogue.log(event)
+        for name, value in {**done.facts, _PACE: seconds / max(entry.size, 1)}.items():
+            self._catalogue.put_fact(name, value)
+        owed = {one.name: one for one in (*done.raw, *entry.fetches, done.product) if one}
+        changes = {"keep": entry.keep or done.keep, "unsure": done.unsure, "owed": tuple(owed.values())}
+        details = (done.product.size, *done.costs) if done.product else ()
+        self._catalogue.move(entry, Move.CLASSIFY if done.product else Move.SKIP, *details, **changes)
+
+    def _hold(self, entry: Entry, reason: str, attempts: int = 0) -> None:
+        reason = reason.encode(errors="replace").decode()  # it may quote a file name that is not text
+        self._plans.note_held(self._catalogue.move(entry, Move.HOLD, reason, attempts=attempts))
+
+    def _begin_fetch(self, fetch: Owed) -> None:
+        entry, flying = self._catalogue.entries[int(fetch.name[:8])], self._bootloader.flying
+        if not entry.files:
+            self._store.drop(fetch, "Its capture is no longer on board.")
+        elif fetch.attempts >= MOST_ATTEMPTS:
+            self._store.drop(fetch, f"The work on it stopped {MOST_ATTEMPTS} times.")
+        else:
+            self._catalogue.put_owed(fetch.name, fetch._replace(attempts=fetch.attempts + 1))
+            nodata = flying.model.description.nodata if flying else None
             self._run(
-                entry.number, partial(self._compress, entry, fetch), partial(self._collect_fetch, fetch)
+                entry, lambda job: job.compress(fetch, nodata), partial(self._collect_fetch, entry, fetch)
             )
 
-    def _compress(self, entry: Entry, fetch: Fetch) -> None:
-        flying, draft = self._bootloader.flying, self._store.folders.scratch / fetch.name
-        nodata = flying.model.description.nodata if flying else None
-        write_raw(self._store.open(entry), draft, **fetch.part._asdict(), nodata=nodata, overwrite=True)
-
-    def _collect_fetch(self, fetch: Fetch, result: Callable[[], None]) -> None:
-        self._store.being_read = None
+    def _collect_fetch(self, entry: Entry, fetch: Owed, answer: _Answer) -> None:
+        if not (self._catalogue.owed(fetch.name) and self._unchanged(entry)):
+            return
         try:
-            result()
-            entry = self._catalogue.entries.get(fetch.number)
-            if entry and entry.files and self._store.retention.is_unchanged(entry):
-                self._store.outbox.add_fetched(fetch)
-            (self._store.folders.scratch / fetch.name).unlink(missing_ok=True)
+            made, path = answer()
+            self._store.keep(made, path)
+            self._catalogue.put_owed(made.name, made)
+            self._catalogue.log(events.FetchReady(entry.number, made.name, made.size))
+        except Died as error:
+            self._catalogue.log(events.WorkerDied(entry.number, entry.name, str(error)))
         except OrbayesError as error:
-            self._drop(fetch, self._reason(error))
+            self._store.drop(fetch, self._reason(error))
         except OSError as error:
-            self._journal.log(events.PlanWarning(f"{fetch.name} must wait: {error.strerror}."))
-            self._catalogue.put_fetch(fetch)
+            self._catalogue.log(events.PlanWarning(f"{fetch.name} must wait: {error.strerror}."))
+            self._catalogue.put_owed(fetch.name, fetch)
             self._short_of_room.add(fetch.name)
 
-    def _drop(self, fetch: Fetch, reason: str) -> None:
-        self._journal.log(events.FetchDropped(fetch.number, fetch.name, reason))
-        self._store.retention.forget_fetch(fetch)
+    def _begin_check(self) -> None:
+        del self._to_check[name := next(iter(self._to_check))]
+        if (owed := self._catalogue.owed(name)) and owed.size:
+            content, entry = self._store.content(owed), self._catalogue.entries[int(name[:8])]
+            self._run(entry, lambda job: jobs.is_intact(owed, content), partial(self._collect_check, owed))
+
+    def _collect_check(self, owed: Owed, answer: _Answer) -> None:
+        with suppress(Died, OSError):  # it is checked again after it has next gone down
+            if not answer() and self._catalogue.owed(owed.name) == owed:
+                self._store.remake(owed)
+
+    def _unchanged(self, was: Entry) -> Entry | None:
+        """The capture that a worker had, unless it has been deleted or written to meanwhile."""
+        entry = self._catalogue.entries.get(was.number)
+        with suppress(OSError):  # it cannot be looked at, which the worker has found too
+            if not (entry and entry.files[:1] == was.files[:1] and self._store.is_unchanged(entry)):
+                return None
+        return entry
 
     def _reason(self, error: Exception) -> str:
         return str(error).replace(f"{self._plans.settings.store}/", "")
 
 
-def _place_in_queue(fetch: Fetch) -> tuple[float, str]:
-    return -fetch.priority, fetch.name
+def _raise(error: Exception) -> None:
+    raise error

@@ -1,80 +1,67 @@
 """The plans that the satellite has taken: what is in force, and what waits for its time.
 
-A plan is first stored, in one write. When its time comes, its deletions and receipts are done, which are safe
-to repeat, and then all the rest in one transaction. So after a power cut it is done whole, and once.
+A plan is first stored, in one write. When its time comes, its deletions are done, which are safe to repeat,
+and then all the rest in one transaction. So after a power cut it is done whole, and once. A live command is a
+plan that is not stored first.
 """
 
-import json
 import math
 from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
-from orbayes.flight.core.raw import RAW_SUFFIX, raw_bytes_at_most
-from orbayes.flight.service.journal import Journal
+import numpy as np
+
+from orbayes.flight.core.capture import Capture
+from orbayes.flight.core.raw import raw_bytes_at_most
 from orbayes.flight.service.settings import Settings
 from orbayes.flight.slots.boot import Bootloader
-from orbayes.flight.store.catalogue import Entry, Fetch
-from orbayes.flight.store.listing import listing
+from orbayes.flight.store import order
+from orbayes.flight.store.captures import Entry, Move, State
+from orbayes.flight.store.recovery import NO_PLANS
 from orbayes.flight.store.store import Store
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.files import write_whole
 from orbayes.shared.formats.plan import Plan, Rule, class_index, rule_problems
 from orbayes.shared.formats.plan_tables import decode_plan, parse_plan
-from orbayes.shared.formats.upload import Kind, open_upload
+from orbayes.shared.formats.upload import Kind, open_upload, upload_id
 from orbayes.shared.link import events
 
 MOST_WAITING = 16
 _JUST_AFTER_SECONDS = 10
 _EARLIEST_DATE = 1e9  # in 2001. A clock that reads less counts from its own start
 _FACT = "plans"
-_RATE = "false_alarm_rate"  # the journal keeps it, because a command can set it too
-
-
-@dataclass(frozen=True)
-class _Taken:
-    counter: int
-    signer: str
-    tables: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class _State:
-    """Counters are by signer, so that revoking a stolen key frees any that its thief has used up."""
-
-    counters: dict[str, int] = field(default_factory=dict)
-    in_force: dict[str, Any] = field(default_factory=dict)
-    waiting: tuple[_Taken, ...] = ()
 
 
 class Plans:
-    """`settings` are the `options` of ``serve`` with those of the plans laid over them."""
+    """`settings` are the `options` of ``serve`` with those of the plans laid over them.
+
+    Counters are by signer, so that revoking a stolen key frees any that its thief has used up.
+    """
 
     def __init__(
-        self,
-        options: Settings,
-        store: Store,
-        bootloader: Bootloader,
-        journal: Journal,
-        clock: Callable[[], float],
+        self, options: Settings, store: Store, bootloader: Bootloader, date: Callable[[], float]
     ) -> None:
-        self._options, self._store, self._bootloader, self._journal = options, store, bootloader, journal
-        self._clock, self._catalogue = clock, store.catalogue
-        self._copy = options.store / "plans.json"  # so that losing the catalogue lets no plan be replayed
-        self._adopt(_State())
+        self._options, self._store, self._bootloader, self._date = options, store, bootloader, date
+        self._catalogue, self._log = store.catalogue, store.catalogue.log
+        self._retried: set[int] = set()
+        self._to_delete_if_held: set[int] = set()
         try:
-            if stored := self._catalogue.facts.get(_FACT) or self._read_copy():
-                self._adopt(_State(**{**stored, "waiting": tuple(_Taken(**t) for t in stored["waiting"])}))
-        except (OrbayesError, OSError, ValueError, TypeError, KeyError, AttributeError) as error:
-            journal.log(events.PlanWarning(f"The stored plans are damaged. Send them again. {error}"))
-        store.retention.spared = lambda number: number == store.being_read or number in self._awaited
+            self._adopt(self._catalogue.facts.get(_FACT, NO_PLANS))
+        except (OrbayesError, TypeError, KeyError, AttributeError) as error:  # version 2 had no checksums
+            self._adopt(NO_PLANS)
+            self._warn(f"The stored plans are damaged. Send them again. {error}")
 
     @property
     def counter(self) -> int:
         """The highest that a key has used which is still trusted."""
-        return max((self._state.counters.get(key.hex(), 0) for key in self._bootloader.keys.ids), default=0)
+        return max(
+            (self._state["counters"].get(key.hex(), 0) for key in self._bootloader.keys.ids), default=0
+        )
+
+    @property
+    def last_upload(self) -> str:
+        return str(self._state.get("upload", ""))
 
     @property
     def rules(self) -> tuple[Rule, ...]:
@@ -95,7 +82,7 @@ class Plans:
         coming = filter(None, (pause.first_after(now) for pause in pauses))
         return min((end for start, end in coming if start <= now + seconds), default=None)
 
-    def take(self, upload: bytes) -> events.PlanAccepted:
+    def take(self, upload: bytes) -> None:
         """Store a signed plan, for `start_due`. If it cannot be carried out whole, raise the reason."""
         header, content = open_upload(upload, self._bootloader.keys, Kind.PLAN, "The plan")
         if header.counter <= self.counter:
@@ -104,28 +91,63 @@ class Plans:
                 f"has been taken. Sign it with --counter {self.counter + 1}."
             )
         self._check(plan := decode_plan(content))
-        taken = _Taken(header.counter, header.key.hex(), dict(plan.tables))
-        counters = {**self._state.counters, taken.signer: taken.counter}
-        state = replace(self._state, counters=counters, waiting=(*self._state.waiting, taken))
-        self._catalogue.add_fact(_FACT, asdict(state))
+        taken = {"counter": header.counter, "signer": header.key.hex(), "tables": plan.tables}
+        counters, waiting = (
+            self._state["counters"] | {header.key.hex(): header.counter},
+            self._state["waiting"],
+        )
+        state = self._state | {
+            "counters": counters,
+            "waiting": [*waiting, taken],
+            "upload": upload_id(upload),
+        }
+        if not self._catalogue.promise(_FACT, state, events.PlanAccepted(header.counter, upload_id(upload))):
+            raise OrbayesError("The catalogue cannot be written. Free some room with receipts or deletions.")
         self._adopt(state)
-        self._write_copy()
-        return events.PlanAccepted(header.counter)
+        if (now := self._date()) < _EARLIEST_DATE <= max(_times_in(plan), default=0):
+            self._warn(f"Plan {header.counter} has dates, but the clock is not set: it reads {now:,.0f} s.")
 
-    def start_due(self) -> list[Plan]:
-        """Carry out the plans whose time has come, in order. One waits while its capture is being read."""
-        started = []
-        while due := [pair for pair in self._waiting if _start_of(pair[1]) <= self._clock()]:
-            taken, plan = min(due, key=lambda pair: pair[0].counter)
-            if self._store.being_read in (*plan.delete, *plan.cancel_fetches):
-                break
-            if bytes.fromhex(taken.signer) in self._bootloader.keys.ids:
-                started.append(plan)
-                self._start(taken, plan)
+    def obey(self, plan: Plan) -> None:
+        """Carry out a live command."""
+        if plan.start is not None:
+            raise OrbayesError("A command cannot wait for a time. Send it as a plan.")
+        self._check(plan)
+        if problems := self._carry_out(plan, 0):
+            raise OrbayesError(" ".join(problems))
+
+    def start_due(self) -> bool:
+        """Carry out the plans whose time has come, in order. Returns whether there were any."""
+        was_any = False
+        while due := [pair for pair in self._waiting if _start_of(pair[1]) <= self._date()]:
+            (taken, plan), was_any = min(due, key=lambda pair: pair[0]["counter"]), True
+            counter = taken["counter"]
+            if bytes.fromhex(taken["signer"]) not in self._bootloader.keys.ids:
+                self._warn(f"Plan {counter} is dropped, because its key has been revoked.")
             else:
-                self._warn(f"Plan {taken.counter} is dropped, because its key has been revoked.")
-                self._start(taken, None)
-        return started
+                self._log(events.PlanStarted(counter, plan.summary or "nothing"))
+                for problem in self._carry_out(plan, counter):
+                    self._warn(problem)
+                for line in self._store.listing() if plan.list_captures else ():
+                    self._log(line)
+            self._change(waiting=[other for other in self._state["waiting"] if other is not taken])
+        return was_any
+
+    def acknowledge(self, receipts: tuple[bytes, ...], last_event: int) -> None:
+        self._catalogue.forget_events(last_event)
+        for receipt in receipts:
+            self._store.acknowledge(receipt)
+
+    def retry_held(self, is_chosen: Callable[[Entry], bool] = lambda entry: True) -> None:
+        """What is no cube by its header stays held."""
+        for entry in [self._catalogue.entries[place.number] for place in self._catalogue.queues[order.held]]:
+            if entry.shape and is_chosen(entry):
+                self._retried.add(self._catalogue.move(entry, Move.RETRY).number)
+
+    def note_held(self, entry: Entry) -> None:
+        """One that was being tried again when the held captures were deleted goes now."""
+        if entry.number in self._to_delete_if_held:
+            for problem in self._delete([entry.number]):
+                self._warn(problem)
 
     def report_unusable(self) -> None:
         """Tell the ground of each rule and setting that names what the flying model lacks."""
@@ -139,103 +161,104 @@ class Plans:
                     self._warn(f"cloud_classes names {name}, which the flying model lacks.")
 
     def _check(self, plan: Plan) -> None:
-        if _start_of(plan) > self._clock() and len(self._waiting) >= MOST_WAITING:
+        if _start_of(plan) > self._date() and len(self._waiting) >= MOST_WAITING:
             raise OrbayesError(f"{MOST_WAITING} plans already wait for their time. Cancel some first.")
-        starts = [pause.start for pause in plan.pauses or ()] + [
-            math.inf if plan.start is None else plan.start
-        ]
-        if min(starts) < _EARLIEST_DATE <= self._clock():
+        if min(_times_in(plan), default=math.inf) < _EARLIEST_DATE <= self._date():
             raise OrbayesError(
                 'The plan has a time such as "T+2h", but the clock on board reads a date. '
                 "Write a date and time, such as 2027-03-01T12:00:00Z."
             )
+        for number in (*plan.pin, *(fetch.capture for fetch in plan.fetches)):
+            if not ((entry := self._catalogue.entries.get(number)) and entry.files):
+                raise OrbayesError(f"Capture {number} is not on board. Leave it out of the plan.")
         for fetch in plan.fetches:
             try:
-                raw_bytes_at_most(self._store.open(self._on_board(fetch.capture)), *fetch.part[:3])
-            except (OrbayesError, OSError) as error:
-                reason = str(error).replace(f"{self._options.store}/", "")
+                blank = np.broadcast_to(np.uint8(0), self._catalogue.entries[fetch.capture].shape)
+                raw_bytes_at_most(Capture.from_array(blank), *fetch.part[:3])
+            except OrbayesError as error:
+                reason = error if blank.ndim else "Its header describes no whole cube."
                 raise OrbayesError(f"The plan cannot fetch capture {fetch.capture}. {reason}") from error
-        for number in plan.pin:
-            self._on_board(number)
         if plan.delete and plan.delete[-1] > (last := self._catalogue.last_number):
-            raise OrbayesError(f"The plan deletes capture {plan.delete[-1]}, but the last is {last}.")
-        if plan.last_event > (newest := self._journal.newest):
+            raise OrbayesError(f"There is no capture {plan.delete[-1]} to delete: the last is {last}.")
+        if plan.last_event > (newest := self._catalogue.event_numbers.stop - 1):
             raise OrbayesError(f"The plan acknowledges event {plan.last_event}, but the last is {newest}.")
-        if (rate := plan.settings.get(_RATE)) and (flying := self._bootloader.flying):
+        if (rate := plan.settings.get("false_alarm_rate")) and (flying := self._bootloader.flying):
             flying.model.novelty_threshold(rate)  # raises if the model has none for this rate
 
-    def _on_board(self, number: int) -> Entry:
-        entry = self._catalogue.entries.get(number)
-        if entry is None or not entry.files:
-            raise OrbayesError(f"Capture {number} is not on board. Leave it out of the plan.")
-        return entry
-
-    def _start(self, taken: _Taken, plan: Plan | None) -> None:
-        in_force, cancelled = dict(self._state.in_force), plan.cancel_plans if plan else ()
-        waiting = tuple(t for t in self._state.waiting if t is not taken and t.counter not in cancelled)
-        if plan:
-            self._clear_away(plan)
-            in_force |= {key: plan.tables[key] for key in ("rule", "pause") if key in plan.tables}
-            in_force["settings"] = {**in_force.get("settings", {}), **plan.tables.get("settings", {})}
-            self._journal.log(events.PlanStarted(taken.counter, plan.summary))
-        with self._catalogue.transaction():
-            if plan:
-                self._order(taken.counter, plan)
-            self._adopt(replace(self._state, in_force=in_force, waiting=waiting))
-            self._catalogue.put_fact(_FACT, asdict(self._state))
-        self._write_copy()
-        if plan and (plan.rules or "cloud_classes" in plan.settings):
-            self.report_unusable()
-        for line in listing(self._store) if plan and plan.list_captures else ():
-            self._journal.log(line)
-
-    def _clear_away(self, plan: Plan) -> None:
-        """The steps that cannot be part of a transaction."""
-        changes = {_RATE: plan.settings[_RATE]} if _RATE in plan.settings else {}
-        self._journal.remember(last_capture=self._catalogue.last_number, **changes)
-        self._journal.forget(plan.last_event)
-        for receipt in plan.receipts:
-            self._store.outbox.acknowledge(receipt)
-        for fetch in [f for f in self._catalogue.fetches.values() if f.number in plan.cancel_fetches]:
-            self._journal.log(events.FetchDropped(fetch.number, fetch.name, "A plan cancelled it."))
-            self._store.retention.forget_fetch(fetch)
-        try:
-            self._store.discard(plan.delete)
-        except OrbayesError as error:
-            self._warn(str(error))
-
-    def _order(self, counter: int, plan: Plan) -> None:
+    def _carry_out(self, plan: Plan, counter: int) -> list[str]:
+        """Returns what could not be done."""
+        catalogue, entries = self._catalogue, self._catalogue.entries
+        held = [entries[place.number] for place in catalogue.queues[order.held]] if plan.delete_held else []
+        if plan.delete_held:
+            self._to_delete_if_held |= {
+                n for n in self._retried if n in entries and entries[n].state is State.WAITING
+            }
+        problems = self._delete([*plan.delete, *(entry.number for entry in held)])
+        self.acknowledge(plan.receipts, plan.last_event)
+        for fetch in [one for n in plan.cancel_fetches if n in entries for one in entries[n].fetches]:
+            self._store.drop(fetch, "A plan cancelled it.")
         for numbers, keep in ((plan.unpin, None), (plan.pin, True)):
-            entries = filter(None, map(self._catalogue.entries.get, numbers))
-            self._catalogue.put(*(replace(entry, keep=keep) for entry in entries if keep or entry.keep))
+            for entry in [entries[n] for n in numbers if n in entries and (keep or entries[n].keep)]:
+                catalogue.put(replace(entry, keep=keep))
         tags = (f"plan{counter}-{index}" for index in count(1))
         for request in plan.fetches:
-            if (entry := self._catalogue.entries.get(request.capture)) is None:
-                self._warn(f"Capture {request.capture} was deleted before plan {counter} could fetch it.")
+            if request.capture not in entries:
+                problems.append(
+                    f"Capture {request.capture} was deleted before plan {counter} could fetch it."
+                )
                 continue
-            names = (f"{entry.label}.{tag}{RAW_SUFFIX}" for tag in tags)
-            name = next(name for name in names if name not in self._catalogue.fetches)
-            self._catalogue.put_fetch(Fetch(name, entry.number, request.part, request.priority))
+            fetches = (
+                entries[request.capture].new_fetch(tag, request.part, request.priority) for tag in tags
+            )
+            fetch = next(fetch for fetch in fetches if not catalogue.owed(fetch.name))
+            catalogue.put_owed(fetch.name, fetch)
+        in_force = self._state["in_force"] | {
+            key: plan.tables[key] for key in ("rule", "pause") if key in plan.tables
+        }
+        in_force["settings"] = in_force.get("settings", {}) | plan.tables.get("settings", {})
+        waiting = [taken for taken in self._state["waiting"] if taken["counter"] not in plan.cancel_plans]
+        self._change(in_force=in_force, waiting=waiting)
+        if "false_alarm_rate" in plan.settings:
+            self._log(events.ThresholdSet(self.settings.false_alarm_rate))
+        if plan.settings.keys() - {
+            "false_alarm_rate"
+        }:  # a capture may have been held for want of memory or bytes
+            self.retry_held()
+        if plan.rules or "cloud_classes" in plan.settings:
+            self.report_unusable()
+        return problems
 
-    def _adopt(self, state: _State) -> None:
-        in_force, waiting = parse_plan(state.in_force), [(t, parse_plan(t.tables)) for t in state.waiting]
-        self._state, self._in_force, self._waiting = state, in_force, waiting
-        self._awaited = {n for _, plan in waiting for n in (*plan.pin, *(f.capture for f in plan.fetches))}
-        given = {key: value for key, value in in_force.settings.items() if value is not None and key != _RATE}
-        self.settings = replace(self._options, **given)
-        self._store.retention.quota = self.settings.quota
-        self._store.retention.largest_product = self.settings.largest_product
+    def _delete(self, numbers: list[int]) -> list[str]:
+        problems = []
+        for number in numbers:
+            try:
+                self._store.discard(number)
+            except OrbayesError as error:
+                problems.append(str(error))
+        return problems
 
-    def _read_copy(self) -> Any:
-        return json.loads(self._copy.read_bytes()) if self._copy.exists() else None
+    def _change(self, **changes: Any) -> None:
+        if (state := self._state | changes) != self._state:
+            self._catalogue.put_fact(_FACT, state)
+            self._adopt(state)
 
-    def _write_copy(self) -> None:
-        with suppress(OSError):
-            write_whole(self._copy, json.dumps(asdict(self._state)).encode(), overwrite=True)
+    def _adopt(self, state: dict[str, Any]) -> None:
+        self._state, self._in_force = state, parse_plan(state["in_force"])
+        self._waiting = [(taken, parse_plan(taken["tables"])) for taken in state["waiting"]]
+        given = {key: value for key, value in self._in_force.settings.items() if value is not None}
+        self.settings, store = replace(self._options, **given), self._store
+        store.awaited = {
+            n for _, plan in self._waiting for n in (*plan.pin, *(f.capture for f in plan.fetches))
+        }
+        store.quota, store.largest_product = self.settings.quota, self.settings.largest_product
 
     def _warn(self, reason: str) -> None:
-        self._journal.log(events.PlanWarning(reason))
+        self._log(events.PlanWarning(reason))
 
 
 def _start_of(plan: Plan) -> float:
     return -math.inf if plan.start is None else plan.start
+
+
+def _times_in(plan: Plan) -> list[float]:
+    return [time for time in (plan.start, *(pause.start for pause in plan.pauses or ())) if time is not None]

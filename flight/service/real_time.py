@@ -1,54 +1,43 @@
-"""The service on a real clock, with a real camera."""
+"""The service on a real clock, with a real camera, and under systemd if that started it."""
 
-import time
+import os
+import socket
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 from orbayes.flight.service.service import Service
-from orbayes.flight.service.settings import Settings
-from orbayes.flight.service.watchdog import Watchdog
-from orbayes.flight.slots.storage import FileStorage
-from orbayes.flight.store.inbox import Patience
-from orbayes.shared.link.events import Logged
-from orbayes.shared.link.messages import Link
-from orbayes.shared.link.settings import LinkSettings
-from orbayes.shared.link.streams import Carrier
+from orbayes.shared.link.streams import Carrier, NoCarrier
 
-_INBOX_SECONDS = 0.5
+_IDLE_SECONDS = 0.5
 _WORKER_SECONDS = 0.02
+_NOTIFY_SECONDS = 1.0
 
 
-def serve_in_real_time(
-    settings: Settings,
-    carrier: Carrier,
-    echo: Callable[[Logged], None],
-    link: LinkSettings,
-    platform_radio: Link | None,
-    should_stop: Callable[[], bool],
-) -> None:
-    """Run until the carrier ends or `should_stop`. Captures are classified on a thread, beside the link."""
-    epoch = time.time() - time.monotonic()  # dates for the log, without the jumps of a clock being set
+def serve_in_real_time(service: Service, carrier: Carrier, should_stop: Callable[[], bool]) -> None:
+    """Run until the carrier ends or `should_stop`, and then until the job under way has ended."""
+    _notify(b"READY=1")
+    wait = notify_at = 0.0
+    is_stopping = False
+    while not is_stopping or service.is_working:
+        if (packets := carrier.packets(wait)) is None:
+            packets, carrier, is_stopping = [], NoCarrier(), True
+        is_stopping = is_stopping or should_stop()
+        service.turn(packets, may_begin=not is_stopping)
+        wait = _WORKER_SECONDS if service.is_working else _IDLE_SECONDS
+        if not carrier.congested:
+            carrier.send(service.transmit())
+            wait = wait if is_stopping else min(wait, service.wake_at - service.clock.elapsed())
+        if (now := service.clock.elapsed()) >= notify_at:
+            notify_at = now + _NOTIFY_SECONDS
+            _notify(b"WATCHDOG=1" + b"\nEXTEND_TIMEOUT_USEC=90000000" * is_stopping)
+    service.transfers.save()
 
-    def clock() -> float:
-        return epoch + time.monotonic()
 
-    with ThreadPoolExecutor(1) as worker:
-        storage = FileStorage(settings.image)
-        service = Service(settings, storage, clock, echo, worker, Patience(), link, platform_radio)
-        watchdog = Watchdog()
-        next_look = wait = 0.0
-        while not should_stop() and (packets := carrier.packets(wait)) is not None:
-            if clock() >= next_look:
-                service.store.admit()
-                next_look = clock() + _INBOX_SECONDS
-            for packet in packets:
-                service.receive(packet)
-            service.payload.step()
-            if not service.payload.running:  # so that it also sees a capture that never ends
-                watchdog.feed(clock())
-            wait = _WORKER_SECONDS if service.payload.running else _INBOX_SECONDS
-            if not carrier.congested:
-                carrier.send(service.transmit())
-                wait = min(wait, service.wake_at - clock())
-        service.transfers.save()
-        service.payload.wait()
+def _notify(message: bytes) -> None:
+    """As sd_notify(3) describes."""
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with (
+            suppress(OSError),
+            socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel,
+        ):  # the next may arrive
+            channel.sendto(message, socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)

@@ -1,7 +1,7 @@
 """What a capture is worth: the first rule that matches its shares decides what goes down, and when."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +15,7 @@ from orbayes.shared.formats.plan import (
     CHANGE,
     NOVEL,
     UNKNOWN,
+    Condition,
     Part,
     Rule,
     Send,
@@ -23,9 +24,6 @@ from orbayes.shared.formats.plan import (
     rule_problems,
 )
 
-MOSTLY_UNKNOWN = Rule("mostly-unknown", send=Send.MAP, priority=-1)
-_MOSTLY = 0.5
-_FEW_SPECTRA = 16
 _WINDOW_CELLS = 64  # along each side, where a window is searched for
 
 
@@ -36,6 +34,20 @@ class Decision:
     rule: Rule | None
     reason: str
     warnings: tuple[str, ...]
+
+
+def default_rules(drifted: float) -> tuple[Rule, ...]:
+    """They follow the plan's. A capture whose share of novel pixels is above `drifted` has drifted."""
+    some, most = (Condition(NOVEL, ">", drifted), Condition(NOVEL, "<=", 0.4)), (Condition(NOVEL, ">", 0.5),)
+    return Rule("mostly-unknown", most, send=Send.MAP, priority=-1, spectra=16), Rule(
+        "drifted", some, priority=0.5
+    )
+
+
+def percent(share: float, bound: float = 0) -> str:
+    """With as many digits as it takes to tell it from `bound`."""
+    digits = next((n for n in range(1, 9) if round(100 * share, n) != round(100 * bound, n)), 1)
+    return f"{share:.{digits}%}"
 
 
 def share_of(count: int, product: Product) -> float:
@@ -58,12 +70,8 @@ def decide(rules: Sequence[Rule], product: Product, change: float | None) -> Dec
         pairs = list(zip(rule.when, shares, strict=True))
         if all(share is not None and condition.holds(share) for condition, share in pairs):
             reasons = [f"the target is {product.target}"] * bool(rule.targets)
-            reasons += [f"{c.subject} {share:.1%} {c.comparison} {100 * c.bound:g}%" for c, share in pairs]
+            reasons += [_told(condition, share or 0) for condition, share in pairs]
             return Decision(rule, ", ".join(reasons) or "no earlier rule matched", tuple(warnings))
-    # A map of mostly novel pixels is worth as little, though they are not marked.
-    for subject in (UNKNOWN, NOVEL):
-        if (share := _share(subject, product, None) or 0) > _MOSTLY:
-            return Decision(MOSTLY_UNKNOWN, f"{subject} {share:.1%} > {_MOSTLY:.0%}", tuple(warnings))
     return Decision(None, "", tuple(warnings))
 
 
@@ -72,8 +80,7 @@ def product_to_send(rule: Rule | None, content: bytes) -> bytes | None:
         return content
     if rule.send is Send.NOTHING:
         return None
-    spectra = _FEW_SPECTRA if rule is MOSTLY_UNKNOWN else 0
-    return cut_product(content, keep_map=rule.send is Send.MAP, spectra=spectra)
+    return cut_product(content, keep_map=rule.send is Send.MAP, spectra=rule.spectra)
 
 
 def parts_to_send(rule: Rule | None, product: Product) -> list[Part]:
@@ -110,6 +117,11 @@ def best_window(wanted: NDArray[np.bool_]) -> tuple[tuple[int, int], tuple[int, 
             most, left = gains[below, right], from_left[below, :right].argmin()
             window = (int(rows[top]), int(rows[top + 1 + below])), (int(columns[left]), int(columns[right]))
     return window
+
+
+def _told(condition: Condition, share: float) -> str:
+    subject, comparison, bound = astuple(condition)
+    return f"{subject} {percent(share, bound)} {comparison} {100 * bound:g}%"
 
 
 def _share(subject: str, product: Product, change: float | None) -> float | None:

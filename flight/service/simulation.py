@@ -1,12 +1,16 @@
 """The service under a harness, which owns the clock, the camera and the faults."""
 
 import math
+import signal
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from orbayes.flight.service.service import Service
-from orbayes.flight.service.settings import Settings
+from orbayes.flight.service.settings import Clock, Settings
 from orbayes.flight.slots.storage import FileStorage
-from orbayes.flight.store.catalogue import State
+from orbayes.flight.worker import Worker
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link import test_channel
 from orbayes.shared.link.encoding import Message
@@ -33,14 +37,19 @@ class _FailingStorage(FileStorage):
 
 
 class Simulation:
-    """A satellite as a function of the bytes sent to it. It boots on its first tick."""
+    """A satellite as a function of the bytes sent to it. It boots on its first tick.
 
-    def __init__(self, settings: Settings, link: LinkSettings = USUAL_LINK) -> None:
-        self._settings, self._link = settings, link
+    Its clock reads `clock_error` more than the harness's. `settle` is as for `Inbox`.
+    """
+
+    def __init__(self, settings: Settings, link: LinkSettings = USUAL_LINK, settle: float = 0) -> None:
+        self._settings, self._link, self._settle = settings, link, settle
         self._storage = _FailingStorage(settings.image)
         self._reader = FrameReader()
         self._service: Service | None = None
-        self._now = 0.0
+        self._now = self.clock_error = 0.0
+        self._job_fault: Message | None = None
+        self._worker_bytes = 0
         self._waiting: list[Packet | Message] = []
         self._output: list[bytes] = []
 
@@ -65,30 +74,49 @@ class Simulation:
         while True:
             try:
                 service = self._service = self._service or self._boot()
-                while self._waiting:
-                    self._apply(service, self._waiting.pop(0))
-                service.store.admit()
-                service.payload.step()
+                service.turn(self._take_waiting(service))
                 self._output += service.transmit()
             except _PowerCut:
                 self._service = None
             else:
-                catalogue = service.store.catalogue
-                aboard = len(catalogue.entries) - len(catalogue.having(State.ACKNOWLEDGED))
-                idle = test_channel.Idle(service.wake_at, aboard, catalogue.stored_bytes)
+                totals = service.catalogue.totals
+                idle = test_channel.Idle(
+                    service.wake_at, totals["unacknowledged"], totals["stored"], self._worker_bytes
+                )
                 self._output.append(test_channel.frame(idle))
                 return
 
+    def _take_waiting(self, service: Service) -> Iterator[Packet]:
+        while self._waiting:
+            if isinstance(message := self._waiting.pop(0), Packet):
+                yield message
+            else:
+                self._apply(service, message)
+
     def _boot(self) -> Service:
-        return Service(self._settings, self._storage, lambda: self._now, self._echo, link=self._link)
+        clock = Clock(lambda: self._now + self.clock_error, lambda: self._now)
+        return Service(
+            self._settings, self._storage, clock, self._echo, self._link, None, self._work, self._settle
+        )
+
+    def _work(self, work: Callable[[], Any], memory: int, seconds: float) -> Worker:
+        """The harness charges the mission for the time that a tick takes, so a job ends within it."""
+        fault, self._job_fault = self._job_fault, None
+        worker = Worker(partial(_die_after, work) if fault else work, memory, seconds)
+        while not worker.has_ended(0.1):
+            pass
+        self._worker_bytes = max(self._worker_bytes, worker.growth)
+        if isinstance(fault, test_channel.CutPower):
+            raise _PowerCut
+        return worker
 
     def _echo(self, logged: Logged) -> None:
         self._output.append(test_channel.frame(logged))
 
-    def _apply(self, service: Service, message: Packet | Message) -> None:
+    def _apply(self, service: Service, message: Message) -> None:
         match message:
-            case Packet():
-                service.receive(message)
+            case test_channel.CutPower(in_job=True) | test_channel.KillWorker():
+                self._job_fault = message
             case test_channel.CutPower(0):
                 raise _PowerCut
             case test_channel.CutPower(after_writes):
@@ -97,6 +125,8 @@ class Simulation:
                 offset = bit // 8 % self._storage.size
                 flipped = self._storage.read(offset, 1)[0] ^ 1 << bit % 8
                 FileStorage(self._settings.image).write(offset, bytes([flipped]))
+            case test_channel.FlipBit("store", bit):
+                _flip_in_files([*service.catalogue.ledger.paths, *self._settings.store.glob("[pf]*/0*")], bit)
             case test_channel.FlipBit("memory", bit):
                 if service.bootloader.flying:
                     memory = service.bootloader.flying.model._memory
@@ -114,3 +144,18 @@ class Simulation:
             file.write(piece.data)
         if piece.last:
             draft.replace(inbox / name)
+
+
+def _die_after(work: Callable[[], Any]) -> None:
+    work()
+    signal.raise_signal(signal.SIGKILL)
+
+
+def _flip_in_files(paths: list[Path], bit: int) -> None:
+    """Among the bytes that they use."""
+    sizes = {path: len(path.read_bytes().rstrip(b"\0")) for path in sorted(paths) if path.exists()}
+    offset = bit // 8 % max(sum(sizes.values()), 1)
+    for path, size in sizes.items():
+        if 0 <= offset < size:
+            (file := FileStorage(path)).write(offset, bytes([file.read(offset, 1)[0] ^ 1 << bit % 8]))
+        offset -= size

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,14 @@ from orbayes.flight.core.product import Product
 from orbayes.flight.service.rules import share_of
 from orbayes.shared.formats.plan import class_index, plain
 
-_CLOUDIER = 0.1  # a look that hides this much more than the remembered one does not replace it
+_CLOUDIER = 0.1  # a look that hides this much more than another is not remembered beside it
+_MOST_COVER = 0.5  # of cloud and unknown pixels. What shows through more is often thin cloud
+_COVER_WORDS = ("cloud", "shadow", "haze", "cirrus")
+
+
+class Change(NamedTuple):
+    share: float
+    since: int  # a capture's number
 
 
 @dataclass(frozen=True)
@@ -25,41 +32,51 @@ class Look:
         """The share that could be any class: unknown pixels, cloud, and the model's doubt."""
         return 1 - sum(self.sure.values())
 
-    def change_since(self, before: "Look") -> float | None:
-        """The least share of the target that has changed class. None if the two cannot be compared.
+    def change_since(self, before: "Look") -> float:
+        """The least share of the target that has changed class.
 
         What classes have gained was either hidden before, or has changed. The same follows from their losses.
         """
-        if before.sure.keys() != self.sure.keys() or before.number >= self.number:
-            return None
         gained = sum(max(share - before.sure[key], 0) for key, share in self.sure.items())
         return max(gained - before.hidden, 0)
 
-    def replaces(self, before: "Look | None") -> bool:
-        """A cloudy look must not wipe out the memory, or a change behind it would never be seen."""
-        if before is None or before.sure.keys() != self.sure.keys():
-            return True
-        return before.number < self.number and self.hidden <= before.hidden + _CLOUDIER
+
+def compare(look: Look, remembered: Sequence[Look]) -> tuple[Change | None, list[Look]]:
+    """The least change since either of the last two clear looks, and the looks to remember now.
+
+    With two, one look that took cloud for ground neither wipes out the memory nor makes the next a change.
+    """
+    like = [one for one in remembered if one.sure.keys() == look.sure.keys() and one.number < look.number]
+    change = min(
+        (Change(look.change_since(one), one.number) for one in reversed(like)),
+        default=None,
+        key=lambda c: c.share,
+    )
+    least_hidden = min(one.hidden for one in (*like, look))
+    return change, [one for one in (*like, look) if one.hidden <= least_hidden + _CLOUDIER][-2:]
 
 
-def fact_name(target: str) -> str:
-    return f"target {plain(target)}"
-
-
-def last_look(facts: Mapping[str, Any], target: str | None) -> Look | None:
-    return Look(**fact) if target and (fact := facts.get(fact_name(target))) else None
+def fact_name(target: str | None) -> str:
+    return f"target {plain(target or '')}"
 
 
 def look_at(product: Product, number: int, cloud_classes: Sequence[str] | None) -> Look | None:
-    """None without a target or a confidence. By default the clouds are the classes with that word in them."""
+    """None without a target or a confidence. Under mostly cloud, all is hidden."""
     if not product.target or product.labels is None or product.confidence is None:
         return None
     classes = product.classes
     if cloud_classes is None:
-        cloud_classes = [known.name for known in classes if "cloud" in known.name.casefold()]
+        cloud_classes = [
+            known.name for known in classes if any(word in plain(known.name) for word in _COVER_WORDS)
+        ]
     clouds = {class_index(name, classes) for name in cloud_classes}
     # Novel pixels that were not marked as unknown may lie in any class.
     sure, unmarked = {}, max((product.novel_count or 0) - product.unknown_count, 0)
+    cover = (
+        product.unknown_count + unmarked + sum(product.counts[index] for index in clouds if index is not None)
+    )
+    if share_of(cover, product) > _MOST_COVER:
+        return Look(number, {str(known.id): 0.0 for known in classes})
     for index, (known, count) in enumerate(zip(classes, product.counts, strict=True)):
         confidences = product.confidence[product.labels == index]
         confidences = confidences[np.isfinite(confidences)]  # a coarse map's cell may lack one

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from orbayes.flight.service.journal import Journal
+from orbayes.flight.store.catalogue import Catalogue
 from orbayes.shared.link.events import Alert, ClassShares, Event, Logged
 from orbayes.shared.link.messages import MOST_WANTED_EVENTS, Status, Telemetry
 
@@ -14,11 +14,11 @@ _MOST_AHEAD = 64  # the ground hails for the rest of the log
 class TelemetryQueue:
     """While `announcing`, each new event goes down unasked, and a status after them."""
 
-    def __init__(self, journal: Journal, clock: Callable[[], float]) -> None:
-        self._journal, self._clock = journal, clock
+    def __init__(self, catalogue: Catalogue, clock: Callable[[], float]) -> None:
+        self._catalogue, self._clock = catalogue, clock
         self._answers: deque[Logged] = deque(maxlen=2 * MOST_WANTED_EVENTS)
         self._ahead: deque[Logged] = deque()
-        self._announced, self._unsigned = journal.newest, 0
+        self._announced, self._unsigned = self._newest, 0
         self.announcing = self.status_due = False
 
     def __bool__(self) -> bool:
@@ -27,22 +27,21 @@ class TelemetryQueue:
     def begin_announcing(self) -> None:
         """A short log goes ahead of any file. Of a long one, the alerts and class shares do."""
         if not self.announcing:
-            self._announced, self.announcing = self._journal.newest, True
-            numbers = range(self._journal.memory.oldest_event, self._journal.newest + 1)
-            log = list(filter(None, map(self._journal.event, numbers)))
-            if len(log) > _MOST_AHEAD:
-                alerts, shares = (
-                    [e for e in log if isinstance(e.event, kind)] for kind in (Alert, ClassShares)
+            self._announced, self.announcing = self._newest, True
+            if len(numbers := self._catalogue.event_numbers) <= _MOST_AHEAD:
+                self._ahead = deque(dict.fromkeys(filter(None, map(self._catalogue.event, numbers))))
+            else:
+                kinds = Alert, ClassShares
+                self._ahead = deque(
+                    e for kind in kinds for e in self._catalogue.newest_events(kind, _MOST_AHEAD)
                 )
-                log = alerts[-_MOST_AHEAD:] + shares[-_MOST_AHEAD:]
-            self._ahead = deque(log)
 
     def tell(self, lines: Iterable[Event]) -> None:
         """Send what is not worth a place in the log. It has the number 0."""
         self._ahead += [Logged(0, self._clock(), line) for line in lines]
 
     def repeat(self, numbers: Iterable[int]) -> None:
-        found = filter(None, map(self._journal.event, numbers))
+        found = dict.fromkeys(filter(None, map(self._catalogue.event, numbers)))
         self._answers.extend([logged for logged in found if logged not in self._answers])
 
     def report_unsigned(self, event: Event) -> None:
@@ -50,7 +49,9 @@ class TelemetryQueue:
         self._unsigned += 1
         logged = Logged(0, self._clock(), event)
         if self._unsigned <= MOST_UNSIGNED_EVENTS:
-            logged = self._journal.add(event)
+            self._catalogue.log(event)
+            self._catalogue.save()
+            logged = self._catalogue.event(self._newest) or logged
         if not (self.announcing and logged.number):
             self._answers.append(logged)
 
@@ -65,7 +66,7 @@ class TelemetryQueue:
             return self._ahead.popleft()
         while self._has_news:
             self._announced, self.status_due = self._announced + 1, True
-            if logged := self._journal.event(self._announced):
+            if logged := self._catalogue.event(self._announced):
                 return logged
         if self.status_due:
             self.status_due = False
@@ -74,4 +75,8 @@ class TelemetryQueue:
 
     @property
     def _has_news(self) -> bool:
-        return self.announcing and self._announced < self._journal.newest
+        return self.announcing and self._announced < self._newest
+
+    @property
+    def _newest(self) -> int:
+        return self._catalogue.event_numbers.stop - 1

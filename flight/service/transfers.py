@@ -1,25 +1,27 @@
-"""Which of the store's files go down, and when each goes again for want of a receipt."""
+"""Keeps the link supplied with the files that are owed, and sends each again for want of a receipt."""
 
 import math
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from itertools import chain, filterfalse, islice
+from operator import attrgetter
+from typing import NamedTuple
 
 from spacepackets.cfdp import ConditionCode
 
-from orbayes.flight.store.outbox import Outbox
+from orbayes.flight.store import order
+from orbayes.flight.store.captures import Owed
+from orbayes.flight.store.store import Store
 from orbayes.shared.link.cfdp.outcomes import Sent
-from orbayes.shared.link.cfdp.unfinished import Bookmark, save_unfinished
+from orbayes.shared.link.cfdp.sender import MOST_OPEN_FILES
+from orbayes.shared.link.cfdp.unfinished import save_unfinished
 from orbayes.shared.link.endpoint import Endpoint
 
 _RECEIPT_SECONDS_IN_A_PASS = 60.0  # a station that opens passes signs its receipts at once
 _RECEIPT_SECONDS = 86_400.0  # any other needs an operator to send them up
-_LOOK_SECONDS = 1.0
-_SAVE_SECONDS = 30.0
+_SAVE_SECONDS = 10.0
 
 
-@dataclass(frozen=True)
-class _Ended:
+class _Ended(NamedTuple):
     time: float
     failures: int  # in a row
 
@@ -29,47 +31,52 @@ class _Ended:
 
 
 class Transfers:
-    """Keeps the link's sender supplied from the outbox, and its progress in `progress_file`."""
+    """Progress is saved in the store's file ``unfinished``, whose loss costs only time."""
 
-    def __init__(self, link: Endpoint, outbox: Outbox, progress_file: Path) -> None:
-        self._link, self._outbox, self._progress_file = link, outbox, progress_file
+    def __init__(self, link: Endpoint, store: Store) -> None:
+        self._link, self._store, self._catalogue = link, store, store.catalogue
         self._ended: dict[str, _Ended] = {}
-        self._saved: dict[str, Bookmark] = link.sender.bookmarks
-        self._look_at = self._save_at = -math.inf
-        self.resend_at = math.inf
+        self._resting: set[str] = set()
+        self._offered_at = -1  # a revision of the catalogue
+        self._in_pass, self._saved = False, link.progress
+        self._resend_at, self._save_at = math.inf, -math.inf
 
-    def look_again(self) -> None:
-        """The outbox may have changed."""
-        self._look_at = -math.inf
+    @property
+    def wake_at(self) -> float:
+        return min(self._resend_at, math.inf if self._link.progress == self._saved else self._save_at)
 
     def note(self, sent: Sent, now: float) -> None:
         """A file that failed goes again after a second, and after twice as long each further time."""
         failures = self._ended[sent.name].failures if sent.name in self._ended else 0
-        self._ended[sent.name] = _Ended(now, 0 if sent.condition == ConditionCode.NO_ERROR else failures + 1)
-        self.resend_at = now
-
-    def forget(self, name: str) -> None:
-        """A new file of this name is to go down at once."""
-        self._ended.pop(name, None)
+        ended = self._ended[sent.name] = _Ended(
+            now, 0 if sent.condition == ConditionCode.NO_ERROR else failures + 1
+        )
+        self._resting.add(sent.name)
+        self._resend_at, self._offered_at = min(self._resend_at, ended.resend_at(self._in_pass)), -1
 
     def step(self, now: float, in_pass: bool) -> None:
         """A higher priority interrupts a file. Within one priority, a begun file is finished first."""
-        if now < min(self._look_at, self.resend_at):
-            return
-        self._look_at = now + _LOOK_SECONDS
-        files, begun = self._outbox.files(), self._link.sender.bookmarks
-        self._ended = {file.name: self._ended[file.name] for file in files if file.name in self._ended}
-        waits = {name: at for name, ended in self._ended.items() if (at := ended.resend_at(in_pass)) > now}
-        self.resend_at = min(waits.values(), default=math.inf)
-        due = [file for file in files if file.name not in waits or file.name in begun]
-        due.sort(key=lambda file: (-file.priority, file.name not in begun))
-        self._link.sender.offer({file.name: file.content for file in due})
-        if not in_pass and now >= self._save_at and begun != self._saved:  # no end of a pass will save it
+        if now >= self._resend_at or in_pass != self._in_pass:
+            self._ended = {name: ended for name, ended in self._ended.items() if self._ready(name)}
+            waits = {name: at for name, one in self._ended.items() if (at := one.resend_at(in_pass)) > now}
+            self._resting, self._resend_at = set(waits), min(waits.values(), default=math.inf)
+            self._in_pass, self._offered_at = in_pass, -1
+        if self._offered_at != self._catalogue.revision:
+            self._offered_at, begun = self._catalogue.revision, self._link.sender.bookmarks
+            names = map(attrgetter("name"), self._catalogue.queues[order.to_send])
+            first = islice(filterfalse(self._resting.__contains__, names), MOST_OPEN_FILES)
+            due = list(filter(None, map(self._ready, dict.fromkeys(chain(begun, first)))))
+            due.sort(key=lambda owed: -owed.priority)
+            self._link.sender.offer({owed.name: self._store.content(owed) for owed in due})
+        if now >= self._save_at and self._link.progress != self._saved:
             self._save_at = now + _SAVE_SECONDS
             self.save()
 
     def save(self) -> None:
         """Let transfers outlive the power, which many missions switch off between passes."""
-        self._saved = self._link.sender.bookmarks
-        with suppress(OSError):
-            save_unfinished(self._progress_file, self._link.unfinished())
+        self._saved = self._link.progress
+        with suppress(OSError):  # they would start again
+            save_unfinished(self._store.folders.root / "unfinished", self._link.unfinished())
+
+    def _ready(self, name: str) -> Owed | None:
+        return owed if (owed := self._catalogue.owed(name)) and owed.size else None

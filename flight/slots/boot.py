@@ -87,7 +87,7 @@ class Bootloader:
         for damage in list(self.image.find_damage(in_memory)):
             self._repair(damage)
         if self.on_trial and self.record.attempts >= TRIAL_ATTEMPTS:
-            self._fail_trial(f"It was started {TRIAL_ATTEMPTS} times and never finished a capture.")
+            self.fail_trial(f"It was started {TRIAL_ATTEMPTS} times and never finished a capture.")
         if self.flying is None:
             self.flying = self._boot()
             if not memory_was_sound:
@@ -102,7 +102,6 @@ class Bootloader:
         self.check()
         if not self.on_trial:
             return self._run_checked(work)
-        slot = self.record.active
         self._proceed_with(replace(self.record, attempts=self.record.attempts + 1))
         try:
             result = self._run_checked(work)
@@ -114,12 +113,30 @@ class Bootloader:
                 raise
             return self._second_opinion(work, error)
         if self.on_trial:
-            passed = replace(self.record, attempts=0).marking(slot, SlotState.GOOD)
-            self._proceed_with(passed.noting(Action.PASSED_TRIAL, slot, self._clock()))
-            self._report(events.TrialPassed(self.record.slots[slot].model.hex()))
+            self.pass_trial()
         return result
 
-    def install(self, upload: bytes, memory: int | None = None) -> events.Event:
+    def last_good(self) -> Model | None:
+        """The model that returns if the trial fails."""
+        for slot in self.record.boot_order[1:]:
+            with suppress(OrbayesError):  # the next slot may boot
+                return load_slot(self.image, slot, self._trust).model
+        return None
+
+    def pass_trial(self) -> None:
+        slot = self.record.active
+        passed = replace(self.record, attempts=0).marking(slot, SlotState.GOOD)
+        self._proceed_with(passed.noting(Action.PASSED_TRIAL, slot, self._clock()))
+        self._report(events.TrialPassed(self.record.slots[slot].model.hex()))
+
+    def fail_trial(self, reason: str) -> None:
+        slot = self.record.active
+        failed = replace(self.record, attempts=0).marking(slot, SlotState.FAILED)
+        self._proceed_with(failed.noting(Action.FAILED_TRIAL, slot, self._clock()))
+        self.flying = None
+        self._report(events.TrialFailed(self.record.slots[slot].model.hex(), reason))
+
+    def install(self, upload: bytes, memory: int | None = None) -> events.UploadAccepted | events.KeysChanged:
         """Take a signed model or key change, or raise the reason why not. Returns the event to log."""
         if read_header(upload, self.keys).kind is Kind.KEY_CHANGE:
             return self.change_keys(upload)
@@ -223,20 +240,16 @@ class Bootloader:
 
     def _second_opinion(self, work: Callable[[Model], Result], failure: OrbayesError) -> Result:
         """Fail the trial if the last good model can do the work. If it cannot, the work was at fault."""
-        for slot in self.record.boot_order[1:]:
-            try:
-                model = load_slot(self.image, slot, self._trust).model
-            except OrbayesError:
-                continue
-            try:
-                result = work(model)
-                model.verify()
-            except OrbayesError:
-                break
-            self._fail_trial(str(failure))
-            self.check()
-            return result
-        raise failure
+        if (model := self.last_good()) is None:
+            raise failure
+        try:
+            result = work(model)
+            model.verify()
+        except OrbayesError:
+            raise failure from None
+        self.fail_trial(str(failure))
+        self.check()
+        return result
 
     def _check_memory(self) -> bool:
         if self.flying is None or _is_sound(self.flying.model):
@@ -266,13 +279,6 @@ class Bootloader:
             with suppress(OrbayesError):
                 record = _having_seen(record, read_header(header, self.keys))
         self._fall_back(record, Slot.FACTORY, "Both boot records were lost.")
-
-    def _fail_trial(self, reason: str) -> None:
-        slot = self.record.active
-        failed = replace(self.record, attempts=0).marking(slot, SlotState.FAILED)
-        self._proceed_with(failed.noting(Action.FAILED_TRIAL, slot, self._clock()))
-        self.flying = None
-        self._report(events.TrialFailed(self.record.slots[slot].model.hex(), reason))
 
     def _boot(self) -> Flying:
         problems: list[str] = []

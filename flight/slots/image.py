@@ -125,7 +125,7 @@ class SatelliteImage:
         """Replace the boot record. A cut at any point leaves the old one or the new one."""
         record = replace(record, sequence=self.record.sequence + 1)
         current, live = pack_record(self.record), _record_offsets(record)[1:]
-        first, second = sorted(live, key=lambda at: _read(self.storage, at, RECORD_BYTES) == current)
+        first, second = sorted(live, key=lambda at: self._holds(at, current))
         self.write(first, pack_record(record))  # a damaged one, if there is one
         previous, self.record = self.record, record
         with suppress(OSError):  # the change has been made; the next check reports what is left undone
@@ -159,7 +159,7 @@ class SatelliteImage:
         """Every bad copy of a record or bootable slot. `in_memory` is one more copy of the active slot."""
         for number, offset in enumerate(_record_offsets(self.record)):
             content = pack_record(self.record.as_new() if offset == _FACTORY_RECORD else self.record)
-            if _read(self.storage, offset, RECORD_BYTES) != content:
+            if not self._holds(offset, content):
                 yield Damage(f"boot record {number}", None, offset, content)
         for slot in Slot:
             if not self.record.slots[slot].bootable:
@@ -171,6 +171,13 @@ class SatelliteImage:
             for number, offset in enumerate(_copy_offsets(self.record, slot)):
                 if copies[number] is None:
                     yield Damage(f"copy {number + 1} of slot {slot.label}", slot, offset, good)
+
+    def _holds(self, offset: int, packed: bytes) -> bool:
+        """Whether that record lies there, in this version or an earlier one."""
+        raw = _read(self.storage, offset, RECORD_BYTES)
+        return raw == packed or (
+            (found := unpack_record(raw, self.storage.name)) is not None and pack_record(found) == packed
+        )
 
     def _piece_together(self, slot: Slot) -> bytes | None:
         """Two flips seldom hit the same byte of both copies, and the hashes tell which bytes are right."""

@@ -122,16 +122,13 @@ class BootRecord:
 
 
 def pack_record(record: BootRecord) -> bytes:
-    """In version 1 if that can hold it, so that the first release can still boot an image of its own."""
     middle = b"".join(_HOLDING.pack(*astuple(holding)) for holding in record.slots)
-    version = 1 if record.block_bytes == RECORD_BYTES and not record.key_changes else 2
-    if version == 2:
-        middle += _ADDED_IN_2.pack(record.block_bytes, len(record.key_changes))
-        middle += b"".join(_LENGTH.pack(len(change)) + change for change in record.key_changes)
+    middle += _ADDED_IN_2.pack(record.block_bytes, len(record.key_changes))
+    middle += b"".join(_LENGTH.pack(len(change)) + change for change in record.key_changes)
     entries = record.history[-((RECORD_BYTES - _START.size - len(middle) - _CHECK.size) // _ENTRY.size) :]
     start = _START.pack(
         IMAGE_MAGIC,
-        version,
+        IMAGE_VERSION,
         record.active,
         record.attempts,
         record.sequence,

@@ -1,302 +1,204 @@
-"""What is on board, and how far each capture has got. It is an SQLite database, mirrored in memory."""
+"""The one owner of what the service remembers: captures, the files owed, events, plans and counters."""
 
-import json
-import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
-from enum import StrEnum
+from bisect import bisect, bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from orbayes.shared.errors import NewerFormatError
-from orbayes.shared.formats.plan import WHOLE, Part
+from orbayes.flight.slots.storage import FileStorage
+from orbayes.flight.store import order
+from orbayes.flight.store.captures import Entry, Move, Owed, State
+from orbayes.flight.store.earlier import Memory, framed
+from orbayes.flight.store.ledger import Ledger
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.link import events
+from orbayes.shared.link.encoding import decode_stored, encode
 
-STORE_VERSION = 2
-_RESERVE_BYTES = 2**16  # in the database and in its journal, so that a full disk can still be catalogued
-_SCHEMA = f"""
-    PRAGMA page_size = 1024;
-    BEGIN;
-    CREATE TABLE captures (
-        number INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT, state TEXT, files TEXT, pixels INTEGER,
-        arrived REAL, in_inbox INTEGER, doubtful INTEGER, attempts INTEGER, reason TEXT,
-        product TEXT, product_size INTEGER, priority REAL, keep INTEGER
-    );
-    CREATE TABLE fetches (
-        name TEXT PRIMARY KEY, number INTEGER, part TEXT, priority REAL, rule TEXT, attempts INTEGER,
-        size INTEGER
-    );
-    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT);
-    CREATE TABLE reserve (room BLOB);
-    PRAGMA user_version = {STORE_VERSION};
-    COMMIT;
-"""
-
-
-class State(StrEnum):
-    WAITING = "waiting"
-    HELD = "held"
-    CLASSIFIED = "classified"
-    ACKNOWLEDGED = "acknowledged"
-
-
-class File(NamedTuple):
-    """One of a capture's files as it was last seen. If any of this differs, the camera has written to it."""
-
-    name: str
-    size: int
-    modified: int  # nanoseconds
-
-    @classmethod
-    def at(cls, path: Path) -> "File":
-        status = path.stat()
-        return cls(path.name, status.st_size, status.st_mtime_ns)
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A capture and its product. The data is the first of `files`, which is empty once they are deleted."""
-
-    number: int
-    name: str
-    state: State = State.WAITING
-    files: tuple[File, ...] = ()
-    pixels: int = 0
-    arrived: float = 0.0
-    in_inbox: bool = False
-    doubtful: bool = False  # the camera may come back to it, so it keeps its place in the inbox
-    attempts: int = 0  # runs that began and did not end
-    reason: str = ""
-    product: str = ""  # its file in `products`
-    product_size: int = 0
-    priority: float = 0  # higher goes down first
-    keep: bool | None = None  # true pins the capture, and false lets it go first
-
-    @property
-    def size(self) -> int:
-        return sum(file.size for file in self.files)
-
-    @property
-    def label(self) -> str:
-        return f"{self.number:08d}-{self.name}"
-
-    @property
-    def product_name(self) -> str:
-        """As the ground knows it."""
-        return f"{self.label}.orbp"
-
-
-@dataclass(frozen=True)
-class Fetch:
-    """Raw data that is owed to the ground, as the file `name`. Its `size` is 0 until it is compressed."""
-
-    name: str
-    number: int
-    part: Part = WHOLE
-    priority: float = 0
-    rule: str = ""  # empty if the ground asked for it by number
-    attempts: int = 0
-    size: int = 0
-
-
-_COLUMNS = [field.name for field in fields(Entry)]
-_FETCH_COLUMNS = [field.name for field in fields(Fetch)]
+MOST_EVENTS = 4000  # of each sort
+LAST_CAPTURE, LAST_EVENT, EVENTS_STORED = "last capture", "last event", "events stored"
+_NUMBERS_AHEAD = 100, 1000  # of captures and of events
 
 
 class Catalogue:
-    """Only `add` and `add_fact` need the disk. Any other change that fails is written with the next.
+    """Changes are made in memory. A power cut keeps all that lies between two calls of `save`, or none.
 
-    `facts` are what else must change in step with the captures, as JSON: the plans, and targets' shares.
-
-    `damage` says why the file could not be read, if so. It is then set aside, and the catalogue starts empty.
+    `date` is the time for an event, and `echo` sees each event once it is logged.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, root: Path, date: Callable[[], float], echo: Callable[[events.Logged], None]) -> None:
+        self.ledger, self._date, self._echo = Ledger(root), date, echo
+        self.facts = self.ledger.values
         self.entries: dict[int, Entry] = {}
-        self.in_inbox: dict[int, Entry] = {}
-        self.fetches: dict[str, Fetch] = {}
-        self.facts: dict[str, Any] = {}
-        self.last_number = self.stored_bytes = self.inbox_bytes = self.product_bytes = 0
-        self.damage = ""
-        self._path = path
-        self._by_state: dict[State, dict[int, Entry]] = {state: {} for state in State}
-        self._unsaved: set[int] = set()
-        self._unsaved_fetches: set[str] = set()
-        self._unsaved_facts: set[str] = set()
-        self._is_gathering = False
-        self._database: sqlite3.Connection | None = None
-        try:
-            self._load()
-        except (sqlite3.Error, ValueError, TypeError) as error:
-            self._set_aside(error)
-
-    def having(self, state: State) -> Mapping[int, Entry]:
-        return self._by_state[state]
-
-    def add(self, entry: Entry) -> None:
-        """Raises `OSError` unless the entry will outlive a power cut, so that no number is given twice."""
-        self._save([entry])
-        self._mirror(entry)
-
-    def put(self, *entries: Entry) -> None:
-        """Record changes. An entry with neither files nor a product is forgotten."""
-        for entry in entries:
-            self._mirror(entry)
-            self._unsaved.add(entry.number)
-        self._save_if_possible()
-
-    def put_fetch(self, fetch: Fetch) -> None:
-        self._mirror_fetch(fetch.name, fetch)
-        self._unsaved_fetches.add(fetch.name)
-        self._save_if_possible()
-
-    def forget_fetch(self, name: str) -> None:
-        self._mirror_fetch(name, None)
-        self._unsaved_fetches.add(name)
-        self._save_if_possible()
-
-    def add_fact(self, name: str, value: Any) -> None:
-        """Raises `OSError`, and changes nothing, unless the fact will outlive a power cut."""
-        self._save([], {name: value})
-        self.facts[name] = value
-
-    def put_fact(self, name: str, value: Any) -> None:
-        self.facts[name] = value
-        self._unsaved_facts.add(name)
-        self._save_if_possible()
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """A power cut keeps all that is put within the block, or none of it."""
-        self._is_gathering = True
-        try:
-            yield
-        finally:
-            self._is_gathering = False
-        self._save_if_possible()
-
-    def _save_if_possible(self) -> None:
-        if not self._is_gathering:
-            with suppress(OSError):
-                self._save([])
-
-    def _mirror_fetch(self, name: str, fetch: Fetch | None) -> None:
-        if old := self.fetches.pop(name, None):
-            self.stored_bytes -= old.size
-        if fetch:
-            self.fetches[name] = fetch
-            self.stored_bytes += fetch.size
-
-    def _mirror(self, entry: Entry) -> None:
-        if old := self.entries.pop(entry.number, None):
-            del self._by_state[old.state][old.number]
-            self.in_inbox.pop(old.number, None)
-            self._count(old, -1)
-        if entry.files or entry.product:
-            self.entries[entry.number] = self._by_state[entry.state][entry.number] = entry
-            if entry.in_inbox:
-                self.in_inbox[entry.number] = entry
-            self._count(entry, 1)
-        self.last_number = max(self.last_number, entry.number)
-
-    def _count(self, entry: Entry, sign: int) -> None:
-        self.inbox_bytes += sign * entry.size * entry.in_inbox
-        self.stored_bytes += sign * (entry.size * (not entry.in_inbox) + entry.product_size)
-        self.product_bytes += sign * entry.product_size
-
-    def _load(self) -> None:
-        if not self._path.exists():
-            return
-        database = self._connect()
-        rows = database.execute(f"SELECT {', '.join(_COLUMNS)} FROM captures").fetchall()
-        entries = [_entry(dict(zip(_COLUMNS, row, strict=True))) for row in rows]
-        rows = database.execute(f"SELECT {', '.join(_FETCH_COLUMNS)} FROM fetches").fetchall()
-        fetches = [_fetch(dict(zip(_FETCH_COLUMNS, row, strict=True))) for row in rows]
-        self.facts = {name: json.loads(value) for name, value in database.execute("SELECT * FROM facts")}
-        for entry in entries:
-            self._mirror(entry)
-        for fetch in fetches:
-            self._mirror_fetch(fetch.name, fetch)
-        for (given,) in database.execute("SELECT seq FROM sqlite_sequence"):
-            self.last_number = max(self.last_number, given)
-
-    def _set_aside(self, error: Exception) -> None:
-        self.damage, self._database = str(error), None
-        with suppress(OSError):
-            self._path.replace(self._path.with_suffix(".damaged"))
-            self._journal_file.unlink()
+        self.queues = {places: order.Queue(places) for places in order.QUEUES}
+        self.totals: Counter[str] = Counter()
+        self.revision = 0  # rises with each change to an entry or a fact
+        self._news: list[events.Event] = []
+        self._numbers: dict[str, list[int]] = defaultdict(list)  # of the events in the log, by their sort
+        self._bounds_file, self._bounds = root / "memory", Memory(0, 0)
+        for name, value in self.facts.items():
+            if name.startswith("capture "):
+                self._mirror(value["number"], Entry.from_json(value))
+        for number in sorted(int(name[6:]) for name in self.facts if name.startswith("event ")):
+            self._numbers[_sort_of(self._logged(number).event)].append(number)
 
     @property
-    def _journal_file(self) -> Path:
-        return self._path.with_name(f"{self._path.name}-journal")
+    def last_number(self) -> int:
+        return int(self.facts.get(LAST_CAPTURE, 0))
 
-    def _connect(self) -> sqlite3.Connection:
-        if self._database is None:
-            database = sqlite3.connect(self._path)
-            (version,) = database.execute("PRAGMA user_version").fetchone()
-            if version > STORE_VERSION:
-                raise NewerFormatError(self._path, "store", version, STORE_VERSION)
-            # A journal that is kept needs no new blocks, and no change to the folder, for a commit.
-            database.executescript("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL;")
-            if not version:
-                database.executescript(_SCHEMA)
-            self._database = database
-        return self._database
+    @property
+    def event_numbers(self) -> range:
+        """Of those that the ground has yet to store."""
+        return range(self.facts.get(EVENTS_STORED, 0) + 1, self.facts.get(LAST_EVENT, 0) + 1)
 
-    def _save(self, added: Iterable[Entry], added_facts: Mapping[str, Any] | None = None) -> None:
-        changed = [*added, *(self.entries[number] for number in self._unsaved if number in self.entries)]
-        gone = [(number,) for number in self._unsaved if number not in self.entries]
-        fetches = [self.fetches[name] for name in self._unsaved_fetches if name in self.fetches]
-        facts = {name: self.facts[name] for name in self._unsaved_facts} | dict(added_facts or {})
-        try:
-            with self._connect() as database:
-                _write_rows(database, "captures", _COLUMNS, changed, as_json="files")
-                database.executemany("DELETE FROM captures WHERE number = ?", gone)
-                database.executemany("DELETE FROM fetches WHERE name = ?", zip(self._unsaved_fetches))
-                _write_rows(database, "fetches", _FETCH_COLUMNS, fetches, as_json="part")
-                database.executemany(
-                    "REPLACE INTO facts VALUES (?, ?)", [(name, json.dumps(facts[name])) for name in facts]
-                )
-        except sqlite3.Error as error:
-            if type(error) is sqlite3.DatabaseError:  # it is corrupt, but the mirror has it all
-                self._set_aside(error)
-                self._unsaved.update(self.entries)
-                self._unsaved_fetches.update(self.fetches)
-                self._unsaved_facts.update(self.facts)
-            raise OSError(f"The catalogue cannot be written: {error}.") from error
-        self._unsaved, self._unsaved_fetches, self._unsaved_facts = set(), set(), set()
-        with suppress(sqlite3.Error, OSError):
-            self._keep_reserve(database)
+    def accept(self, entry: Entry) -> bool:
+        """False, and nothing changes, unless its number will outlive a power cut."""
+        self.put(entry)
+        event = Move.ACCEPT.event(entry.number, entry.name, entry.size)
+        if not (is_kept := self.promise(LAST_CAPTURE, entry.number, event)):
+            self.put(Entry(entry.number, entry.name))
+        return is_kept
 
-    def _keep_reserve(self, database: sqlite3.Connection) -> None:
-        free, page = (database.execute(f"PRAGMA {n}").fetchone()[0] for n in ("freelist_count", "page_size"))
-        if free * page < _RESERVE_BYTES // 2:
-            with database:  # the pages of a deleted row stay in the file
-                database.execute("INSERT INTO reserve VALUES (zeroblob(?))", (_RESERVE_BYTES,))
-            with database:
-                database.execute("DELETE FROM reserve")
-        if (missing := _RESERVE_BYTES - self._journal_file.stat().st_size) > 0:
-            with self._journal_file.open("ab") as journal:
-                journal.write(bytes(missing))
+    def move(self, entry: Entry, move: Move, *details: Any, **changes: Any) -> Entry:
+        """The only way to another state. `details` are the event's, after the capture's number and name."""
+        assert entry.state in move.before, (entry, move)
+        if move.after:  # only a capture that has just been classified has a product
+            changes = {"state": move.after, "owed": entry.fetches, "attempts": 0} | changes
+        else:
+            changes = {"files": (), "in_inbox": False, "is_copy": False}
+        if move.event:
+            self.log(move.event(entry.number, entry.name, *details))
+        return self.put(replace(entry, **changes))
+
+    def put(self, entry: Entry) -> Entry:
+        """An entry with no files that owes nothing is forgotten."""
+        if not entry.files and entry.state is not State.CLASSIFIED:
+            entry = replace(entry, state=State.ACKNOWLEDGED)
+        kept = entry if entry.files or entry.owed else None
+        self._mirror(entry.number, kept)
+        self.put_fact(f"capture {entry.number}", kept and vars(kept))
+        return entry
+
+    def owed(self, name: str) -> Owed | None:
+        entry = self.entries.get(int(name[:8]))
+        return next((owed for owed in entry.owed if owed.name == name), None) if entry else None
+
+    def put_owed(self, name: str, owed: Owed | None) -> None:
+        entry = self.entries[int(name[:8])]
+        others = tuple(other for other in entry.owed if other.name != name)
+        self.put(replace(entry, owed=(*others, owed) if owed else others))
+
+    def remake(self, owed: Owed) -> None:
+        """A file is damaged or missing. It is made again, if its capture is still there by then."""
+        entry = self.entries[int(owed.name[:8])]
+        if owed.part:
+            self.log(events.FetchDamaged(entry.number, owed.name))
+            self.put_owed(owed.name, owed._replace(size=0, receipt=""))
+        else:
+            self.move(entry, Move.REMAKE)
+
+    def put_fact(self, name: str, value: Any) -> None:
+        self.revision += 1
+        self.ledger.put(name, value)
+
+    def promise(self, name: str, value: Any, event: events.Event) -> bool:
+        """Put a fact and log its event, but only if they will outlive a power cut."""
+        before, logged = self.facts.get(name), self._number_news(event)
+        self.put_fact(name, value)
+        if not (is_kept := self.ledger.save()):
+            self.put_fact(name, before)
+            self._numbers[_sort_of(event)].pop()
+            self.ledger.put(f"event {logged[-1].number}", None)
+            self.ledger.put(LAST_EVENT, logged.pop().number - 1)
+        self._announce(logged)
+        return is_kept
+
+    def log(self, event: events.Event) -> None:
+        self._news.append(event)
+
+    def save(self) -> bool:
+        """Whether all is on the disk. If not, the service goes on from memory, and each save tries again."""
+        logged = self._number_news()
+        is_saved = self.ledger.save()
+        self._announce(logged)
+        return is_saved
+
+    def scrub(self) -> None:
+        self.ledger.scrub()
+        self.report_damage()
+
+    def report_damage(self) -> None:
+        for path in self.ledger.damaged:
+            self.log(events.Repaired(f"copy {self.ledger.paths.index(path) + 1} of the catalogue"))
+
+    def event(self, number: int) -> events.Logged | None:
+        """In the place of a run of events that were lost, one that says how many."""
+        if number not in self.event_numbers:
+            return None
+        if f"event {number}" in self.facts:
+            return self._logged(number)
+        places = [(kept, bisect(kept, number)) for kept in self._numbers.values()]
+        near = [one for kept, at in places for one in kept[max(at - 1, 0) : at + 1]]
+        first = max((one + 1 for one in near if one < number), default=self.event_numbers.start)
+        end = min((one for one in near if one > number), default=self.event_numbers.stop)
+        return events.Logged(first, 0.0, events.EventsLost(end - first - 1))
+
+    def newest_events(self, kind: type[events.Event], count: int) -> list[events.Logged]:
+        return list(map(self._logged, self._numbers[kind.kind][-count:]))
+
+    def forget_events(self, last: int) -> None:
+        if (last := min(last, self.event_numbers.stop - 1)) in self.event_numbers:
+            self.ledger.put(EVENTS_STORED, last)
+            for kept in self._numbers.values():
+                self._forget_oldest(kept, bisect_left(kept, last + 1))
+
+    def keep_event(self, logged: events.Logged) -> None:
+        """Each sort has its own room, so that no number of routine events pushes out an alert."""
+        self.ledger.put(f"event {logged.number}", encode(logged).hex())
+        self.ledger.put(LAST_EVENT, logged.number)
+        (kept := self._numbers[_sort_of(logged.event)]).append(logged.number)
+        self._forget_oldest(kept, max(len(kept) - MOST_EVENTS, 0))
+
+    def _forget_oldest(self, kept: list[int], count: int) -> None:
+        for number in kept[:count]:
+            self.ledger.put(f"event {number}", None)
+        del kept[:count]
+
+    def _number_news(self, *more: events.Event) -> list[events.Logged]:
+        news, self._news = enumerate([*self._news, *more], self.event_numbers.stop), []
+        logged = [events.Logged(number, self._date(), event) for number, event in news]
+        for one in logged:
+            self.keep_event(one)
+        return logged
+
+    def _announce(self, logged: list[events.Logged]) -> None:
+        """A third record bounds the numbers, so that not even the loss of both copies gives one out twice."""
+        captures, next_event, old = self.last_number, self.event_numbers.stop, self._bounds
+        if self.ledger.is_on_disk and (captures > old.last_capture or next_event > old.event):
+            bounds = Memory(next_event + _NUMBERS_AHEAD[1], captures + _NUMBERS_AHEAD[0])
+            with suppress(OSError, OrbayesError):  # the next save tries again
+                self._bounds_file.touch()
+                FileStorage(self._bounds_file).write(0, framed(bounds) * 2)  # in place, as a full disk allows
+                self._bounds = bounds
+        for one in logged:
+            self._echo(one)
+
+    def _logged(self, number: int) -> Any:
+        return decode_stored(bytes.fromhex(self.facts[f"event {number}"]))
+
+    def _mirror(self, number: int, new: Entry | None) -> None:
+        if old := self.entries.pop(number, None):
+            self.totals.subtract(order.tally(old))
+        if new:
+            self.entries[number] = new
+            self.totals.update(order.tally(new))
+        for queue in self.queues.values():
+            queue.update(old, new)
 
 
-def _write_rows(
-    database: sqlite3.Connection, table: str, columns: list[str], records: Iterable[Any], as_json: str
-) -> None:
-    database.executemany(
-        f"REPLACE INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})",
-        ({**vars(record), as_json: json.dumps(getattr(record, as_json))} for record in records),
-    )
-
-
-def _fetch(row: dict[str, Any]) -> Fetch:
-    rows, columns, bands, error = json.loads(row["part"])
-    row["part"] = Part(rows and tuple(rows), columns and tuple(columns), bands and tuple(bands), error)
-    return Fetch(**row)
-
-
-def _entry(row: dict[str, Any]) -> Entry:
-    row["files"] = tuple(File(*file) for file in json.loads(row["files"]))
-    row.update(state=State(row["state"]), in_inbox=bool(row["in_inbox"]), doubtful=bool(row["doubtful"]))
-    row["keep"] = None if row["keep"] is None else bool(row["keep"])
-    return Entry(**row)
+def _sort_of(event: events.Event) -> str:
+    if isinstance(event, events.Alert | events.ClassShares):
+        return event.kind
+    return "warning" if event.warning else "routine"

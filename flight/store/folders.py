@@ -4,25 +4,26 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from orbayes.flight.store.catalogue import Entry, File
-from orbayes.shared.files import sync, write_whole
+from orbayes.flight.store.captures import Entry, File
+from orbayes.shared.files import sync
 
 
 class Folders:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.inbox, self.captures, self.products = root / "inbox", root / "captures", root / "products"
-        self.fetched = root / "fetched"
-        self.catalogue = root / "catalogue.sqlite"
+        self.inbox, self.captures = root / "inbox", root / "captures"
         self.scratch = root / ".orbayes-scratch"  # it is erased, so no folder of the user's has its name
-        with suppress(OSError):
-            for leftover in self.scratch.iterdir():
-                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
         self.inbox.mkdir(parents=True, exist_ok=True)
+        self.clear_scratch()
         with suppress(OSError):  # a full disk; they are made again when they are needed
-            for folder in (self.captures, self.products, self.fetched, self.scratch):
+            for folder in (self.captures, root / "products", root / "fetched", self.scratch):
                 folder.mkdir(exist_ok=True)
             sync(root)
+
+    def clear_scratch(self, pattern: str = "*") -> None:
+        with suppress(OSError):  # the next boot tries again
+            for leftover in self.scratch.glob(pattern):
+                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
 
     def home(self, entry: Entry) -> Path:
         return self.captures / entry.label
@@ -35,7 +36,7 @@ class Folders:
         """Those of a capture's files that are still there, as they are now."""
         files = []
         for path in self.paths(entry):
-            with suppress(OSError):
+            with suppress(FileNotFoundError):
                 files.append(File.at(path))
         return tuple(files)
 
@@ -56,19 +57,15 @@ class Folders:
 
     def move_back(self, home: Path) -> None:
         """Undo a move, except where the camera has used a name again. What stays keeps the folder."""
-        with suppress(OSError):
+        with suppress(OSError):  # the next boot finds what is left
             for path in list(home.iterdir()):
                 if not (self.inbox / path.name).exists():
                     path.rename(self.inbox / path.name)
             sync(self.inbox)
             home.rmdir()
 
-    def write_product(self, name: str, content: bytes) -> None:
-        write_whole(self.scratch / name, content, overwrite=True)
-        self.publish(name, self.products)
-
-    def publish(self, name: str, folder: Path) -> None:
+    def publish(self, draft: Path, path: Path) -> None:
         """Move a whole file out of the scratch folder."""
-        folder.mkdir(exist_ok=True)
-        (self.scratch / name).replace(folder / name)
-        sync(folder)
+        path.parent.mkdir(exist_ok=True)
+        draft.replace(path)
+        sync(path.parent)

@@ -1,148 +1,190 @@
-"""The folder that the camera writes to, and when a capture in it is whole. Nothing here changes a file."""
+"""The folder that the camera writes to, and when a capture in it is whole. Nothing here changes a file.
 
-import os
+All waits are counted on the monotonic clock, from when a file was first seen as it is now.
+"""
+
+import math
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from stat import S_ISREG
+from typing import NamedTuple
 
-from orbayes.flight.core.capture import open_grouped
-from orbayes.flight.store.catalogue import Entry, File
+from orbayes.flight.core.headers import read_shape
+from orbayes.flight.store.captures import File
+from orbayes.flight.store.order import family_of
 from orbayes.flight.store.writers import Watch, has_writer
 from orbayes.shared.errors import CaptureIncomplete
-from orbayes.shared.formats.envi import RAW_SUFFIXES, CaptureFiles, captures_among
+from orbayes.shared.formats.envi import RAW_SUFFIXES, CaptureFiles, captures_among, may_be_raw
 from orbayes.shared.link import events
 
+SETTLE_SECONDS = 1.0
 _STALLED_SECONDS = 10  # after which a capture that waits is reported, and keeps no pass open
-_ABANDONED_SECONDS = 3600  # after which one that is cut short is taken, so that the ground can delete it
+_ABANDONED_SECONDS = 600  # after which it gets a number all the same, so that the ground can delete it
 _TAIL_BYTES = 64
-HALF_A_CAPTURE = "It lacks its data or its header, which must have the same name but for the suffix."
+NO_CAPTURE = "It is no .npy file, or it lacks its data or its header, whose names differ only in the suffix."
 
 
-@dataclass(frozen=True)
-class Patience:
-    """Seconds for which a closed capture must be unchanged: any, and one that ends in zeros.
-
-    A camera that preallocates a file, and closes it between writes, leaves zeros at its end until it is done.
-    """
-
-    settle: float = 1.0
-    blank: float = 60.0
+class _Seen(NamedTuple):
+    file: File
+    changed: float  # unlike the time of modification, it is set by a rename, and a copy cannot keep it
+    is_plain: bool
+    since: float
 
 
 @dataclass(frozen=True)
 class Found:
-    """A capture in the inbox, with its files as they were when it was listed."""
+    """A capture in the inbox, or a file that is part of none, which has been as it is `since` that time."""
 
     capture: CaptureFiles
     files: tuple[File, ...]
-    modified: float
-    changed: float  # unlike `modified`, it is set by a rename, and a copy cannot keep it
+    since: float
+    changed: float
+    shape: tuple[int, ...] = ()
+    may_go_on: bool = (
+        False  # it ends in zeros, as a file does that the camera has laid out and not yet filled
+    )
 
     @property
     def name(self) -> str:
         return re.sub(r"[^A-Za-z0-9_.-]", "_", self.capture.path.stem)[:64]
 
 
-@dataclass(frozen=True)
-class Arrival:
-    found: Found
-    pixels: int
-    doubtful: bool
-
-
 class Inbox:
-    """Without `patience`, the camera is known to hand over whole files, as the harness's does.
+    """A capture must be unchanged for `settle` seconds. With 0, the camera hands over whole files.
 
-    `arriving` counts the captures that the last look found to be on their way.
+    Attributes
+    ----------
+    arriving, stalled
+        For each family of names, how many captures are on their way, and what has been reported as waiting.
     """
 
     def __init__(
-        self, folder: Path, report: Callable[[events.Event], None], patience: Patience | None
+        self, folder: Path, report: Callable[[events.Event], None], clock: Callable[[], float], settle: float
     ) -> None:
-        self.folder, self.arriving = folder, 0
-        self._report, self._patience = report, patience or Patience(0, 0)
-        self._watch = Watch(folder) if patience else None
-        self._writing: set[str] = set()
-        self._reported: set[Path] = set()
+        self.folder, self._report, self._clock, self._settle = folder, report, clock, settle
+        self.arriving: Counter[str] = Counter()
+        self.stalled: set[str] = set()
+        self._watch = Watch(folder)
+        self._families: dict[str, dict[str, _Seen]] = defaultdict(dict)
+        self._due: dict[str, float] = {}
+        self._look_at = self._next_due = -math.inf
 
-    def look(self) -> list[Found]:
-        """Every capture here, whole or not, in order of arrival."""
-        statuses: dict[Path, os.stat_result] = {}
-        with os.scandir(self.folder) as listing:
-            for item in listing:
-                with suppress(OSError):  # the camera took it back
-                    if item.name[0] != "." and item.is_file():
-                        statuses[self.folder / item.name] = item.stat()
-        self._writing, self.arriving = self._watch.writing() if self._watch else set(), 0
-        self._reported &= statuses.keys()
-        captures = captures_among(statuses)
-        alone = statuses.keys() - {file for capture in captures for file in capture.files}
-        halves = [CaptureFiles(path, ()) for path in alone if path.suffix.lower() in (*RAW_SUFFIXES, ".hdr")]
-        found = [_found(capture, statuses) for capture in (*captures, *halves)]
-        return sorted(found, key=lambda one: (one.changed, one.modified))
+    def look(self) -> dict[str, list[Found]]:
+        """All that is in each family that has changed, or whose wait is over."""
+        now, is_first = self._clock(), self._look_at == -math.inf
+        if now < self._look_at:
+            return {}
+        self._look_at = now + self._settle / 2
+        if (names := self._watch.changes()) is None or is_first:
+            names = {name for family in self._families.values() for name in family}
+            names |= {path.name for path in self.folder.iterdir()}
+        for name in names:
+            self._notice(name, now, is_first)
+        if now < self._next_due:
+            return {}
+        due = [family for family, at in self._due.items() if at <= now]
+        for family in due:
+            del self._due[family], self.arriving[family]
+        self._next_due = min(self._due.values(), default=math.inf)
+        return {family: list(self._grouped(family)) for family in due}
+
+    def look_again(self, name: str, at: float = -math.inf) -> None:
+        family = family_of(name)
+        self._due[family] = min(self._due.get(family, math.inf), at)
+        self._next_due = min(self._next_due, at)
 
     def is_written_to(self, paths: Iterable[Path]) -> bool:
         answers = ((has_writer(path), path) for path in paths)
         return any(
-            path.parent == self.folder and path.name in self._writing if answer is None else answer
+            path.parent == self.folder and path.name in self._watch.writing if answer is None else answer
             for answer, path in answers
         )
 
-    def whole(self, found: Found) -> Arrival | None:
-        """None if the capture must wait. One that is unreadable is whole: classifying it will say why."""
-        if _age(found.modified) < self._patience.settle:
-            self.arriving += 1
+    def whole(self, found: Found) -> Found | None:
+        """With its shape, or None if it must wait. One that is unreadable is whole: a worker will say why."""
+        path = found.capture.path
+        if not self._families[family_of(path.name)][path.name].is_plain:
+            return self.wait(found, "It is a folder or a device, which the service leaves alone.")
+        if path.name[0] == "." and not self.has_lain(found, _ABANDONED_SECONDS):  # a draft
             return None
+        if not self.has_lain(found, self._settle):
+            return self.wait(found, "")
         if self.is_written_to(found.capture.files):
-            self.wait(found, "It is open for writing.")
-            return None
+            self.look_again(path.name, self._clock() + self._settle)
+            return self.wait(found, "It is open for writing.")
         try:
             if not found.capture.data:
-                raise CaptureIncomplete(HALF_A_CAPTURE)
-            rows, columns, _ = open_grouped(found.capture).shape
-            data = found.capture.data[0]
-            blank = _ends_in_zeros(data) and not (self._watch and data.name in self._watch.handed_over)
+                raise CaptureIncomplete(NO_CAPTURE)
+            shape, data = read_shape(found.capture), found.capture.data[0]
+            is_sure = not self._settle or data.name in self._watch.handed_over or not _ends_in_zeros(data)
         except CaptureIncomplete as error:
-            if time.time() - found.changed < _ABANDONED_SECONDS:
-                self.wait(found, str(error).replace(f"{self.folder}/", ""))
-                return None
-            return Arrival(found, 0, doubtful=True)
+            reason = str(error).replace(f"{self.folder}/", "")
+            return found if self.has_lain(found, _ABANDONED_SECONDS) else self.wait(found, reason)
         except Exception:  # whatever is wrong with it, here it would stop every boot
-            return Arrival(found, 0, doubtful=True)
-        if blank and _age(found.modified) < self._patience.blank:
-            self.arriving += 1
-            return None
-        return Arrival(found, rows * columns, doubtful=blank and self._patience.blank > 0)
+            return found
+        return replace(found, shape=shape, may_go_on=bool(shape) and not is_sure)
 
-    def may_be_continued(self, entry: Entry) -> bool:
-        """Whether the camera may come back to a capture, which must then keep its place."""
-        is_over = entry.keep or _age(entry.files[0].modified / 1e9) >= _ABANDONED_SECONDS
-        return entry.doubtful and not (entry.pixels and is_over)
+    def has_lain(self, found: Found, seconds: float) -> bool:
+        """Whether it has been unchanged for so long. If not, it is looked at again by then."""
+        if not (is_over := self._clock() >= found.since + seconds):
+            self.look_again(found.files[0].name, found.since + seconds)
+        return is_over
 
-    def wait(self, found: Found, reason: str) -> None:
-        if self._patience.settle and _age(found.modified) < _STALLED_SECONDS:
-            self.arriving += 1
-        elif found.capture.path not in self._reported:
-            self._reported.add(found.capture.path)
+    def wait(self, found: Found, reason: str) -> Found | None:
+        name = found.capture.path.name
+        if not reason or (self._settle and not self.has_lain(found, _STALLED_SECONDS)):
+            self.arriving[family_of(name)] += 1
+        elif name not in self.stalled:
+            self.stalled.add(name)
             self._report(events.CaptureWaiting(found.name, reason))
+        return None
+
+    def _notice(self, name: str, now: float, is_first: bool) -> None:
+        self.look_again(name)
+        family = self._families[family_of(name)]
+        old = family.pop(name, None)
+        with suppress(OSError):  # the camera took it back
+            status = (self.folder / name).stat()
+            file = File(name, status.st_size, status.st_mtime_ns)
+            has_settled = is_first and time.time() - status.st_mtime >= self._settle
+            since = old.since if old and old.file == file else now - self._settle * has_settled
+            family[name] = _Seen(file, status.st_ctime, S_ISREG(status.st_mode), since)
+        if name not in family:
+            self.stalled.discard(name)
+
+    def _grouped(self, family: str) -> Iterator[Found]:
+        seen = {self.folder / name: one for name, one in self._families[family].items()}
+        if not seen:
+            del self._families[family]
+        captures = [
+            replace(one, companions=tuple(path for path in one.companions if _is_companion(path, one, seen)))
+            for one in captures_among(path for path in seen if seen[path].is_plain and path.name[0] != ".")
+        ]
+        alone = seen.keys() - {path for capture in captures for path in capture.files}
+        for capture in (*captures, *(CaptureFiles(path, ()) for path in sorted(alone))):
+            own = [seen[path] for path in capture.files]
+            changed = max(seen[path].changed for path in (*capture.data, capture.path))
+            yield Found(capture, tuple(one.file for one in own), max(one.since for one in own), changed)
 
 
-def _found(capture: CaptureFiles, statuses: dict[Path, os.stat_result]) -> Found:
-    own = {path: statuses[path] for path in capture.files}
-    return Found(
-        capture,
-        tuple(File(path.name, status.st_size, status.st_mtime_ns) for path, status in own.items()),
-        max(status.st_mtime for status in own.values()),
-        max(own[path].st_ctime for path in (*capture.data, capture.path)),
-    )
+def shape_of(capture: CaptureFiles) -> tuple[int, ...]:
+    with suppress(Exception):  # as in `Inbox.whole`
+        return read_shape(capture)
+    return ()
 
 
-def _age(moment: float) -> float:
-    """A clock that was set back must not make a capture wait until it has caught up."""
-    return abs(time.time() - moment)
+def _is_companion(path: Path, capture: CaptureFiles, seen: dict[Path, _Seen]) -> bool:
+    """Not if it could be part of another capture, whose header is yet to come, such as ``scan.002``."""
+    data, suffix = capture.data[0], path.suffix.lower()
+    rest = path.name.removeprefix(data.name if path.name.startswith(f"{data.name}.") else data.stem)
+    is_numbered = any(map(str.isdigit, rest.removesuffix(path.suffix) if not may_be_raw(path) else rest))
+    is_like_data = suffix in RAW_SUFFIXES or 2 * seen[path].file.size > seen[data].file.size
+    return not (is_numbered or suffix == ".hdr" or (may_be_raw(path) and is_like_data))
 
 
 def _ends_in_zeros(path: Path) -> bool:

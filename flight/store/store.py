@@ -1,165 +1,215 @@
-"""A capture's way through the store: accepted, classified or held, acknowledged, and at last deleted."""
+"""The files of captures and of what they owe. This is the only code that deletes what the camera wrote.
 
-import errno
-from collections.abc import Callable, Iterable
+A capture is deleted on the ground's word, or because its room is needed and the ground has acknowledged its
+product. `order` says which goes first.
+"""
+
+import math
+import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from orbayes.flight.core.capture import Capture, open_grouped
-from orbayes.flight.store.catalogue import Catalogue, Entry, State
+from orbayes.flight.core.downlink import SCRATCH_BYTES_A_PIXEL
+from orbayes.flight.store import order
+from orbayes.flight.store.captures import Entry, File, Move, Owed, State
+from orbayes.flight.store.catalogue import Catalogue
 from orbayes.flight.store.folders import Folders
-from orbayes.flight.store.inbox import HALF_A_CAPTURE, Arrival, Found, Inbox, Patience
-from orbayes.flight.store.outbox import Outbox
+from orbayes.flight.store.inbox import Inbox
 from orbayes.flight.store.recovery import recover
-from orbayes.flight.store.retention import Retention
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.formats.envi import captures_among
-from orbayes.shared.link import events
+from orbayes.shared.files import sync
+from orbayes.shared.link import events, messages
+from orbayes.shared.link.cfdp.outcomes import Content, open_content
+
+_LEAST_PRODUCT_ROOM = 2**14
+_MOST_BYTES_IN_MEMORY = 8 * 2**20  # of products that a full disk could not take
+_WORDS = {State.CLASSIFIED: "product waiting", State.ACKNOWLEDGED: "kept"}
 
 
 class Store:
-    """The folder of ``serve --store``.
+    """The folder of ``serve --store``. The plans set `quota` and `largest_product`, in bytes.
 
-    Parameters
+    Attributes
     ----------
-    quota, largest_product
-        In bytes.
-    last_number
-        A capture number that is known to have been given out, should the catalogue not know it.
-    patience
-        As for `Inbox`.
+    being_read, awaited
+        The capture that a worker has, and those named by a plan that has yet to start. None is evicted.
     """
 
-    def __init__(
-        self,
-        folder: Path,
-        report: Callable[[events.Event], None],
-        clock: Callable[[], float],
-        *,
-        quota: int,
-        largest_product: int,
-        last_number: int = 0,
-        patience: Patience | None = None,
-    ) -> None:
-        self._report, self._clock = report, clock
-        self.folders = Folders(folder)
-        self.catalogue = Catalogue(self.folders.catalogue)
-        self.catalogue.last_number = max(self.catalogue.last_number, last_number)
-        if self.catalogue.damage:
-            report(events.CatalogueRebuilt(self.catalogue.damage))
-        recover(self.folders, self.catalogue)
-        self.inbox = Inbox(self.folders.inbox, report, patience)
-        self.retention = Retention(self.folders, self.catalogue, self.inbox, report, quota, largest_product)
-        self.retention.forget_missing()
-        self.outbox = Outbox(self.folders, self.catalogue, self.retention, report)
-        self.being_read: int | None = None
-        self._immovable: set[int] = set()
+    def __init__(self, folders: Folders, catalogue: Catalogue, inbox: Inbox) -> None:
+        self.folders, self.catalogue, self.inbox = folders, catalogue, inbox
+        self.quota = self.largest_product = self.being_read = 0
+        self.awaited: set[int] = set()
+        self._in_memory: dict[str, bytes] = {}
+        self._rubbish: list[Path] = []
+        recover(folders, catalogue)
 
-    def admit(self) -> None:
-        """Accept each capture in the inbox that is whole, and move in those that the quota has room for."""
-        try:
-            found = self.inbox.look()
-        except OSError:  # the link must go on
-            return
-        for new in self._not_catalogued(found):
-            if arrival := self.inbox.whole(new):
-                self._accept(arrival)
-        self.retention.make_room()
-        for number in sorted(self.catalogue.in_inbox):
-            self._move_in(self.catalogue.in_inbox[number])
+    def save(self) -> None:
+        """Save the catalogue, and only then delete the files that it no longer names."""
+        self.catalogue.save()
+        while self._rubbish:
+            with suppress(OSError):  # the next boot finds it
+                self._rubbish.pop().unlink()
 
-    def begin(self, entry: Entry) -> Entry:
-        """Make room to classify a capture, and count the attempt, in case it never ends."""
-        self.retention.make_room(self.retention.working_room(entry))
-        self.catalogue.put(entry := replace(entry, attempts=entry.attempts + 1))
-        self.being_read = entry.number
-        return entry
+    def content(self, owed: Owed) -> Content:
+        return self._in_memory.get(owed.name) or self.folders.root / owed.path
 
-    def open(self, entry: Entry) -> Capture:
-        found = captures_among(path for path in self.folders.paths(entry) if path.exists())
-        if not found:
-            raise OrbayesError(f"{HALF_A_CAPTURE} Delete it.")
-        try:
-            return open_grouped(found[0])
-        except (OrbayesError, OSError):
-            raise
-        except Exception as error:  # a header that no reader foresaw must not stop the service
-            raise OrbayesError(f"It cannot be read: {error!r}.") from error
+    def keep(self, owed: Owed, made: Content) -> None:
+        """Take a worker's file. One that the disk had no room for waits in memory, until a reboot."""
+        if isinstance(made, Path):
+            self.folders.publish(made, self.folders.root / owed.path)
+        elif sum(map(len, self._in_memory.values())) + len(made) > _MOST_BYTES_IN_MEMORY:
+            raise OSError("The disk has no room for its product.")
+        else:
+            self._in_memory[owed.name] = made
 
-    def end(self, number: int) -> Entry | None:
-        """The capture that was being classified, or None if the camera has changed it meanwhile."""
-        self.being_read = None
-        entry = self.catalogue.having(State.WAITING).get(number)
-        return entry if entry and self.retention.is_unchanged(entry) else None
+    def acknowledge(self, receipt: bytes) -> None:
+        """Delete the file that a receipt is for, if there is one."""
+        entry = self.catalogue.entries.get(int(receipt[:8]) if receipt[:8].isdigit() else 0)
+        owed = entry and next((one for one in entry.owed if one.size and self._receipt(one) == receipt), None)
+        if entry and owed and owed.part:
+            self.forget(owed, events.FetchDelivered(entry.number, owed.name))
+        elif entry and owed:
+            self._throw_away(owed)
+            self.is_unchanged(self.catalogue.move(entry, Move.ACKNOWLEDGE))
 
-    def hold(self, entry: Entry, reason: str, attempts: int = 0) -> None:
-        reason = reason.encode(errors="replace").decode()  # it may quote a file name that is not text
-        self.catalogue.put(replace(entry, state=State.HELD, reason=reason, attempts=attempts))
-        self._report(events.CaptureHeld(entry.number, entry.name, reason))
+    def drop(self, fetch: Owed, reason: str) -> None:
+        self.forget(fetch, events.FetchDropped(int(fetch.name[:8]), fetch.name, reason))
 
-    def retry(self, entries: Iterable[Entry]) -> None:
-        if waiting := [replace(entry, state=State.WAITING, reason="", attempts=0) for entry in entries]:
-            self.catalogue.put(*waiting)
+    def forget(self, fetch: Owed, event: events.Event) -> None:
+        self._throw_away(fetch)
+        self.catalogue.put_owed(fetch.name, None)
+        self.catalogue.log(event)
 
-    def discard(self, numbers: Iterable[int]) -> None:
-        """Delete captures on the ground's word. Those that are gone already are passed over."""
-        problems = []
-        for number in numbers:
-            entry = self.catalogue.entries.get(number)
-            try:
-                if not 0 < number <= self.catalogue.last_number:
-                    problems.append(
-                        f"There is no capture {number}: the last is {self.catalogue.last_number}."
-                    )
-                elif entry and entry.files and not self.retention.discard(entry):
-                    problems.append(f"Capture {number} was kept, because the camera has written to it again.")
-            except OSError as error:
-                problems.append(f"Capture {number} could not be deleted: {error.strerror}.")
-        if problems:
-            raise OrbayesError(" ".join(problems))
+    def remake(self, owed: Owed) -> None:
+        self._throw_away(owed)
+        self.catalogue.remake(owed)
 
-    def _not_catalogued(self, found: list[Found]) -> list[Found]:
-        """Also brings the entries of captures that lie in the inbox up to date."""
-        unknown = {one.files[0].name: one for one in found}
-        for entry in list(self.catalogue.in_inbox.values()):
-            one = unknown.get(entry.files[0].name)
-            own = len(one.files) - len(one.capture.companions) if one else 0
-            if one is None or one.files[:own] != entry.files[:own]:
-                self._report(events.CaptureChanged(entry.number, entry.name))
-                self.retention.let_go(entry)
-                continue
-            del unknown[entry.files[0].name]
-            if one.files != entry.files:  # a file has come to lie beside it
-                self.catalogue.put(replace(entry, files=one.files))
-        return list(unknown.values())
+    def restart(self, entry: Entry, **changes: Any) -> Entry:
+        """The camera has written more of a capture, so no earlier product or receipt stands for it."""
+        for product in set(entry.owed) - set(entry.fetches):
+            self._throw_away(product)
+        return self.catalogue.move(entry, Move.CHANGE, **changes)
 
-    def _accept(self, arrival: Arrival) -> None:
-        found, number = arrival.found, self.catalogue.last_number + 1
-        entry = Entry(number, found.name, files=found.files, pixels=arrival.pixels, arrived=self._clock())
-        entry = replace(entry, in_inbox=True, doubtful=arrival.doubtful)
-        self.retention.make_room(entry.size + self.retention.working_room(entry))
-        try:
-            self.catalogue.add(entry)
-        except OSError as error:
-            self.inbox.wait(found, str(error))
-            return
-        self._report(events.CaptureAccepted(number, entry.name, entry.size))
-        if not self.retention.fits(entry):
-            self._report(events.StoreFull(number, entry.name))
-        self._move_in(entry)
+    def is_unchanged(self, entry: Entry) -> bool:
+        """If not, it is classified again. In the inbox it may be another capture, and gets a new number."""
+        files = self.folders.files_now(entry)
+        if set(files) <= set(entry.files):
+            return True
+        self.catalogue.move(entry, Move.REPLACE) if entry.in_inbox else self.restart(entry, files=files)
+        return False
 
-    def _move_in(self, entry: Entry) -> None:
-        """Out of the inbox, a capture is safe from a camera that uses its name again."""
-        if entry.number == self.being_read or entry.number in self._immovable:
-            return
-        if self.inbox.may_be_continued(entry) or not self.retention.fits(entry):
-            return
-        try:
-            if not self.inbox.is_written_to(self.folders.paths(entry)) and self.retention.is_unchanged(entry):
+    def move_in(self, entry: Entry) -> bool:
+        if entry.number == self.being_read or self.inbox.is_written_to(self.folders.paths(entry)):
+            return False
+        with suppress(OSError):  # the caller is told
+            if self.is_unchanged(entry):
                 self.folders.move_in(entry)
                 self.catalogue.put(replace(entry, in_inbox=False))
+            return True
+        return False
+
+    def delete_originals(self, entry: Entry) -> None:
+        """Those of the camera's files that are still the same as the store's copies."""
+        for file in set(self.folders.files_now(entry)) & set(
+            self.folders.files_now(replace(entry, in_inbox=True))
+        ):
+            path = self.folders.inbox / file.name
+            if not self.inbox.is_written_to([path]) and File.at(path) == file:
+                path.unlink()
+        self.catalogue.put(replace(entry, is_copy=False))
+
+    def discard(self, number: int) -> None:
+        """Delete a capture on the ground's word, unless it is gone already."""
+        entry = self.catalogue.entries.get(number)
+        try:
+            if entry and entry.files and not self._delete(entry, Move.DISCARD):
+                raise OrbayesError(f"Capture {number} was kept, because the camera has written to it again.")
         except OSError as error:
-            if error.errno in (errno.EXDEV, errno.EACCES, errno.EPERM):  # more tries would only wear the disk
-                self._immovable.add(entry.number)
-                reason = f"It is classified there, because it cannot be moved: {error.strerror}."
-                self._report(events.CaptureWaiting(entry.name, reason))
+            raise OrbayesError(f"Capture {number} could not be deleted: {error.strerror}.") from error
+
+    def product_room(self, entry: Entry) -> int:
+        return min(self.largest_product, max(entry.size // 8, _LEAST_PRODUCT_ROOM))
+
+    def working_room(self, entry: Entry) -> int:
+        return math.prod(entry.shape[:2]) * SCRATCH_BYTES_A_PIXEL + self.product_room(entry)
+
+    def make_room(self, working_room: int = 0) -> None:
+        """Evict until all that is on board, with `working_room`, fits the quota and the disk.
+
+        Then drop the raw data that rules ordered, but not for room that the next pass frees.
+        """
+        catalogue, passed = self.catalogue, set[order.Place]()
+        while True:
+            capture, raw = (
+                next((one for one in queue if one not in passed and not self._is_spared(one.number)), None)
+                for queue in (catalogue.queues[order.to_evict], reversed(catalogue.queues[order.to_drop]))
+            )
+            over_quota = 0 if capture else catalogue.totals["soon free"] + working_room
+            if not ((next_to_go := capture or raw) and (place := self._shortage(working_room, over_quota))):
+                return
+            passed.add(next_to_go)
+            if fetch := catalogue.owed(next_to_go.name) if next_to_go.name else None:
+                self.drop(fetch, f"The {place} needs its room.")
+                self.save()
+            else:
+                with suppress(OSError):  # the next may be on a sounder sector
+                    self._delete(catalogue.entries[next_to_go.number], Move.EVICT, next_to_go.size, place)
+
+    def listing(self) -> list[events.OnBoard]:
+        lines = []
+        for number in sorted(p.number for p in self.catalogue.queues[order.to_list][-messages.MOST_LISTED :]):
+            entry = self.catalogue.entries[number]
+            words = [_WORDS.get(entry.state, str(entry.state))]
+            words += ["pinned"] * bool(entry.keep) + ["raw data waiting"] * bool(entry.fetches)
+            rows, columns, bands = entry.shape if entry.files and entry.shape else (0, 0, 0)
+            sizes = entry.size, sum(owed.size for owed in entry.owed)
+            lines.append(events.OnBoard(number, entry.name, rows, columns, bands, *sizes, ", ".join(words)))
+        return lines
+
+    def _is_spared(self, number: int) -> bool:
+        return number == self.being_read or number in self.awaited
+
+    def _shortage(self, working_room: int, over_quota: int) -> str | None:
+        catalogue = self.catalogue
+        if catalogue.totals["stored"] + working_room > self.quota + over_quota:
+            return "quota"
+        # Kept captures must not leave the camera without room for its next two.
+        newest = catalogue.entries.get(catalogue.last_number)
+        sizes = [newest.size if newest else 0, *(one.size for one in catalogue.queues[order.to_evict][:1])]
+        with suppress(OSError):  # a disk that will not say is no reason to delete
+            if shutil.disk_usage(self.folders.root).free < working_room + 2 * max(sizes):
+                return "disk"
+        return None
+
+    def _delete(self, entry: Entry, move: Move, *details: Any) -> bool:
+        if self.inbox.is_written_to(self.folders.paths(entry)) or not self.is_unchanged(entry):
+            return False
+        self.save()
+        if entry.is_copy:
+            self.delete_originals(entry)
+        elif entry.in_inbox:  # out of the camera's reach, no new capture can take its name before the unlink
+            self.move_in(entry)
+        entry = self.catalogue.entries.get(entry.number, replace(entry, files=()))
+        if not (entry.files and self.is_unchanged(entry)):
+            return False
+        for path in self.folders.paths(entry):
+            path.unlink(missing_ok=True)
+        with suppress(OSError):  # an empty folder does no harm
+            if not entry.in_inbox:
+                self.folders.home(entry).rmdir()
+            sync(self.folders.inbox if entry.in_inbox else self.folders.captures)
+        self.catalogue.move(entry, move, *details)
+        return True
+
+    def _receipt(self, owed: Owed) -> bytes:
+        if owed.receipt:
+            return bytes.fromhex(owed.receipt)
+        with suppress(OSError), open_content(self.content(owed)) as file:  # if not, it can earn none
+            return messages.receipt(owed.name, file)
+        return b""
+
+    def _throw_away(self, owed: Owed) -> None:
+        self._in_memory.pop(owed.name, None)
+        self._rubbish.append(self.folders.root / owed.path)

@@ -1,4 +1,4 @@
-"""Whether any process has a file open for writing.
+"""Which files have changed, and whether any process has one open for writing.
 
 Linux refuses a read lease on such a file, whoever the writer is, and also if it has only mapped the file.
 But it grants leases only to the file's owner, or with CAP_LEASE. For other users' files, inotify reports
@@ -12,11 +12,13 @@ import signal
 import struct
 import sys
 import weakref
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 # From inotify(7).
-_MODIFY, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO, _DELETE, _OVERFLOW = 0x2, 0x8, 0x40, 0x80, 0x200, 0x4000
+_MODIFY, _ATTRIBUTES, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO = 0x2, 0x4, 0x8, 0x40, 0x80
+_CREATE, _DELETE, _OVERFLOW = 0x100, 0x200, 0x4000
 _EVENT = struct.Struct("iIII")
 
 
@@ -37,42 +39,45 @@ def has_writer(path: Path) -> bool | None:
 
 
 class Watch:
-    """Follows the files of one folder that have been written to and not closed since.
+    """Follows one folder. `writing` are the files that have been written to and not closed since.
 
     `handed_over` are those that came by a rename, and have not been written to since.
     """
 
     def __init__(self, folder: Path) -> None:
+        self.writing: set[str] = set()
         self.handed_over: set[str] = set()
-        self._writing: set[str] = set()
-        self._renamed = -1  # the cookie of the last rename of such a file
-        self._descriptor = -1
+        self._renamed = self._descriptor = -1  # the cookie of the last rename of a file that is being written
         if sys.platform == "linux":
             libc = ctypes.CDLL(None)
-            self._descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
-            if self._descriptor >= 0:
-                weakref.finalize(self, os.close, self._descriptor)
-                mask = _MODIFY | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _DELETE
-                libc.inotify_add_watch(self._descriptor, os.fsencode(folder), mask)
+            if (descriptor := libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)) >= 0:
+                weakref.finalize(self, os.close, descriptor)
+                mask = _MODIFY | _ATTRIBUTES | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
+                if libc.inotify_add_watch(descriptor, os.fsencode(folder), mask) >= 0:
+                    self._descriptor = descriptor
 
-    def writing(self) -> set[str]:
+    def changes(self) -> set[str] | None:
+        """The names that have changed since the last call, or None if any may have."""
+        names: set[str] = set()
         with suppress(OSError):  # there is no more to read
             while events := os.read(self._descriptor, 2**16):
-                self._take(events)
-        return self._writing
+                names.update(self._take(events))
+        return None if self._descriptor < 0 or "" in names else names
 
-    def _take(self, events: bytes) -> None:
+    def _take(self, events: bytes) -> Iterator[str]:
         end = 0
         while end < len(events):
             _, mask, cookie, length = _EVENT.unpack_from(events, end)
             end += _EVENT.size + length
-            name = os.fsdecode(events[end - length : end].rstrip(b"\0"))
+            yield (name := os.fsdecode(events[end - length : end].rstrip(b"\0")))
+            if mask & (_ATTRIBUTES | _CREATE):
+                continue
             self.handed_over.add(name) if mask & _MOVED_TO else self.handed_over.discard(name)
             if mask & _OVERFLOW:  # a close may have been missed, and its file must not wait for ever
-                self._writing.clear()
+                self.writing.clear()
                 self.handed_over.clear()
             elif mask & _MODIFY or (mask & _MOVED_TO and cookie == self._renamed):
-                self._writing.add(name)
-            elif name in self._writing:
-                self._writing.remove(name)
+                self.writing.add(name)
+            elif name in self.writing:
+                self.writing.remove(name)
                 self._renamed = cookie if mask & _MOVED_FROM else self._renamed

@@ -1,6 +1,5 @@
 """``orbayes contact``"""
 
-import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,38 +11,17 @@ from orbayes.shared.cli.link_options import USUAL_RATE, link_options
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_folder, read_at_most
 from orbayes.shared.formats.keys import load_signing_key
+from orbayes.shared.formats.plan_values import numbers
 from orbayes.shared.formats.upload import MAX_UPLOAD_BYTES
 from orbayes.shared.link.datagrams import Address, open_datagrams
 from orbayes.shared.link.events import OnBoard
-from orbayes.shared.link.messages import (
-    MOST_DELETIONS,
-    Command,
-    DeleteCaptures,
-    DiscardHeld,
-    Link,
-    ListCaptures,
-    SetFalseAlarmRate,
-)
+from orbayes.shared.link.messages import Link, Order
 from orbayes.shared.link.settings import LinkSettings
 from orbayes.shared.link.streams import BITS_PER_SERIAL_BYTE, serial_stream
 from orbayes.shared.units import format_size, parse_duration, parse_rate
 
 TIME = Quantity("time", parse_duration)
-_MOST_IN_A_RANGE = 10_000
-
-
-def _capture_numbers(context: click.Context, option: click.Parameter, lists: tuple[str, ...]) -> list[int]:
-    numbers: set[int] = set()
-    for part in (part for text in lists for part in text.split(",")):
-        match = re.fullmatch(r"\s*(\d{1,8})\s*(?:-\s*(\d{1,8})\s*)?", part)
-        span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
-        if not 0 < len(span) <= _MOST_IN_A_RANGE:
-            raise click.BadParameter(
-                f"{part!r} is neither a capture's number nor a rising range of at most {_MOST_IN_A_RANGE:,}. "
-                "Give a list such as 3,12-15."
-            )
-        numbers.update(span)
-    return sorted(numbers)
+_MOST_DELETIONS = 100  # in one command, which must fit a frame
 
 
 @click.command()
@@ -63,7 +41,7 @@ def _capture_numbers(context: click.Context, option: click.Parameter, lists: tup
 @click.option(
     "--delete",
     multiple=True,
-    callback=_capture_numbers,
+    type=Quantity("list", numbers),
     metavar="NUMBERS",
     help="Delete these raw captures, such as 3,12-15. Their products still come down.",
 )
@@ -85,7 +63,7 @@ def contact(
     send: Path | None,
     out: Path,
     false_alarm_rate: float | None,
-    delete: list[int],
+    delete: tuple[tuple[int, ...], ...],
     discard_held: bool,
     lists: bool,
     uplink_rate: float | None,
@@ -107,12 +85,15 @@ def contact(
     check_folder(out)
     signing_key = load_signing_key(key)
     upload = read_at_most(send, MAX_UPLOAD_BYTES, "upload") if send else None
-    commands: list[Command] = [DiscardHeld()] if discard_held else []
-    for start in range(0, len(delete), MOST_DELETIONS):
-        commands.append(DeleteCaptures(tuple(delete[start : start + MOST_DELETIONS])))
-    if false_alarm_rate is not None:
-        commands.append(SetFalseAlarmRate(false_alarm_rate))
-    commands += [ListCaptures()] * lists
+    doomed = sorted({number for listed in delete for number in listed})
+    commands = [Order.of(delete_held=True)] * discard_held
+    commands += [
+        Order.of(delete=doomed[at : at + _MOST_DELETIONS]) for at in range(0, len(doomed), _MOST_DELETIONS)
+    ]
+    commands += (
+        [] if false_alarm_rate is None else [Order.of(settings={"false_alarm_rate": false_alarm_rate})]
+    )
+    commands += [Order.of(list=True)] * lists
     with (
         open_datagrams(*udp) if udp else serial_stream(port, baud) if port else command_stream(target or "")
     ) as carrier:
@@ -153,8 +134,9 @@ def _summary(done: Contact, out: Path) -> str:
         *(f"{logged.number:6}  {logged.event}" for logged in done.events),
         f"Products received into {out}: {len(done.products)}",
         f"The satellite flies {model}{trial}; its counter is {status.counter}.",
-        f"Still on board: {status.products} products, {status.captures} captures waiting "
-        f"and {status.held} held, in {format_size(status.stored_bytes)} of {format_size(status.quota)}.",
+        f"Still on board: {status.products} files to send and {status.captures} captures, "
+        f"in {format_size(status.stored_bytes)} of {format_size(status.quota)}.",
+        f"{status.waiting} captures wait and {status.held} are held. Stuck in the inbox: {status.strays}.",
         *map(_line, done.on_board),
     ]
     if not done.finished:

@@ -21,13 +21,13 @@ from orbayes.flight.core.product import read_product
 from orbayes.flight.core.raw import RAW_SUFFIX, read_raw
 from orbayes.ground.station.station import Station
 from orbayes.shared.errors import NewerFormatError, OrbayesError
-from orbayes.shared.files import sync, write_whole
+from orbayes.shared.files import sync
 from orbayes.shared.formats.keys import Keyring
-from orbayes.shared.formats.upload import HEADER_BYTES, Kind, check_payload, read_header
+from orbayes.shared.formats.upload import Kind, open_upload, upload_id
 from orbayes.shared.link import events
 from orbayes.shared.link.cfdp.unfinished import load_unfinished, save_unfinished
 from orbayes.shared.link.events import OnBoard
-from orbayes.shared.link.messages import MOST_LISTED, Command, Link, ListCaptures, Status
+from orbayes.shared.link.messages import MOST_LISTED, Command, Link, Order, Status
 from orbayes.shared.link.settings import USUAL_LINK, LinkSettings
 from orbayes.shared.link.streams import Carrier, Stream
 
@@ -69,7 +69,7 @@ class _Listing:
         if self.asked == _MOST_LISTINGS or len(self.lines) >= min(station.status.on_board, MOST_LISTED):
             return False
         self.asked += 1
-        station.command(ListCaptures())
+        station.command(Order.of(list=True))
         return True
 
 
@@ -147,11 +147,8 @@ def run_contact(
     for command in commands:
         station.command(command)
 
-    was_taken = False
-
     def offer_upload(status: Status) -> None:
-        nonlocal was_taken
-        if upload is not None and not (was_taken := _was_taken(upload, key, status, out / ".offered")):
+        if upload is not None and not _is_in_force(upload, key, status):
             station.upload(upload)
 
     try:
@@ -171,13 +168,14 @@ def run_contact(
         raise OrbayesError(" ".join(["The satellite refuses our commands.", *refusals[-1:]]))
     refusals = refusals if commands else []
     verdict = None if upload is None else "unfinished"
-    answers = events.UploadAccepted | events.PlanAccepted | events.KeysChanged | events.UploadRefused
-    verdicts = [e.event for e in log if isinstance(e.event, answers)]
-    if was_taken:
+    answers = [
+        e.event for e in log if upload is not None and getattr(e.event, "upload", "") == upload_id(upload)
+    ]
+    refused = [event.reason for event in answers if isinstance(event, events.UploadRefused)]
+    if upload is not None and (len(refused) < len(answers) or _is_in_force(upload, key, station.status)):
         verdict = "accepted"
-    elif verdict and verdicts and not station.uploads and station.has_every_event:
-        verdict = "refused" if isinstance(verdicts[-1], events.UploadRefused) else "accepted"
-        refusals += [event.reason for event in verdicts[-1:] if isinstance(event, events.UploadRefused)]
+    elif refused and not station.uploads and station.has_every_event:
+        verdict, refusals = "refused", refusals + refused[-1:]
     on_board = tuple(line for _, line in sorted(listing.lines.items()))
     finished = bool(listing.asked) or not station.busy
     return Contact(station.status, tuple(products), log, verdict, tuple(refusals), finished, on_board)
@@ -187,26 +185,14 @@ def _is_only_a_line(logged: events.Logged) -> bool:
     return not logged.number and isinstance(logged.event, OnBoard)
 
 
-def _was_taken(upload: bytes, key: SigningKey, status: Status, offered: Path) -> bool:
-    """Whether the satellite took this upload in an earlier pass, and would now refuse it as a replay.
-
-    The status names a model, but of a plan or a key change only the counter. So `offered` remembers the last
-    of those that went up while its counter was still free.
-    """
-    try:
-        header = read_header(upload, None)
-        check_payload(header, upload)
-        if header.kind is Kind.MODEL:
-            read_header(upload, Keyring((key.verify_key,)))
-            is_latest = header.rollback or header.counter == status.counter
-            return header.content_id.hex() == status.model and is_latest
-    except OrbayesError:  # a bad upload is the satellite's to refuse
-        return False
-    counter = status.plan_counter if header.kind is Kind.PLAN else status.key_counter
-    note, start = offered.with_suffix(f".{header.kind.name.lower()}"), upload[:HEADER_BYTES]
-    if header.counter > counter:
-        write_whole(note, start, overwrite=True)
-    return header.counter == counter and note.exists() and note.read_bytes() == start
+def _is_in_force(upload: bytes, key: SigningKey, status: Status) -> bool:
+    """Whether it is the last of its kind that the satellite took, and would now be refused as a replay."""
+    with suppress(OrbayesError):  # it is no model, or is the satellite's to refuse
+        header, _ = open_upload(upload, Keyring((key.verify_key,)), Kind.MODEL)
+        return header.content_id.hex() == status.model and (
+            header.rollback or header.counter == status.counter
+        )
+    return upload_id(upload) in (status.last_plan, status.last_key_change)
 
 
 def _talk(

@@ -23,6 +23,7 @@ from orbayes.shared.formats.upload import (
     Kind,
     check_payload,
     read_header,
+    upload_id,
 )
 from orbayes.shared.units import format_size
 
@@ -59,6 +60,7 @@ def describe_upload(upload: bytes, keys: Keyring | None, name: str) -> Described
         "kind": "upload",
         "carries": header.kind.label,
         "bytes": len(upload),
+        "id": upload_id(upload),
         "counter": header.counter,
         "key": header.key.hex(),
         "signed_at": _date(header.signed_at // 10**6),
@@ -68,14 +70,10 @@ def describe_upload(upload: bytes, keys: Keyring | None, name: str) -> Described
         content, text = _describe_model(header, len(upload))
     elif header.kind is Kind.KEY_CHANGE:
         content, text = _describe_key_change(upload, name)
-    elif header.kind is Kind.PLAN:
+    else:
         plan = decode_plan(upload[HEADER_BYTES:])
         content = {"summary": plan.summary, "plan": plan.tables}
         text = f"Plan {header.counter}, of {len(upload):,} bytes, with {plan.summary}"
-    else:
-        plan = decode_plan(upload[HEADER_BYTES:])
-        content = {"plan": plan.tables}
-        text = f"Plan {header.counter}, of {len(upload):,} bytes: {plan.summary}"
     signer = "Signed with trusted key {key}" if keys else "Names key {key} as its signer"
     return facts | content, f"{text}\n{signer.format(**facts)}, at {facts['signed_at']}"
 

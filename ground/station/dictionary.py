@@ -4,7 +4,9 @@ import inspect
 import json
 import re
 import string
+import tomllib
 from dataclasses import fields
+from importlib.resources import files
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -38,6 +40,7 @@ _PRIMARY_HEADER = {
     "packet_length": 16,
 }
 _TYPE_NAMES = {"q": "int64", "d": "float64", "?": "bool"}
+_MEANINGS = tomllib.loads((files(__package__) / "parameters.toml").read_text())
 
 
 def make_xtce(settings: LinkSettings = USUAL_LINK, *, yamcs_events: bool = False) -> bytes:
@@ -146,7 +149,13 @@ class _Packets:
 
     def _parameter(self, name: str, type_name: str, tag: str, **attributes: str) -> Element:
         """Returns the element of its type, which is thrown away if the type is described already."""
-        SubElement(self._parameters, "Parameter", name=name, parameterTypeRef=type_name)
+        SubElement(
+            self._parameters,
+            "Parameter",
+            name=name,
+            parameterTypeRef=type_name,
+            shortDescription=_meaning(name),
+        )
         described = Element(tag, {"name": type_name, **attributes})
         if type_name not in self._named:
             self._named.add(type_name)
@@ -189,6 +198,12 @@ class _Packets:
         else:
             _add_length(size, length, extra_bytes)
         return name
+
+
+def _meaning(name: str) -> str:
+    words = name.split("_")
+    known = filter(None, (_MEANINGS.get("_".join(words[start:])) for start in range(len(words))))
+    return str(next(known, f"The bytes of {name[:-7]}." * name.endswith("_length")))
 
 
 def _layouts(kind: Any) -> dict[str, Layout]:

@@ -69,6 +69,8 @@ def read_plan(path: str | PathLike[str]) -> Plan:
 
 def sign_plan(plan: Plan, key: SigningKey, counter: int) -> bytes:
     """A signed upload. A satellite takes it only if `counter` is above that of every plan it has taken."""
+    if not plan.summary:
+        raise OrbayesError("The plan would do nothing. Check the file. To clear the rules, write: rule = []")
     return sign_upload(Kind.PLAN, encode_plan(plan), key, counter)
 
 

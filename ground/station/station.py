@@ -3,10 +3,10 @@
 import math
 import re
 import shutil
-import zlib
 from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,13 @@ from spacepackets.cfdp import ConditionCode
 
 from orbayes.ground.station.commanding import Commander
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.formats.upload import HEADER_BYTES, Kind, read_header
+from orbayes.shared.formats.upload import Kind, read_header, upload_id
 from orbayes.shared.link import messages
 from orbayes.shared.link.cfdp.outcomes import Content, Received, Sent, open_content
 from orbayes.shared.link.cfdp.unfinished import Unfinished
 from orbayes.shared.link.encoding import LINK_VERSION, decode, encode
 from orbayes.shared.link.endpoint import Endpoint, timeout
-from orbayes.shared.link.events import Logged
+from orbayes.shared.link.events import EventsLost, Logged
 from orbayes.shared.link.frames import Apid, FrameReader, Packet
 from orbayes.shared.link.settings import USUAL_LINK, LinkSettings
 
@@ -37,6 +37,11 @@ _IDLE_HAIL_SECONDS = 10.0
 _MOST_BLIND_TRIES = 5
 _MOST_RECEIPTS = 40  # in one frame
 _SHORT_FRAME_BYTES = 160
+
+
+@lru_cache(maxsize=1)
+def _name_of(upload: bytes) -> str:
+    return f"{upload_id(upload)}.upload"
 
 
 class Station:
@@ -73,7 +78,7 @@ class Station:
         self._commander = Commander(key)
         self._commands: deque[messages.Command] = deque()
         self._receipts: list[bytes] = []
-        self._seen: set[int] = set()
+        self._seen: dict[int, int] = {}  # from an event's number to the next that it does not stand for
         self._declined: Counter[str] = Counter()
         self._reader = FrameReader()
         self._settings = settings
@@ -105,7 +110,7 @@ class Station:
         status = self.status
         if status is None or not self._status_is_fresh or self.uploads or self._commands or self._receipts:
             return True
-        has_work = (status.captures or status.fetches) and not status.paused
+        has_work = (status.waiting or status.fetches) and not status.paused
         has_files = status.products > sum(count > 1 for count in self._declined.values())  # damaged on board
         return bool(has_work or has_files or status.oldest_event <= status.newest_event)
 
@@ -165,7 +170,7 @@ class Station:
 
     @property
     def _upload_name(self) -> str:
-        return f"{zlib.crc32(self.uploads[0][:HEADER_BYTES]):08x}.upload"
+        return _name_of(self.uploads[0])
 
     @property
     def _may_command(self) -> bool:
@@ -206,11 +211,10 @@ class Station:
 
     def _missing_events(self) -> tuple[int, ...]:
         missing: list[int] = []
-        for number in range(self.status.oldest_event, self.status.newest_event + 1) if self.status else ():
-            if number not in self._seen:
-                missing.append(number)
-                if len(missing) == messages.MOST_WANTED_EVENTS:
-                    break
+        number, newest = (self.status.oldest_event, self.status.newest_event) if self.status else (1, 0)
+        while number <= newest and len(missing) < messages.MOST_WANTED_EVENTS:
+            missing += [number] * (number not in self._seen)
+            number = self._seen.get(number, number + 1)
         return tuple(missing)
 
     def _take_telemetry(self, data: bytes) -> None:
@@ -223,16 +227,18 @@ class Station:
             return
         if isinstance(message, messages.Status):
             self._take_status(message)
-        elif isinstance(message, Logged) and message.number not in self._seen:
-            self._log(message)
-            self.events.append(message)
-            self._seen |= {message.number} - {0}
+        elif isinstance(message, Logged):
+            end = message.number + 1 + (message.event.more if isinstance(message.event, EventsLost) else 0)
+            if end > self._seen.get(message.number, 0):
+                self._log(message)
+                self.events.append(message)
+                self._seen |= {message.number: end} if message.number else {}
 
     def _take_status(self, status: messages.Status) -> None:
         if self.status and status.session != self.status.session:  # it has rebooted, and fallen silent
             self._renew_at = self._now
             self._endpoint.open(self._now, self._now)
-            self._seen = {number for number in self._seen if number <= status.newest_event}
+            self._seen = {number: end for number, end in self._seen.items() if end <= status.newest_event + 1}
         self.status, self._status_is_fresh, self._unanswered = status, True, 0
         if done := self._commander.take_status(status):
             self._command_done(done.command, done.time)

@@ -89,6 +89,7 @@ class MissionRecord:
     deliveries: dict[str, Delivery] = field(default_factory=dict)
     fetched: dict[str, Delivery] = field(default_factory=dict)  # by the file's name
     models: dict[str, Model] = field(default_factory=dict)  # by id: all that were flashed or sent up
+    corrections: set[bool] = field(default_factory=lambda: {True})  # as the plans have set it
     work: list[Work] = field(default_factory=list)
     storage: list[StoreUse] = field(default_factory=lambda: [StoreUse(0.0, 0, 0)])
     cpu_seconds: float | None = None

@@ -30,7 +30,7 @@ from orbayes.shared.formats.keys import Keyring, generate_keys, load_signing_key
 from orbayes.shared.formats.upload import MAX_UPLOAD_BYTES, Kind, open_upload, unpack_model
 from orbayes.shared.link import test_channel
 from orbayes.shared.link.events import Event, Logged
-from orbayes.shared.link.messages import SetFalseAlarmRate
+from orbayes.shared.link.messages import Order
 from orbayes.shared.units import format_size, parse_duration
 
 T = TypeVar("T")
@@ -161,6 +161,7 @@ class Satellite:
         checked = mission_plan(plan, self._setup)
         counter = self._plan_counter + 1 if counter is None else counter
         content = sign_plan(checked, self._key, counter)
+        self.record.corrections.add(checked.settings.get("correction") is not False)
         self._plan_counter = max(self._plan_counter, counter)
         self._station.upload(content)
         self._note("plan", f"Queued plan {counter}, with {checked.summary}: {format_size(len(content))}.")
@@ -178,25 +179,33 @@ class Satellite:
 
     def set_false_alarm_rate(self, rate: float) -> None:
         """Queue the telecommand that marks novel pixels as unknown."""
-        self._station.command(SetFalseAlarmRate(rate))
+        self._station.command(Order.of(settings={"false_alarm_rate": rate}))
         self._note("command", f"Queued a false-alarm rate of {rate:g}.")
 
-    def cut_power(self, after_writes: int = 0) -> None:
-        """Cut the power now, or halfway through the n-th next write to the satellite image."""
-        if _not_negative("after_writes", after_writes):
-            self._simulation.inject([test_channel.frame(test_channel.CutPower(after_writes))])
-            self._note("power-cut", f"Power will be cut during write {after_writes} from now.")
+    def cut_power(self, after_writes: int = 0, *, in_job: bool = False) -> None:
+        """Cut the power now, in the next job, or halfway through the n-th next write to the image."""
+        if _not_negative("after_writes", after_writes) or in_job:
+            self._simulation.inject([test_channel.frame(test_channel.CutPower(after_writes, in_job))])
+            self._note(
+                "power-cut",
+                f"Power will be cut during {'the next job' if in_job else f'write {after_writes} from now'}.",
+            )
         else:
             self._simulation.cut_power()
             self._note("power-cut", "Power was cut.")
 
-    def flip_bit(self, place: Literal["memory", "image"] = "memory", bit: int | None = None) -> None:
-        """Flip a bit, by default a random one, of the model in memory or of the satellite image."""
-        if place not in ("memory", "image"):
-            raise OrbayesError(f"A bit cannot be flipped in {place!r}. Choose memory or image.")
+    def kill_worker(self) -> None:
+        """Kill the process of the next job, such as a classification, before it has answered."""
+        self._simulation.inject([test_channel.frame(test_channel.KillWorker())])
+        self._note("worker-kill", "The next worker will be killed.")
+
+    def flip_bit(self, place: Literal["memory", "image", "store"] = "memory", bit: int | None = None) -> None:
+        """Flip a bit, by default a random one, of the model in memory, the satellite image or the store."""
+        if place not in ("memory", "image", "store"):
+            raise OrbayesError(f"A bit cannot be flipped in {place!r}. Choose memory, image or store.")
         bit = self._random.getrandbits(31) if bit is None else _not_negative("The bit", bit)
         self._simulation.inject([test_channel.frame(test_channel.FlipBit(place, bit))])
-        self._note("bit-flip", f"A bit flipped in {'the image' if place == 'image' else 'memory'}.")
+        self._note("bit-flip", f"A bit flipped in {'memory' if place == 'memory' else f'the {place}'}.")
 
     def lose_pass(self) -> None:
         """Lose the rest of the pass in progress, or else all of the next one."""

@@ -15,7 +15,7 @@ from orbayes.hil.target.connection import Reply, Target
 from orbayes.shared.link import events
 
 # Only these take mission time. Charging for each frame as well would make a seeded transfer unrepeatable.
-_WORK = (events.Booted, events.ClassShares, events.CaptureHeld, events.FetchReady)
+_WORK = (events.Booted, events.ClassShares, events.CaptureHeld, events.FetchReady, events.WorkerDied)
 _MOST_IDLE_STEPS = 10_000
 
 

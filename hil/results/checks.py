@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.flight import UNKNOWN, Capture, classify, read_product
+from orbayes.flight import UNKNOWN, Capture, Product, classify, read_product
 from orbayes.flight.core.raw import read_raw
 from orbayes.ground.report.checks import Check
 from orbayes.hil.failure import MemoryExceeded, MissionFailure
@@ -57,8 +57,8 @@ def maps_are_right(record: MissionRecord) -> Check:
     claim = "Every downlinked map equals the ground's"
 
     @cache
-    def predicted(model_id: str, file: Path) -> NDArray[np.uint8]:
-        return classify(record.models[model_id], Capture.open(file)).labels
+    def predicted(model_id: str, file: Path, correction: bool) -> NDArray[np.uint8]:
+        return classify(record.models[model_id], Capture.open(file), correction=correction).labels
 
     compared = 0
     for name, delivery in record.deliveries.items():
@@ -68,16 +68,21 @@ def maps_are_right(record: MissionRecord) -> Check:
         if product.model_id not in record.models:
             stranger = f"{name} was made by model {product.model_id}, which the scenario does not name."
             return Check(claim, False, f"{stranger} Flash the board with the scenario's model.")
-        expected = predicted(product.model_id, record.captures[name].file)
-        if product.labels is not None and product.map_scale == 1:
-            wrong = int(np.sum((product.labels != expected) & (product.labels != UNKNOWN)))
-        else:
-            counts = np.bincount(expected.ravel(), minlength=256)[: len(product.classes)]
-            wrong = int(np.maximum(np.subtract(product.counts, counts), 0).sum())
+        file = record.captures[name].file
+        wrong = min(
+            _wrong_pixels(product, predicted(product.model_id, file, one)) for one in record.corrections
+        )
         if wrong:
             return Check(claim, False, f"{wrong:,} pixels of {name} differ.")
         compared += 1
     return Check(claim, True, f"{compared} of {len(record.deliveries)} products compared.")
+
+
+def _wrong_pixels(product: Product, expected: NDArray[np.uint8]) -> int:
+    if product.labels is not None and product.map_scale == 1:
+        return int(np.sum((product.labels != expected) & (product.labels != UNKNOWN)))
+    counts = np.bincount(expected.ravel(), minlength=256)[: len(product.classes)]
+    return int(np.maximum(np.subtract(product.counts, counts), 0).sum())
 
 
 def raw_data_is_right(record: MissionRecord) -> Check:

@@ -9,8 +9,6 @@ from orbayes.hil.scenario.values import clock_time
 from orbayes.shared.link import events
 from orbayes.shared.units import format_size
 
-_NO_RULE = "No rule matched."
-
 
 @dataclass(frozen=True)
 class Fate:
@@ -42,12 +40,10 @@ def _fate(name: str, told: list[events.Event], record: MissionRecord) -> Fate:
             case events.CaptureHeld():
                 why = f"Held. {event.reason}"
             case events.ClassShares():
-                shows, send, why = event.summary, "full", _NO_RULE
+                shows, send, why = event.summary, "full", "No rule matched."
             case events.RuleMatched():
                 send, why = event.send, f"Rule {event.rule}, priority {event.priority:g}: {event.reason}."
                 why += " No window was clear enough." * (send == "raw" and not event.raw_files)
-            case events.CaptureDrifted() if why == _NO_RULE:
-                why += f" It has drifted, by {event.novel_share:.1%}, so it goes first."
             case events.CaptureEvicted():
                 ends.append(f"The uncompressed capture was evicted for the {event.place}.")
             case events.CaptureDiscarded():

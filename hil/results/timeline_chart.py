@@ -14,7 +14,7 @@ from orbayes.hil.scenario.setup import Setup
 
 _BLUE, _ORANGE, _TEAL, _PURPLE, _GREY = SERIES_COLOURS
 _RED = "#dc2626"
-_FAULTS = ("power-cut", "bit-flip", "lost-pass")
+_FAULTS = ("power-cut", "bit-flip", "lost-pass", "worker-kill")
 _MOST_POINTS = 2000
 
 

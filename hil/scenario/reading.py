@@ -62,6 +62,11 @@ def _read_toml(path: Path, kind: str) -> dict[str, Any]:
     settings = read_toml(path, kind)
     if isinstance(version := settings.get("version"), int) and version > FORMAT_VERSION:
         raise NewerFormatError(path, kind, version, FORMAT_VERSION)
+    for one in (
+        settings["expect"] if version in (None, 1) and isinstance(settings.get("expect"), list) else ()
+    ):
+        if isinstance(one, dict):  # the event had another name in version 1
+            one |= {key: "capture-held" for key in ("event", "no_event") if one.get(key) == "capture-refused"}
     return settings
 
 

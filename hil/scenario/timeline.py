@@ -12,7 +12,7 @@ from orbayes.hil.scenario.setup import Energy, Setup
 from orbayes.hil.scenario.values import MAX_ENTRIES, CaptureName, Count, Existing, Period, Seconds, clock_time
 from orbayes.shared.toml_files import choices_near
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _Whole = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
 
 
@@ -91,14 +91,16 @@ class UpdateEntry(TomlTable):
 
 
 class FaultEntry(Happening):
-    kind: Literal["power-cut", "bit-flip", "lost-pass"]
+    kind: Literal["power-cut", "bit-flip", "lost-pass", "worker-kill"]
     after_writes: _Whole = 0
-    place: Literal["memory", "image"] = "memory"
+    in_job: bool = False
+    place: Literal["memory", "image", "store"] = "memory"
     bit: _Whole | None = None
 
     @model_validator(mode="after")
     def _keys_fit_kind(self) -> Self:
-        for key, kind in (("after_writes", "power-cut"), ("place", "bit-flip"), ("bit", "bit-flip")):
+        kinds = {"after_writes": "power-cut", "in_job": "power-cut", "place": "bit-flip", "bit": "bit-flip"}
+        for key, kind in kinds.items():
             if key in self.model_fields_set and self.kind != kind:
                 raise ValueError(f"{key} belongs to a {kind}, not to a {self.kind}. Leave it out.")
         return self
@@ -107,7 +109,7 @@ class FaultEntry(Happening):
 class Scenario(Setup):
     """A satellite, a timeline and expectations. Get one from `read_scenario`."""
 
-    version: Literal[1, 2] = 2
+    version: Literal[1, 2, 3] = 3
     name: str = "scenario"
     model: Existing
     duration: Period

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, ValidationInfo
 
 from orbayes.ground.toml_values import parsed_by
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.link.events import KINDS, CaptureHeld, CaptureRefused
+from orbayes.shared.link.events import KINDS, CaptureRefused
 from orbayes.shared.toml_files import choices_near
 from orbayes.shared.units import parse_duration, parse_energy, parse_power
 
@@ -44,8 +44,8 @@ def clock_time(seconds: float) -> str:
 
 
 def check_event_kind(kind: str) -> str:
-    if kind == CaptureRefused.kind:  # what version 1 refused is held, and the old name could never match
-        return CaptureHeld.kind
+    if kind == CaptureRefused.kind:
+        raise OrbayesError(f"The event {kind} is no longer sent. Write capture-held.")
     if kind not in KINDS:
         raise OrbayesError(f"There is no event {kind!r}. {choices_near(kind, KINDS)}")
     return kind

@@ -52,7 +52,7 @@ class Target(ABC):
             elif isinstance(message := test_channel.parse(packet), test_channel.Logged):
                 logged.append(message)
             elif isinstance(message, test_channel.Idle):
-                effort = self._effort(time.monotonic() - began)
+                effort = self._effort(time.monotonic() - began, message)
                 return Reply(tuple(radio_frames), tuple(logged), message, effort)
         raise self._ended()
 
@@ -67,7 +67,7 @@ class Target(ABC):
         """Hold the target to its limits. Returns the seconds until this is due again."""
         return self._patience
 
-    def _effort(self, wall_seconds: float) -> Effort:
+    def _effort(self, wall_seconds: float, idle: test_channel.Idle) -> Effort:
         return Effort(wall_seconds, wall_seconds)
 
     def _ended(self) -> MissionFailure:

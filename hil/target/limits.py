@@ -1,10 +1,10 @@
 """A real share of the processor and a real cap on memory, without root. Linux only."""
 
-import ctypes
 import os
 import re
 import signal
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,20 +35,28 @@ class Limits:
 
 
 class CpuClock:
-    """The CPU time of another process, all threads, finer than the 10 ms ticks of /proc."""
+    """The CPU time of a process that leads a group, and of its workers, living or dead."""
 
     def __init__(self, pid: int) -> None:
-        clock = ctypes.c_int()
-        if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
-            raise OSError(error, os.strerror(error))
-        self._clock = clock.value
+        self._pid, self._seconds = pid, 0.0
+        self._is_ours: dict[str, bool] = {}
 
     def __call__(self) -> float:
-        return time.clock_gettime(self._clock)
+        names = filter(str.isdigit, os.listdir("/proc"))  # noqa: PTH208
+        self._is_ours = {name: self._is_ours.get(name, True) for name in names}
+        ticks = Path(f"/proc/{self._pid}/stat").read_text().rpartition(")")[2].split()[13:15]
+        seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")  # of those that have ended
+        for name in [name for name, is_ours in self._is_ours.items() if is_ours]:
+            with suppress(OSError):  # it has just ended
+                self._is_ours[name] = int(name) == self._pid or os.getpgid(int(name)) == self._pid
+                # The id that clock_getcpuclockid(3) gives. It is finer than the ticks of /proc.
+                seconds += time.clock_gettime(~int(name) << 3 | 2) * self._is_ours[name]
+        self._seconds = max(self._seconds, seconds)
+        return self._seconds
 
 
 class Governor:
-    """Stops and continues a process so that it uses `rate` CPU seconds a second.
+    """Stops and continues a process's group so that it uses `rate` CPU seconds a second.
 
     It steers by the time that the process has really used: a fixed duty cycle falls well short of its
     share. Whoever waits for the process calls `steer`, so there is no thread.
@@ -70,7 +78,7 @@ class Governor:
         self._credit = min(self._credit + earned - (used - self._used), _SLICE)
         self._checked, self._used = now, used
         if self._stopped != (overdrawn := self._credit < 0):
-            os.kill(self._pid, signal.SIGSTOP if overdrawn else signal.SIGCONT)
+            os.killpg(self._pid, signal.SIGSTOP if overdrawn else signal.SIGCONT)
             self._stopped = overdrawn
         return -self._credit / self._rate + 1e-4 if overdrawn else _SLICE
 
@@ -83,7 +91,9 @@ class MemoryUse:
     peak_resident: int
 
 
-def memory_of(pid: int) -> MemoryUse | None:
-    """None once the process has ended."""
+def memory_of(pid: int, worker_bytes: int = 0) -> MemoryUse | None:
+    """With what its largest worker has added. None once the process has ended."""
     sizes = dict(re.findall(r"^(Vm\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE))
-    return MemoryUse(*(1024 * int(sizes[name]) for name in ("VmData", "VmHWM"))) if sizes else None
+    return (
+        MemoryUse(1024 * int(sizes["VmData"]), 1024 * int(sizes["VmHWM"]) + worker_bytes) if sizes else None
+    )

@@ -11,7 +11,9 @@ from pathlib import Path
 from orbayes.hil.failure import MemoryExceeded, MissionFailure
 from orbayes.hil.target.connection import Effort, Reply, Target
 from orbayes.hil.target.limits import CpuClock, Governor, Limits, memory_of
+from orbayes.shared.link.events import WorkerDied
 from orbayes.shared.link.frames import FrameReader
+from orbayes.shared.link.test_channel import Idle
 from orbayes.shared.units import format_size
 
 # How Python, the C library, the dynamic loader and OpenBLAS each say that memory ran out.
@@ -78,7 +80,7 @@ class CommandTarget(Target):
 class EmulatedTarget(CommandTarget):
     """ARMv7 under qemu, where time means nothing, so work takes none of the mission's."""
 
-    def _effort(self, wall_seconds: float) -> Effort:
+    def _effort(self, wall_seconds: float, idle: Idle) -> Effort:
         return Effort(0.0, wall_seconds)
 
 
@@ -88,6 +90,13 @@ class LocalTarget(CommandTarget):
     def __init__(self, name: str, command: list[str], log: Path, patience: float, limits: Limits) -> None:
         super().__init__(name, limits.wrap(command), log, patience / limits.cpu_share)
         self._limits = limits
+
+    def exchange(self, frames: Iterable[bytes], now: float) -> Reply:
+        reply = super().exchange(frames, now)
+        for event in (logged.event for logged in reply.logged):
+            if self._limits.memory and isinstance(event, WorkerDied) and _OUT_OF_MEMORY.search(event.reason):
+                raise MemoryExceeded(f"Its {format_size(self._limits.memory)} of memory ran out. {event}")
+        return reply
 
     def cut_power(self) -> list[bytes]:
         self.close()
@@ -104,9 +113,9 @@ class LocalTarget(CommandTarget):
     def _steer(self) -> float:
         return self._governor.steer() if self._governor else super()._steer()
 
-    def _effort(self, wall_seconds: float) -> Effort:
+    def _effort(self, wall_seconds: float, idle: Idle) -> Effort:
         before, self._cpu_seconds = self._cpu_seconds, self._clock()
-        memory = memory_of(self._process.pid)
+        memory = memory_of(self._process.pid, idle.worker_bytes)
         # The kernel's cap leaves out code and mapped files, which need memory too.
         if memory and self._limits.memory and memory.peak_resident > self._limits.memory:
             raise MemoryExceeded(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import fields
 from functools import wraps
 from typing import Any
 
@@ -72,6 +73,7 @@ _OPTIONS = (
         show_default=True,
         help="Of the files that this end sends.",
     ),
+    click.option("--pdu-crc", is_flag=True, help="End each CFDP packet that this end sends with a CRC."),
 )
 
 
@@ -82,8 +84,7 @@ def link_options(command: Command) -> Command:
     def gathered(udp: Address | None, peer: Address | None, **options: Any) -> None:
         if (udp is None) != (peer is None):
             raise click.UsageError("--udp and --peer go together: this end's address, and the other end's.")
-        chosen = (options.pop(name) for name in ("apids", "ground_entity", "satellite_entity", "checksum"))
-        link_settings = LinkSettings(*chosen)
+        link_settings = LinkSettings(*(options.pop(field.name) for field in fields(LinkSettings)))
         command(udp=udp and (udp, peer), link_settings=link_settings, **options)
 
     for option in reversed(_OPTIONS):

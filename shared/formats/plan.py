@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.toml_files import choices_near
 
-PLAN_VERSION = 1
+PLAN_VERSION = 2
 UNKNOWN, NOVEL, CHANGE = "unknown", "novel", "change"
 COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
@@ -52,7 +52,10 @@ class Condition:
 
 @dataclass(frozen=True)
 class Rule:
-    """Raw data is `part`, in so many `strips` of rows, each cropped to keep out the classes to `avoid`."""
+    """Raw data is `part`, in so many `strips` of rows, each cropped to keep out the classes to `avoid`.
+
+    `spectra` is how many go down with a map.
+    """
 
     name: str
     when: tuple[Condition, ...] = ()
@@ -65,6 +68,7 @@ class Rule:
     avoid: tuple[str, ...] = ()
     strips: int = 1
     raw_priority: float | None = None
+    spectra: int = 0
 
 
 @dataclass(frozen=True)
@@ -123,10 +127,11 @@ class Plan:
     receipts: tuple[bytes, ...] = ()
     last_event: int = 0
     list_captures: bool = False
+    delete_held: bool = False
 
     @property
     def summary(self) -> str:
-        """Such as ``3 rules, 1 fetch``."""
+        """Such as ``3 rules, 1 fetch``, or nothing if the plan would do nothing."""
         counts = (
             (self.rules, "rule", "rules"),
             (self.pauses, "pause", "pauses"),
@@ -140,8 +145,8 @@ class Plan:
         )
         parts = [f"{len(of)} {one if len(of) == 1 else many}" for of, one, many in counts if of is not None]
         parts += [f"events acknowledged up to {self.last_event}"] * bool(self.last_event)
-        parts += ["a listing"] * self.list_captures
-        return ", ".join(parts) or "nothing"
+        parts += ["the deletion of held captures"] * self.delete_held + ["a listing"] * self.list_captures
+        return ", ".join(parts)
 
 
 def plain(name: str) -> str:

@@ -1,14 +1,16 @@
 """From a plan's tables to a checked `Plan`. The ground checks with this before signing, and flight again."""
 
 import json
+import math
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
 from difflib import get_close_matches
 from typing import Any
 
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.formats import plan_values as values
-from orbayes.shared.formats.plan import PLAN_VERSION, Part, Pause, Plan, Request, Rule, Send
+from orbayes.shared.formats.plan import PLAN_VERSION, Part, Pause, Plan, Request, Rule
 from orbayes.shared.toml_files import choices_near
 
 MAX_PLAN_BYTES = 2**16  # as JSON
@@ -24,47 +26,79 @@ def _or_default(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 _PRIORITY = values.number(-1_000_000, 1_000_000)
+_SPECTRA = values.whole(0, 1024)
 _PART: _Readers = {
     "rows": values.span,
     "columns": values.span,
     "bands": values.bands,
     "error": values.number(0, 1_000_000),
 }
-_TABLES: Mapping[str, _Readers] = {
+_RAW: _Readers = {"avoid": values.names, "strips": values.whole(1, 64), "raw_priority": _PRIORITY, **_PART}
+_SETTINGS: _Readers = {
+    **dict.fromkeys(("quota", "memory", "downlink", "job_memory"), values.size),
+    "job_time": values.duration,
+    "threads": values.whole(1, 64),
+    "drift": values.fraction,
+    "spectra": _SPECTRA,
+    "correction": values.flag,
+    "cloud_classes": values.names,
+    "false_alarm_rate": values.fraction,
+}
+# Each table's keys with their readers. The top of the file is the table with no name.
+_KEYS: Mapping[str, _Readers] = {
+    "": {
+        "version": values.whole(1, PLAN_VERSION),
+        "from": values.time,
+        **dict.fromkeys(("list", "delete_held"), values.flag),
+        **dict.fromkeys(("delete", "pin", "unpin", "cancel_fetches"), values.numbers),
+        "cancel_plans": lambda value: tuple(map(values.whole(1, 2**32 - 1), values.listed(value))),
+    },
     "rule": {
         "name": values.name,
         "when": values.conditions,
         "targets": values.names,
         "send": values.send,
         "priority": _PRIORITY,
-        "keep": values.flag,
-        "alert": values.flag,
-        "avoid": values.names,
-        "strips": values.whole(1, 64),
-        "raw_priority": _PRIORITY,
-        **_PART,
+        "spectra": _SPECTRA,
+        **dict.fromkeys(("keep", "alert"), values.flag),
+        **_RAW,
     },
     "fetch": {"capture": values.whole(1, values.LAST_CAPTURE), "priority": _PRIORITY, **_PART},
     "pause": {"from": values.time, "until": values.time, "every": values.duration},
-    "settings": {
-        "quota": _or_default(values.size),
-        "memory": _or_default(values.size),
-        "threads": _or_default(values.whole(1, 64)),
-        "downlink": _or_default(values.size),
-        "drift": _or_default(values.fraction),
-        "spectra": _or_default(values.whole(0, 1024)),
-        "cloud_classes": _or_default(values.names),
-        "false_alarm_rate": values.fraction,
+    "settings": {key: _or_default(read) for key, read in _SETTINGS.items()},
+    "receipts": {
+        "hashes": values.receipts,
+        "last_event": values.whole(0, 2**32 - 1),
+        "files": values.unhashed,
     },
-    "receipts": {"files": values.names, "hashes": values.receipts, "last_event": values.whole(0, 2**32 - 1)},
 }
-_TOP: _Readers = {
-    "version": values.whole(1, PLAN_VERSION),
-    "from": values.time,
-    "list": values.flag,
-    **dict.fromkeys(("delete", "pin", "unpin", "cancel_fetches"), values.numbers),
-    "cancel_plans": lambda value: tuple(map(values.whole(1, 2**32 - 1), values.listed(value))),
-    **dict.fromkeys(_TABLES, lambda value: value),
+_REPEATED = {"rule": (), "fetch": ("capture",), "pause": ("from", "until")}  # with the keys that each needs
+
+
+def _both(one: Iterable[Any], other: Iterable[Any]) -> Any:
+    return min({*one} & {*other}, default=None)
+
+
+# What the keys of each table may not say together: the complaint, and a search for its culprit.
+_CONFLICTS: Mapping[str, Mapping[str, Callable[[Any], Any]]] = {
+    "rule": {
+        '.{} chooses raw data, and needs send = "raw".': lambda t: t.get("send") != "raw" and _both(t, _RAW),
+        '.spectra needs send = "map".': lambda t: t.get("send") != "map" and "spectra" in t,
+        ".{} finds its own windows. Drop it, or rows and columns.": lambda t: (
+            _both(t, ("rows", "columns")) and _both(t, ("avoid", "strips"))
+        ),
+    },
+    "pause": {
+        ".until is not after its from. Swap or mend them.": lambda t: t["until"] <= t["from"],
+        " would never end. Make every longer.": lambda t: t.get("every", math.inf) <= t["until"] - t["from"],
+    },
+    "": {
+        "Capture {} is both fetched and deleted.": lambda t: _both(
+            (one["capture"] for one in t.get("fetch", ())), t.get("delete", ())
+        ),
+        "Capture {} is both pinned and deleted.": lambda t: _both(t.get("pin", ()), t.get("delete", ())),
+        "Capture {} is both pinned and unpinned.": lambda t: _both(t.get("pin", ()), t.get("unpin", ())),
+    },
 }
 
 
@@ -78,12 +112,26 @@ def parse_plan(tables: Mapping[str, Any], name: str = "The plan") -> Plan:
     """
     if type(version := tables.get("version")) is int and version > PLAN_VERSION:
         raise NewerFormatError(name, "plan", version, PLAN_VERSION)
-    reading = _Reading()
-    plan = reading.plan(tables)
-    if reading.problems:
-        lines = "".join(f"\n  {problem}" for problem in reading.problems[:_PROBLEMS_SHOWN])
-        raise OrbayesError(f"{name} cannot be used:{lines}")
-    return plan
+    problems: list[str] = []
+    top = _read("", tables, "", problems)
+    rules = tuple(_rule(number, table) for number, table in enumerate(top.get("rule", ()), 1))
+    if problems := problems or list(_order_problems(rules)):
+        raise OrbayesError("\n  ".join([f"{name} cannot be used:", *problems[:_PROBLEMS_SHOWN]]))
+    pauses = tuple(Pause(one["from"], one["until"], one.get("every")) for one in top.get("pause", ()))
+    receipts = top.get("receipts", {})
+    return Plan(
+        tables=tables,
+        start=top.get("from"),
+        rules=rules if "rule" in top else None,
+        pauses=pauses if "pause" in top else None,
+        fetches=tuple(
+            Request(one["capture"], _part(one), one.get("priority", 0)) for one in top.get("fetch", ())
+        ),
+        receipts=receipts.get("hashes", ()),
+        last_event=receipts.get("last_event", 0),
+        list_captures=top.get("list", False),
+        **{field.name: top[field.name] for field in fields(Plan) if field.name in top.keys() - {"receipts"}},
+    )
 
 
 def encode_plan(plan: Plan) -> bytes:
@@ -111,121 +159,59 @@ def decode_plan(content: bytes) -> Plan:
         raise OrbayesError(f"The plan is malformed: {error}. Prepare it with: orbayes sign") from error
 
 
-class _Reading:
+def _read(kind: str, table: Any, place: str, problems: list[str]) -> dict[str, Any]:
     """Gathers every problem, so that one run of ``sign`` shows them all."""
+    if not isinstance(table, Mapping):
+        problems.append(f"{place} should be one table of keys. Write it under [{place}].")
+        return {}
+    found: dict[str, Any] = {}
+    before = len(problems)
+    for key, value in table.items():
+        where = f"{place}.{key[:80]}".lstrip(".")
+        try:
+            if key in _KEYS[kind]:
+                found[key] = _KEYS[kind][key](value)
+            elif kind or not key or key not in _KEYS:
+                problems.append(f"{where} is not a key. {_cure_for_key(key[:80], kind)}")
+            elif key not in _REPEATED:
+                found[key] = _read(key, value, key, problems)
+            elif not isinstance(value, list) or not all(isinstance(one, Mapping) for one in value):
+                problems.append(f"{key} can be repeated, so write each under [[{key}]].")
+            elif len(value) > MOST_TABLES:
+                problems.append(f"There are {len(value):,} of [[{key}]]; the limit is {MOST_TABLES}.")
+            else:
+                found[key] = [_read(key, one, f"{key}[{n}]", problems) for n, one in enumerate(value, 1)]
+        except OrbayesError as error:
+            problems.append(f"{where} is {json.dumps(value, ensure_ascii=False):.80}. {error}")
+    problems += [f"{place}.{key} is missing." for key in _REPEATED.get(kind, ()) if key not in table]
+    if len(problems) == before:
+        culprits = {text: search(found) for text, search in _CONFLICTS.get(kind, {}).items()}
+        problems += [place + text.format(culprit) for text, culprit in culprits.items() if culprit]
+    return found
 
-    def __init__(self) -> None:
-        self.problems: list[str] = []
 
-    def plan(self, tables: Mapping[str, Any]) -> Plan:
-        top = self._table(tables, _TOP, "")
-        receipts = self._table(top.get("receipts", {}), _TABLES["receipts"], "receipts")
-        if "files" in receipts:
-            self.problems.append("receipts.files are hashed by orbayes sign. Prepare the plan with it.")
-        rules = tuple(self._rule(*one) for one in self._repeated(top, "rule"))
-        pauses = tuple(self._pause(*one) for one in self._repeated(top, "pause", "from", "until"))
-        plan = Plan(
-            tables=tables,
-            start=top.get("from"),
-            rules=rules if "rule" in top else None,
-            pauses=pauses if "pause" in top else None,
-            settings=self._table(top.get("settings", {}), _TABLES["settings"], "settings"),
-            fetches=tuple(
-                Request(fetch["capture"], _part(fetch), fetch.get("priority", 0))
-                for _, fetch in self._repeated(top, "fetch", "capture")
-            ),
-            receipts=receipts.get("hashes", ()),
-            last_event=receipts.get("last_event", 0),
-            list_captures=top.get("list", False),
-            **{key: top.get(key, ()) for key in ("delete", "pin", "unpin", "cancel_fetches", "cancel_plans")},
-        )
-        if not self.problems:
-            self._check_whole(plan)
-        return plan
+def _rule(number: int, table: Mapping[str, Any]) -> Rule:
+    own = {key: value for key, value in table.items() if key not in _PART}
+    return Rule(**{"name": f"rule[{number}]", **own}, part=_part(table))
 
-    def _table(self, table: Any, readers: _Readers, place: str) -> dict[str, Any]:
-        if not isinstance(table, Mapping):
-            self.problems.append(f"{place} should be one table of keys. Write it under [{place}].")
-            return {}
-        found = {}
-        for key, value in table.items():
-            where = f"{place}.{key[:80]}".lstrip(".")
-            if key not in readers:
-                self.problems.append(f"{where} is not a key. {_cure_for_key(key[:80], readers)}")
-                continue
-            try:
-                found[key] = readers[key](value)
-            except OrbayesError as error:
-                self.problems.append(f"{where} is {json.dumps(value, ensure_ascii=False):.80}. {error}")
-        return found
 
-    def _repeated(self, top: Mapping[str, Any], kind: str, *needed: str) -> list[tuple[str, dict[str, Any]]]:
-        """The tables of a kind that have all their `needed` keys, each with its place."""
-        tables = top.get(kind, [])
-        if not isinstance(tables, list) or not all(isinstance(table, Mapping) for table in tables):
-            self.problems.append(f"{kind} can be repeated, so write each under [[{kind}]].")
-            return []
-        if len(tables) > MOST_TABLES:
-            self.problems.append(f"There are {len(tables):,} of [[{kind}]]; the limit is {MOST_TABLES}.")
-            return []
-        found = []
-        for number, table in enumerate(tables, 1):
-            read = self._table(table, _TABLES[kind], place := f"{kind}[{number}]")
-            self.problems += [f"{place}.{key} is missing." for key in needed if key not in table]
-            if all(key in read for key in needed):
-                found.append((place, read))
-        return found
-
-    def _rule(self, place: str, table: dict[str, Any]) -> Rule:
-        own = {key: value for key, value in table.items() if key not in _PART}
-        rule = Rule(**{"name": place, **own}, part=_part(table))
-        if rule.send is not Send.RAW and (
-            stray := table.keys() & {*_PART, "avoid", "strips", "raw_priority"}
-        ):
-            self.problems.append(f'{place}.{min(stray)} chooses raw data. Leave it out, or send = "raw".')
-        if (finders := table.keys() & {"avoid", "strips"}) and (rule.part.rows or rule.part.columns):
-            self.problems.append(
-                f"{place}.{min(finders)} finds its own windows. Drop it, or rows and columns."
-            )
-        return rule
-
-    def _pause(self, place: str, table: dict[str, Any]) -> Pause:
-        pause = Pause(table["from"], table["until"], table.get("every"))
-        if pause.end <= pause.start:
-            self.problems.append(f"{place}.until is not after its from. Swap or mend them.")
-        elif pause.every and pause.every <= pause.end - pause.start:
-            self.problems.append(f"{place} would never end. Make every longer than the pause.")
-        return pause
-
-    def _check_whole(self, plan: Plan) -> None:
-        fetched = {fetch.capture for fetch in plan.fetches}
-        for one, other, both in (
-            ("fetched", "deleted", fetched & {*plan.delete}),
-            ("pinned", "deleted", {*plan.pin} & {*plan.delete}),
-            ("pinned", "unpinned", {*plan.pin} & {*plan.unpin}),
-        ):
-            if both:
-                self.problems.append(f"Capture {min(both)} is both {one} and {other}. Choose one.")
-        rules = plan.rules or ()
-        for number, rule in enumerate(rules):
-            if rule.name in [earlier.name for earlier in rules[:number]]:
-                self.problems.append(f"Two rules are named {rule.name}. Give each a name of its own.")
-            if not (rule.when or rule.targets) and rule is not rules[-1]:
-                self.problems.append(
-                    f"rule[{number + 1}] matches every capture, so the rules after it never would. "
-                    "Give it a when, or move it to the end."
-                )
+def _order_problems(rules: Sequence[Rule]) -> Iterator[str]:
+    for number, rule in enumerate(rules, 1):
+        if rule.name in [later.name for later in rules[number:]]:
+            yield f"Two rules are named {rule.name}. Give each a name of its own."
+        if not (rule.when or rule.targets) and number < len(rules):
+            yield f"rule[{number}] matches every capture, and hides the rest. Give it a when, or put it last."
 
 
 def _part(table: Mapping[str, Any]) -> Part:
     return Part(**{key: table[key] for key in _PART if key in table})
 
 
-def _cure_for_key(key: str, readers: _Readers) -> str:
-    # TOML puts a key under the last header above it, which is easily overlooked.
-    if readers is not _TOP and key in _TOP:
+def _cure_for_key(key: str, kind: str) -> str:
+    known = [*_KEYS[kind], *(() if kind else filter(None, _KEYS))]
+    homes = [table for table, keys in _KEYS.items() if key in keys]
+    if kind and (key in _KEYS or "" in homes):  # TOML puts a key under the last header above it
         return "Move it to the top of the file, above the first table."
-    homes = [table for table, keys in _TABLES.items() if key in keys]
-    if homes and not get_close_matches(key, readers, cutoff=0.8):
+    if homes and not get_close_matches(key, known, cutoff=0.8):
         return f"Move it to the table {' or '.join(homes)}."
-    return choices_near(key, readers)
+    return choices_near(key, known)

@@ -115,7 +115,7 @@ def numbers(value: Any, most: int = LAST_CAPTURE) -> tuple[int, ...]:
         if not 0 < first <= last <= most:
             raise OrbayesError(f'Write numbers from 1 to {most:,} and rising ranges, such as "3,12-15".')
         if len(found) + last - first >= MOST_NUMBERS:
-            raise OrbayesError(f"Name at most {MOST_NUMBERS:,} in one plan.")
+            raise OrbayesError(f"Name at most {MOST_NUMBERS:,} at once, such as 3,12-15.")
         found.update(range(first, last + 1))
     return tuple(sorted(found))
 
@@ -155,3 +155,7 @@ def receipts(value: Any) -> tuple[bytes, ...]:
     ):
         raise OrbayesError("Write a capture's 8 digits, a colon, and 16 hex digits of the file's SHA-256.")
     return tuple(one[:8].encode() + bytes.fromhex(one[9:]) for one in listed(value))
+
+
+def unhashed(value: Any) -> None:
+    raise OrbayesError("These are hashed by orbayes sign. Prepare the plan with it.")

@@ -76,8 +76,7 @@ def make_header(kind: Kind, content: bytes, payload: bytes, key: SigningKey, cou
 
 
 def sign_header(header: Header, key: SigningKey) -> bytes:
-    version = 1 if header.kind is Kind.MODEL else 2  # a satellite on the first release still takes models
-    text = _START.pack(UPLOAD_MAGIC, version) + _FIELDS.pack(*astuple(header))
+    text = _START.pack(UPLOAD_MAGIC, UPLOAD_VERSION) + _FIELDS.pack(*astuple(header))
     return text + key.sign(text).signature
 
 
@@ -85,6 +84,11 @@ def sign_upload(kind: Kind, content: bytes, key: SigningKey, counter: int) -> by
     """A signed upload of any kind but a model."""
     assert kind is not Kind.MODEL
     return sign_header(make_header(kind, content, content, key, counter), key) + content
+
+
+def upload_id(upload: bytes) -> str:
+    """The start of its hash, by which the satellite's events and status name it."""
+    return hashlib.sha256(upload).hexdigest()[:16]
 
 
 def read_header(upload: bytes, keys: Keyring | None, name: str = "The upload") -> Header:

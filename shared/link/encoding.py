@@ -12,7 +12,7 @@ from typing import Annotated, Any, ClassVar, get_args, get_origin
 
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 
-LINK_VERSION = 2
+LINK_VERSION = 3
 MOST_TEXT_BYTES = 400  # so that any event fits one frame
 
 # The letter is `struct`'s, for the number itself or for the length that comes before bytes, text or a tuple.
@@ -83,6 +83,16 @@ def decode(data: bytes, name: object = "The packet") -> Message:
     except ValueError as error:
         raise OrbayesError(f"{name} is malformed: {error}. Use the same release at both ends.") from error
     return message
+
+
+def decode_stored(data: bytes, name: object = "The store") -> Message:
+    """A message of version 2 or later that is known to be intact.
+
+    A message gains fields only at its end, so those that an earlier version lacks are read as empty or 0.
+    """
+    if data[0] > LINK_VERSION:
+        raise NewerFormatError(name, "message", data[0], LINK_VERSION)
+    return _decode(io.BytesIO(data[1:] + bytes(MOST_TEXT_BYTES)), Message)
 
 
 def printable(text: bytes) -> str:

@@ -12,7 +12,7 @@ from spacepackets.cfdp.pdu import MetadataPdu
 
 from orbayes.shared.link.cfdp.checksums import CHECKSUMS
 from orbayes.shared.link.cfdp.outcomes import NotReceived, Outcome
-from orbayes.shared.link.cfdp.pdus import Route, parse_pdu
+from orbayes.shared.link.cfdp.pdus import Route, parse_pdu, with_crc
 from orbayes.shared.link.cfdp.receiver import Receiver
 from orbayes.shared.link.cfdp.sender import Sender
 from orbayes.shared.link.cfdp.unfinished import Unfinished
@@ -51,7 +51,7 @@ class Endpoint:
         resume = resume or Unfinished()
         ground, satellite = settings.ground_entity, settings.satellite_entity
         self._settings, self._on_ground = settings, on_ground
-        self._route = Route(ground, satellite) if on_ground else Route(satellite, ground)
+        self._route = Route(*((ground, satellite) if on_ground else (satellite, ground)))
         self._outcomes: deque[Outcome] = deque()
         self.sender = Sender(self._route, CHECKSUMS[settings.checksum], self._outcomes.append, resume.sent)
         self._receiver = Receiver(largest_file, spool, self._outcomes.append, resume.received)
@@ -66,6 +66,7 @@ class Endpoint:
         own, other = (link.uplink, link.downlink) if self._on_ground else (link.downlink, link.uplink)
         self._rate = own
         self._sender_timeout = timeout(own, other, link.latency)
+        self.sender.clock.seconds = self._sender_timeout
         self._receiver_timeout = timeout(other, own, link.latency)
 
     def open(self, now: float, until: float) -> None:
@@ -78,6 +79,11 @@ class Endpoint:
         """Close the files of transfers that are under way."""
         self.sender.close()
         self._receiver.close()
+
+    @property
+    def progress(self) -> tuple[object, ...]:
+        """It differs whenever `unfinished` would."""
+        return *self.sender.bookmarks.values(), *self._receiver.progress
 
     def unfinished(self) -> Unfinished:
         return Unfinished(tuple(self.sender.bookmarks.values()), self._receiver.unfinished())
@@ -131,7 +137,7 @@ class Endpoint:
         if not self._has_time_for_a_frame(now):
             return None
         pdu = self.sender.next_reply() or self._receiver.next_reply() or self.sender.next_pdu()
-        return (Apid.FILES, pdu) if pdu else None
+        return (Apid.FILES, with_crc(pdu) if self._settings.pdu_crc else pdu) if pdu else None
 
     def _has_time_for_a_frame(self, now: float) -> bool:
         return -math.inf < now + RADIO_FRAME_BYTES / self._rate <= self.open_until

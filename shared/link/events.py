@@ -82,6 +82,7 @@ class UploadAccepted(Event, code=37):
     model: str
     counter: int
     slot: str
+    upload: str = ""
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class UploadRefused(Event, code=38):
     text = "Refused an upload. {reason}"
     warning = True
     reason: str
+    upload: str = ""
 
 
 @dataclass(frozen=True)
@@ -182,8 +184,9 @@ class ProductDeleted(Event, code=49):
 
 @dataclass(frozen=True)
 class EventsLost(Event, code=50):
-    text = "Events were lost, because the log was full or damaged."
+    text = "This event and the next {more} were lost, because the log was full or damaged."
     warning = True
+    more: Uint32 = 0
 
 
 @dataclass(frozen=True)
@@ -195,7 +198,7 @@ class CaptureWaiting(Event, code=51):
 
 @dataclass(frozen=True)
 class StoreFull(Event, code=52):
-    text = "The quota has no room for capture {number}, {name}, so it is classified in the inbox."
+    text = "Capture {number}, {name}, takes the store past its quota, and nothing may be deleted yet."
     warning = True
     number: int
     name: str
@@ -219,7 +222,7 @@ class CaptureChanged(Event, code=54):
 
 @dataclass(frozen=True)
 class CatalogueRebuilt(Event, code=55):
-    text = "Rebuilt the catalogue from the store's files, because it could not be read: {reason}."
+    text = "Rebuilt the catalogue. {reason}. Every capture is now pinned, and plans must be sent again."
     warning = True
     reason: str
 
@@ -250,16 +253,35 @@ class ProductDamaged(Event, code=58):
 
 
 @dataclass(frozen=True)
+class WorkerDied(Event, code=59):
+    text = "The worker died on capture {number}, {name}. {reason}"
+    warning = True
+    number: int
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class FetchDamaged(Event, code=60):
+    text = "The file {file} was damaged. It is made again if its capture is kept."
+    warning = True
+    number: int
+    file: str
+
+
+@dataclass(frozen=True)
 class KeysChanged(Event, code=70):
     text = "Took key change {counter}. The trusted keys are now {keys}."
     counter: int
     keys: str
+    upload: str = ""
 
 
 @dataclass(frozen=True)
 class PlanAccepted(Event, code=80):
     text = "Accepted plan {counter}."
     counter: int
+    upload: str = ""
 
 
 @dataclass(frozen=True)

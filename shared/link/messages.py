@@ -15,13 +15,13 @@ from nacl.signing import SigningKey
 
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.keys import SIGNATURE_BYTES, Keyring
+from orbayes.shared.formats.plan_tables import encode_plan, parse_plan
 from orbayes.shared.link.encoding import Message, Uint32, decode, encode
 
 SESSION_BYTES = 12
 MOST_WANTED_EVENTS = 16
 _WANTED_BITS = 32
 MOST_LISTED = 200
-MOST_DELETIONS = 200  # in one frame
 _TICKET = struct.Struct(f">{SESSION_BYTES}sI")
 _COMMAND_DOMAIN = b"ORBC"  # signed but not sent, so that no command can pass for an upload
 
@@ -88,7 +88,7 @@ class Status(Telemetry, code=3):
     slot: str
     on_trial: bool
     counter: Uint32
-    captures: Uint32
+    captures: Uint32  # whose raw data is on board
     held: Uint32
     products: Uint32
     stored_bytes: int
@@ -102,6 +102,11 @@ class Status(Telemetry, code=3):
     paused: bool = False  # the work that is left waits for the end of a plan's pause
     packets_ignored: int = 0
     on_board: Uint32 = 0  # captures of which anything is left
+    waiting: Uint32 = 0  # captures that are arriving, or have yet to be classified
+    strays: Uint32 = 0  # files and folders that lie in the inbox, and have no number
+    time: float = 0.0
+    last_plan: str = ""  # the id of its upload
+    last_key_change: str = ""
 
 
 class Command(Message):
@@ -125,31 +130,14 @@ class Acknowledge(Command, code=9):
 
 
 @dataclass(frozen=True)
-class SetFalseAlarmRate(Command, code=10):
-    """Marks as unknown the pixels that are more novel than this share of known ones; 0 undoes that."""
+class Order(Command, code=13):
+    """A plan that is carried out at once. The command's ticket stands in for its counter."""
 
-    rate: float
+    plan: bytes
 
-    def __post_init__(self) -> None:
-        if not 0 <= self.rate < 1:
-            raise OrbayesError(f"The false-alarm rate is {self.rate:g}. Give a fraction such as 0.01, or 0.")
-
-
-@dataclass(frozen=True)
-class DiscardHeld(Command, code=11):
-    """Deletes the captures that could not be classified."""
-
-
-@dataclass(frozen=True)
-class DeleteCaptures(Command, code=12):
-    """Deletes these raw captures, in whatever state. Their products still go down."""
-
-    numbers: tuple[Uint32, ...]
-
-
-@dataclass(frozen=True)
-class ListCaptures(Command, code=100):
-    """Asks for an ``on-board`` event for each capture. They are sent once, and not logged."""
+    @classmethod
+    def of(cls, **tables: Any) -> Self:
+        return cls(encode_plan(parse_plan(tables, "The command")))
 
 
 def receipt(name: str, content: bytes | BinaryIO) -> bytes:

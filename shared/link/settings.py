@@ -23,12 +23,15 @@ class LinkSettings:
         CFDP entity ids.
     checksum
         ``modular``, ``crc32``, ``crc32c`` or ``null``. Files that arrive may have any of these.
+    pdu_crc
+        Whether each PDU that this end sends has a CRC. One that arrives may have one or not.
     """
 
     apids: tuple[int, ...] = tuple(map(int, SETTABLE_APIDS))
     ground_entity: int = 1
     satellite_entity: int = 2
     checksum: str = "modular"
+    pdu_crc: bool = False
 
     def __post_init__(self) -> None:
         usable = {apid for apid in self.apids if 0 <= apid < _IDLE_APID}

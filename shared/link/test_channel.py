@@ -24,12 +24,14 @@ class Tick(Message, code=16):
 class Idle(Message, code=17):
     """Nothing will happen on board before `until`, which may be infinite, unless a packet arrives.
 
-    `aboard` counts the captures whose products the ground has yet to acknowledge.
+    `aboard` counts the captures whose products the ground has yet to acknowledge. `worker_bytes` is the
+    most that a worker has added to the resident memory.
     """
 
     until: float
     aboard: int = 0
     stored_bytes: int = 0
+    worker_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class CapturePiece(Message, code=18):
 
 @dataclass(frozen=True)
 class FlipBit(Message, code=19):
-    """Flips a bit, counted modulo the size, of the model in ``memory`` or of the satellite ``image``."""
+    """Flips a bit, counted modulo the size, of the model in ``memory``, the ``image`` or the ``store``."""
 
     place: str
     bit: int
@@ -52,9 +54,15 @@ class FlipBit(Message, code=19):
 
 @dataclass(frozen=True)
 class CutPower(Message, code=20):
-    """Loses all that is in memory and boots again: at once, or halfway through a later write to the image."""
+    """Loses all that is in memory and boots again: at once, in a write to the image, or in the next job."""
 
     after_writes: int = 0
+    in_job: bool = False
+
+
+@dataclass(frozen=True)
+class KillWorker(Message, code=21):
+    """Kills the next job's worker."""
 
 
 def frame(message: Message) -> bytes:

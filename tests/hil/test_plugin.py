@@ -90,7 +90,7 @@ def test_misuse_is_refused_with_its_cure(satellite, mission_files):
         (lambda: satellite.capture(mission_files / "gone.npy"), "Check the path"),
         (lambda: satellite.wait_for_product("never-taken", "1s"), "No capture is named"),
         (lambda: satellite.wait_for_event("boot", "1s"), "Did you mean booted"),
-        (lambda: satellite.flip_bit("disk"), "memory or image"),
+        (lambda: satellite.flip_bit("disk"), "image or store"),
         (lambda: satellite.flip_bit(bit=-1), "0 or more"),
         (lambda: satellite.cut_power(after_writes=-1), "0 or more"),
         (lambda: satellite.wait(float("nan")), "0 or more"),

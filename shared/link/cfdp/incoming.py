@@ -66,7 +66,7 @@ class IncomingFile:
         self.metadata: Any = None
         self.arrived = ByteRanges()
         self.timer = Timer(clock)
-        self.ended = self.closed = False
+        self.ended = self.closed = self._is_announced_again = False
         self._header, self._largest, self._spool = header, largest, spool
         self._clock, self._replies, self._report = clock, replies, report
         self._is_acknowledged = header.trans_mode == TransmissionMode.ACKNOWLEDGED
@@ -91,9 +91,12 @@ class IncomingFile:
 
     def is_another_file(self, pdu: Any) -> bool:
         """Whether the sender has used this transaction's number again."""
-        if isinstance(pdu, MetadataPdu) and self.metadata:
-            return pdu.pack() != self.metadata.pack()
-        return pdu.transmission_mode != self._header.trans_mode
+        if pdu.transmission_mode != self._header.trans_mode:
+            return True
+        if isinstance(pdu, FileDataPdu):
+            return (self._is_announced_again and not pdu.offset) or self._differs(pdu.offset, pdu.file_data)
+        first = {MetadataPdu: self.metadata, EofPdu: self._eof}.get(type(pdu))
+        return first is not None and pdu.pack() != first.pack()
 
     def receive(self, pdu: Any) -> None:
         self.timer.unanswered = 0
@@ -139,12 +142,22 @@ class IncomingFile:
     def _name(self) -> str:
         return (self.metadata.dest_file_name or "") if self.metadata else ""
 
+    def _differs(self, start: int, data: bytes) -> bool:
+        """Whether other bytes have arrived for this place. They are kept after the end, unless spooled."""
+        if self._file.closed or not self.arrived.has(start, start + len(data)):
+            return False
+        self._file.seek(start)
+        return self._file.read(len(data)) != data
+
     def _receive_after_the_end(self, pdu: Any) -> None:
+        self._is_announced_again |= isinstance(pdu, MetadataPdu) and self._is_acknowledged and bool(self._eof)
         if isinstance(pdu, AckPdu) or (isinstance(pdu, EofPdu) and not self._is_acknowledged):
             self.closed = True
         elif isinstance(pdu, EofPdu):
             self._acknowledge_eof()
             self._send_finished()
+        elif self._is_acknowledged:  # it may begin another file, which must not hear that it is complete
+            self.timer.start()
 
     def _take_metadata(self, pdu: MetadataPdu) -> None:
         if self.metadata:
@@ -281,8 +294,9 @@ class IncomingFile:
         self.timer.start()
 
     def _release(self) -> None:
-        self.ended, self.arrived, self._to_request = True, ByteRanges(), ByteRanges()
-        self._file.close()
+        self.ended, self._to_request = True, ByteRanges()
+        if not isinstance(self._file, io.BytesIO):
+            self._file.close()
         if self._spool:
             self._spool.unlink(missing_ok=True)
             self._spool = None

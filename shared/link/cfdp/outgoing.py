@@ -3,7 +3,6 @@
 import errno
 import hashlib
 import os
-import secrets
 from collections import deque
 from dataclasses import replace
 from typing import Any
@@ -22,20 +21,24 @@ from spacepackets.cfdp.pdu.file_data import get_max_file_seg_len_for_max_packet_
 
 from orbayes.shared.link.cfdp.checksums import WORD_BYTES, extend_checksum
 from orbayes.shared.link.cfdp.outcomes import Content, open_content
-from orbayes.shared.link.cfdp.pdus import Route
+from orbayes.shared.link.cfdp.pdus import CRC_BYTES, Route
 from orbayes.shared.link.cfdp.ranges import ByteRanges
 from orbayes.shared.link.cfdp.timers import Clock, Timer
 from orbayes.shared.link.cfdp.unfinished import Bookmark
 from orbayes.shared.link.frames import RADIO_DATA_BYTES
 
 _SILENT_TIMEOUTS = 3
+_SILENT_SECONDS = 8.0  # before an acknowledged EOF is repeated. It doubles each time
+_MOST_DOUBLINGS = 6
 _MOST_REQUESTS = 4096
-_TRANSACTION_BITS = 31  # Yamcs reads the number as signed
 _FINGERPRINT_BYTES = 2**16  # at each end of the file; hashing all of a large one would hold up the link
 
 
 class OutgoingFile:
-    """Carries on from `resume` if that is a bookmark in the same file. Raises `OSError` if it cannot read."""
+    """Carries on from `resume` if that is a bookmark in the same file, and else has the number `transaction`.
+
+    Raises `OSError` if it cannot read.
+    """
 
     def __init__(
         self,
@@ -44,6 +47,7 @@ class OutgoingFile:
         route: Route,
         checksum: ChecksumType,
         clock: Clock,
+        transaction: int,
         resume: Bookmark | None = None,
         mode: TransmissionMode = TransmissionMode.ACKNOWLEDGED,
     ) -> None:
@@ -51,17 +55,15 @@ class OutgoingFile:
         self._size, self._checksum = self._file.seek(0, os.SEEK_END), checksum
         fingerprint = self._fingerprint()
         is_same = resume is not None and resume.fingerprint == fingerprint
-        self.bookmark = (
-            resume if resume and is_same else Bookmark(name, fingerprint, secrets.randbits(_TRANSACTION_BITS))
-        )
+        self.bookmark = resume if resume and is_same else Bookmark(name, fingerprint, transaction)
         self._header = route.header(self.bookmark.transaction, self._size, mode)
-        room = get_max_file_seg_len_for_max_packet_len_and_pdu_cfg(self._header, RADIO_DATA_BYTES)
+        room = get_max_file_seg_len_for_max_packet_len_and_pdu_cfg(self._header, RADIO_DATA_BYTES - CRC_BYTES)
         self._segment_bytes = room - room % WORD_BYTES
         self._metadata = MetadataPdu(self._header, MetadataParams(False, checksum, self._size, name, name))
         self._directives: deque[Any] = deque([self._metadata])
         self._requested = ByteRanges()
-        self.timer = Timer(clock)
-        self._eof_sent = self._eof_acknowledged = False
+        self.timer, self._clock = Timer(clock), clock
+        self._eof_sent, self._acknowledged_eofs = False, 0
 
     def close(self) -> None:
         self._file.close()
@@ -75,7 +77,7 @@ class OutgoingFile:
                 elif len(self._requested) < _MOST_REQUESTS:
                     self._requested.add(start, min(end, self.bookmark.progress))
         elif isinstance(pdu, AckPdu) and self._eof_sent:
-            self._eof_acknowledged = True
+            self._acknowledged_eofs += 1
             self._await_answer()
 
     def next_pdu(self) -> bytes | None:
@@ -89,7 +91,8 @@ class OutgoingFile:
             pdu = self._next_segment()
         elif not self._eof_sent or self.timer.run_out():
             pdu, self._eof_sent = EofPdu(self._header, self.bookmark.checksum, self._size), True
-            if self.timer.unanswered > _SILENT_TIMEOUTS:  # some receivers heed nothing before the Metadata
+            # Some receivers heed nothing before the Metadata, and some take an EOF alone for an empty file.
+            if self._acknowledged_eofs or self.timer.unanswered > _SILENT_TIMEOUTS:
                 self._directives.append(pdu)
                 pdu = self._metadata
         else:
@@ -100,7 +103,9 @@ class OutgoingFile:
 
     def _await_answer(self) -> None:
         # An acknowledged EOF is repeated too, since a receiver that has rebooted learns of the file from it.
-        self.timer.start(_SILENT_TIMEOUTS if self._eof_acknowledged else 1)
+        wait = max(_SILENT_TIMEOUTS, _SILENT_SECONDS / self._clock.seconds)
+        is_heard = self._acknowledged_eofs and not self.timer.unanswered
+        self.timer.start(wait * 2 ** min(self._acknowledged_eofs - 1, _MOST_DOUBLINGS) if is_heard else 1)
 
     def _next_segment(self) -> FileDataPdu:
         start = self.bookmark.progress

@@ -1,5 +1,6 @@
 """PDUs to and from bytes, by spacepackets."""
 
+from binascii import crc_hqx
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +19,8 @@ from spacepackets.util import ByteFieldU32, UnsignedByteField
 
 from orbayes.shared.link.cfdp.checksums import CHECKSUMS
 
-_CHECKSUM_BITS = 0x0F
+CRC_BYTES = 2
+_CRC_FLAG, _CHECKSUM_BITS = 0x02, 0x0F
 _METADATA = DirectiveType.METADATA_PDU
 
 
@@ -37,9 +39,11 @@ class Route:
 
 
 def parse_pdu(data: bytes) -> Any:
-    """The PDU in `data`, or None if there is none."""
+    """The PDU in `data`, or None if there is none. `number_bytes` is its transaction number's width."""
     try:
+        data, number_bytes = _plain(data), (data[3] & 7) + 1
         pdu = PduFactory.from_raw(_with_known_checksum(data))
+        pdu.number_bytes = number_bytes
         if isinstance(pdu, EofPdu):  # spacepackets 0.32 does not shift it
             pdu.condition_code = ConditionCode(pdu.condition_code >> 4)
         elif isinstance(pdu, MetadataPdu):
@@ -47,6 +51,11 @@ def parse_pdu(data: bytes) -> Any:
     except Exception:  # the library's complaints about bad PDUs share no base
         return None
     return pdu if pdu is not None and pdu.packet_len == len(data) else None
+
+
+def with_crc(pdu: bytes) -> bytes:
+    flagged = bytes([pdu[0] | _CRC_FLAG]) + (int.from_bytes(pdu[1:3]) + CRC_BYTES).to_bytes(2) + pdu[3:]
+    return flagged + crc_hqx(flagged, 0xFFFF).to_bytes(CRC_BYTES)
 
 
 def cancelling_eof(header: PduConfig) -> EofPdu:
@@ -72,6 +81,24 @@ class Replies:
         if first is not None:
             del self._waiting[first]
         return first
+
+
+def _plain(pdu: bytes) -> bytes:
+    """Without its CRC, and with ids and numbers of 1, 2, 4 or 8 bytes, as spacepackets needs them."""
+    if pdu[0] & _CRC_FLAG:
+        if crc_hqx(pdu, 0xFFFF):
+            raise ValueError
+        pdu = (
+            bytes([pdu[0] ^ _CRC_FLAG])
+            + (int.from_bytes(pdu[1:3]) - CRC_BYTES).to_bytes(2)
+            + pdu[3:-CRC_BYTES]
+        )
+    at, header = 4, b""
+    widths = [(pdu[3] >> shift & 7) + 1 for shift in (4, 0, 4)]
+    ids, number, _ = wider = [1 << (width - 1).bit_length() for width in widths]
+    for width, wide in zip(widths, wider, strict=True):
+        at, header = at + width, header + bytes(wide - width) + pdu[at : at + width]
+    return pdu[:3] + bytes([pdu[3] & 0x88 | ids - 1 << 4 | number - 1]) + header + pdu[at:]
 
 
 def _with_known_checksum(data: bytes) -> bytes:

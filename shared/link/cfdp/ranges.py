@@ -20,6 +20,9 @@ class ByteRanges:
     def end(self) -> int:
         return self.bounds[-1] if self.bounds else 0
 
+    def has(self, start: int, end: int) -> bool:
+        return (at := bisect_right(self.bounds, start)) % 2 == 1 and end <= self.bounds[at]
+
     def add(self, start: int, end: int) -> None:
         self._set(start, end, inside=True)
 

@@ -48,6 +48,12 @@ class Receiver:
         """When a timer next runs out, on `clock`."""
         return min((file.timer.due for file in self._files.values()), default=math.inf)
 
+    @property
+    def progress(self) -> list[tuple[int, ...]]:
+        return [
+            (n, *file.arrived.bounds) for n, file in self._files.items() if file.metadata and not file.ended
+        ]
+
     def unfinished(self) -> tuple[PartialFile, ...]:
         return tuple(file.partial() for file in self._files.values() if file.metadata and not file.ended)
 

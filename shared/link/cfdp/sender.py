@@ -1,11 +1,12 @@
 """Sends files by acknowledged CFDP. The first that has something to send goes, and the others wait."""
 
 import math
+import secrets
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from spacepackets.cfdp import ChecksumType, ConditionCode, DirectiveType, TransmissionMode
+from spacepackets.cfdp import ChecksumType, ConditionCode, DeliveryCode, DirectiveType, TransmissionMode
 from spacepackets.cfdp.pdu import AckPdu, FinishedPdu, NakPdu, TransactionStatus
 
 from orbayes.shared.link.cfdp.outcomes import Content, Sent
@@ -15,6 +16,7 @@ from orbayes.shared.link.cfdp.timers import Clock
 from orbayes.shared.link.cfdp.unfinished import Bookmark
 
 MOST_OPEN_FILES = 8
+_TRANSACTIONS = 2**31  # Yamcs reads the number as signed
 
 
 class Sender:
@@ -28,7 +30,7 @@ class Sender:
         self._queue: dict[str, Content] = {}
         self._open: dict[str, OutgoingFile] = {}
         self._paused = {bookmark.name: bookmark for bookmark in resume}
-        self._replies = Replies()
+        self._replies, self._transaction = Replies(), secrets.randbelow(_TRANSACTIONS)
 
     @property
     def bookmarks(self) -> dict[str, Bookmark]:
@@ -58,13 +60,16 @@ class Sender:
 
     def receive(self, pdu: Any) -> None:
         number, header = pdu.transaction_seq_num.value, pdu.pdu_header.pdu_conf
-        name = next((name for name, mark in self.bookmarks.items() if mark.transaction == number), "")
+        marks = self.bookmarks.values()  # a peer with shorter numbers answers with the last bytes of ours
+        name = next((mark.name for mark in marks if mark.transaction % 256**pdu.number_bytes == number), "")
         file = self._open.get(name)
         if isinstance(pdu, FinishedPdu):
             closed = TransactionStatus.TERMINATED
             self._replies.add(AckPdu(header, DirectiveType.FINISHED_PDU, pdu.condition_code, closed))
             if name:
-                self._end(name, pdu.condition_code)
+                is_whole = pdu.delivery_code == DeliveryCode.DATA_COMPLETE
+                no_reason = ConditionCode.NO_ERROR if is_whole else ConditionCode.CHECK_LIMIT_REACHED
+                self._end(name, pdu.condition_code or no_reason)
         elif file:
             file.receive(pdu)
         elif not name and isinstance(pdu, NakPdu):  # a transfer that we have forgotten would ask for ever
@@ -79,7 +84,7 @@ class Sender:
                 if name not in self._open:
                     resume = self._paused.pop(name, None)
                     self._open[name] = OutgoingFile(
-                        name, content, self._route, self._checksum, self.clock, resume
+                        name, content, self._route, self._checksum, self.clock, self._new_number(), resume
                     )
                 if pdu := self._open[name].next_pdu():
                     return pdu
@@ -90,8 +95,17 @@ class Sender:
     def unacknowledged(self, name: str, content: bytes) -> list[bytes]:
         """All the PDUs of a small file in class 1, for a peer that cannot answer."""
         mode = TransmissionMode.UNACKNOWLEDGED
-        file = OutgoingFile(name, content, self._route, self._checksum, Clock(), mode=mode)
+        file = OutgoingFile(
+            name, content, self._route, self._checksum, Clock(), self._new_number(), mode=mode
+        )
         return list(iter(file.next_pdu, None))
+
+    def _new_number(self) -> int:
+        """Its last byte is no begun file's, as far as that is possible."""
+        taken = {mark.transaction % 256 for mark in self.bookmarks.values()}
+        numbers = [(self._transaction + step) % _TRANSACTIONS for step in range(1, 257)]
+        self._transaction = next((number for number in numbers if number % 256 not in taken), numbers[0])
+        return self._transaction
 
     def _pause(self, name: str) -> None:
         file = self._open.pop(name)

@@ -3,13 +3,14 @@
 import math
 from dataclasses import dataclass
 
-_TRIES_PER_DOUBLING = 4
-_MOST_DOUBLINGS = 4
+_TRIES_PER_DOUBLING = 3
+_MOST_DOUBLINGS = 6
 
 
 @dataclass
 class Clock:
     timeouts: float = 0.0
+    seconds: float = 1.0  # in one time-out
 
 
 class Timer:

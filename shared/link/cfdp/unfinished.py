@@ -7,7 +7,7 @@ from typing import Annotated
 
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import write_whole
-from orbayes.shared.link.encoding import Message, Uint32, decode, encode
+from orbayes.shared.link.encoding import Message, Uint32, decode_stored, encode
 
 _CRC_BYTES = 4
 
@@ -39,10 +39,12 @@ class Unfinished(Message, code=25):
 
 
 def load_unfinished(path: Path) -> Unfinished:
-    """Nothing, if the file is missing, damaged or another release's. The transfers then start again."""
+    """Nothing, if the file is missing, damaged or a later release's. The transfers then start again."""
     try:
         content = path.read_bytes()
-        unfinished = decode(content[:-_CRC_BYTES]) if content == _with_crc(content[:-_CRC_BYTES]) else None
+        unfinished = (
+            decode_stored(content[:-_CRC_BYTES]) if content == _with_crc(content[:-_CRC_BYTES]) else None
+        )
     except (OrbayesError, OSError):
         return Unfinished()
     return unfinished if isinstance(unfinished, Unfinished) else Unfinished()

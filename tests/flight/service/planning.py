@@ -11,6 +11,7 @@ from orbayes.shared.formats.plan_tables import parse_plan
 from orbayes.shared.link import test_channel
 from orbayes.shared.link.messages import Link
 from tests.captures import write_envi
+from tests.flight.service.driving import service
 
 SIDE = 20
 STRANGE = 0  # unlike any class
@@ -40,10 +41,6 @@ def fly_plan(satellite, text):
     """Send a plan, with the next counter, in a pass of its own."""
     satellite.station.upload(signed_plan(satellite, text, service(satellite).plans.counter + 1))
     satellite.contact(gap=1)
-
-
-def service(satellite):
-    return satellite.simulation._service
 
 
 def down(satellite):

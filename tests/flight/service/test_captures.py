@@ -1,16 +1,20 @@
 import shutil
+import signal
+import time
+import tracemalloc
 
 import numpy as np
 import pytest
 
 from benchmarks.tiny_satellite import TinySatellite, tiny_cube
 from orbayes.flight import classify, read_product
-from orbayes.flight.service import classifying, payload
-from orbayes.flight.store.store import Store
+from orbayes.flight.service import jobs, payload
+from orbayes.flight.service.simulation import Simulation
 from orbayes.ground.station.signing import sign_model
+from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link import events, messages, test_channel
 from tests.captures import write_envi
-from tests.flight.service.driving import Killed, restart, status_of
+from tests.flight.service.driving import Killed, kinds, restart, status_of
 
 
 def test_a_capture_comes_down_as_the_map_that_the_ground_predicts(satellite, old):
@@ -57,7 +61,7 @@ def test_a_capture_that_cannot_be_classified_is_held_until_the_ground_discards_i
     restart(satellite)
     satellite.contact(30)
     assert (satellite.station.status.held, len(satellite.events(events.CaptureHeld))) == (1, 2)
-    satellite.station.command(messages.DiscardHeld())
+    satellite.station.command(messages.Order.of(delete_held=True))
     satellite.contact()
     assert satellite.idle.aboard == 0
 
@@ -72,36 +76,133 @@ def test_a_held_capture_whose_folder_has_gone_can_be_discarded(tmp_path, old):
     satellite = TinySatellite(tmp_path, old, downlink=10)
     satellite.capture("field", tiny_cube())
     shutil.rmtree(tmp_path / "store/captures/00000001-field")
-    satellite.station.command(messages.DiscardHeld())
+    satellite.station.command(messages.Order.of(delete_held=True))
     satellite.contact()
     assert (satellite.idle.aboard, len(satellite.events(events.CaptureDiscarded))) == (0, 1)
 
 
-def test_a_capture_that_keeps_crashing_the_service_is_set_aside_until_a_new_model(
-    satellite, new, monkeypatch
-):
-    def crash(*arguments, **options):
-        raise Killed
+def crash_on(monkeypatch, is_poison, how=lambda: signal.raise_signal(signal.SIGKILL)):
+    def work(model, capture, *arguments, real=jobs.write_product, **options):
+        return how() if is_poison(model, capture) else real(model, capture, *arguments, **options)
 
-    np.save(satellite.settings.store / "inbox/poison.npy", tiny_cube())
+    monkeypatch.setattr(jobs, "write_product", work)
+
+
+def is_poison(model, capture):
+    return "poison" in capture.name
+
+
+@pytest.mark.parametrize(
+    ("how", "reason"),
+    [
+        (lambda: signal.raise_signal(signal.SIGKILL), "ended with Killed"),
+        (lambda: 1 / 0, "ZeroDivisionError"),
+        (lambda: bytearray(2**28), "ran out of memory"),
+        (lambda: time.sleep(60), "longer than the 0.5 s"),
+    ],
+    ids=["signal", "bug", "memory", "time"],
+)
+def test_a_capture_that_kills_its_worker_goes_last_and_is_held_until_a_new_model(
+    tmp_path, old, new, monkeypatch, how, reason
+):
+    satellite = TinySatellite(tmp_path, old, job_time=0.5 if "longer" in reason else 600)
     with monkeypatch.context() as patch:
-        patch.setattr(classifying, "write_product", crash)
-        for _ in range(payload.MOST_ATTEMPTS):
-            with pytest.raises(Killed):
-                restart(satellite)
+        crash_on(patch, is_poison, how)
+        for name in ("poison", "sound"):
+            np.save(satellite.settings.store / f"inbox/{name}.npy", tiny_cube())
+        satellite.tick()
         restart(satellite)
-    assert "stopped 5 times" in satellite.events(events.CaptureHeld)[0].reason
+    deaths = [event for event in satellite.events(events.WorkerDied) if event.number == 1]
+    assert [reason in event.reason for event in deaths] == [True] * payload.MOST_ATTEMPTS
+    assert kinds(satellite)[-2:] == ["worker-died", "capture-held"]
+    if "longer" not in reason:  # on a busy machine, half a second may be too short for any capture
+        satellite.station.upload(sign_model(new, satellite.key, 1))
+        satellite.contact()
+        assert list(satellite.products) == ["00000002-sound.orbp", "00000001-poison.orbp"]
+
+
+@pytest.mark.parametrize("is_the_models_fault", [False, True])
+def test_a_death_fails_a_trial_only_if_the_old_model_then_succeeds(
+    satellite, old, new, monkeypatch, is_the_models_fault
+):
     satellite.station.upload(sign_model(new, satellite.key, 1))
     satellite.contact()
-    assert list(satellite.products) == ["00000001-poison.orbp"]
+    crash_on(monkeypatch, (lambda model, capture: model.id == new.id) if is_the_models_fault else is_poison)
+    for name in ("poison", "sound"):
+        satellite.capture(name, tiny_cube())
+    satellite.contact()
+    makers = [read_product(content).model_id for content in satellite.products.values()]
+    assert makers == ([old.id] * 2 if is_the_models_fault else [new.id])
+    assert (satellite.station.status.model, satellite.station.status.on_trial) == (makers[0], False)
 
 
-def test_a_capture_that_crashes_the_service_on_being_opened_is_set_aside_too(satellite, monkeypatch):
-    (folder := satellite.settings.store / "captures/00000001-spoilt").mkdir()
-    np.save(folder / "spoilt.npy", tiny_cube())
-    monkeypatch.setattr(Store, "open", lambda store, entry: 1 / 0)
+def test_power_cuts_in_a_classification_count_against_the_capture_and_not_the_model(satellite, new):
+    satellite.station.upload(sign_model(new, satellite.key, 1))
+    satellite.contact()
+    np.save(satellite.settings.store / "inbox/long.npy", tiny_cube())
+    cut = test_channel.frame(test_channel.CutPower(in_job=True))
     for _ in range(payload.MOST_ATTEMPTS):
-        with pytest.raises(ZeroDivisionError):
-            restart(satellite)
+        satellite.simulation = Simulation(satellite.settings)
+        satellite.simulation._echo = fail_at_the_second_boot()
+        with pytest.raises(Killed):
+            satellite.tick(cut)
     restart(satellite)
-    assert status_of(satellite).held == 1
+    status = status_of(satellite)
+    assert (status.held, status.model, status.on_trial) == (1, new.id, True)
+
+
+def fail_at_the_second_boot():
+    boots = []
+
+    def echo(logged):
+        boots.extend([logged] * (logged.event.kind == "booted"))
+        if len(boots) > 1:
+            raise Killed
+
+    return echo
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int64"])
+def test_an_array_that_must_be_converted_is_classified_in_less_memory_than_it_takes(tmp_path, old, dtype):
+    satellite = TinySatellite(tmp_path, old, job_memory=6 * 2**20, downlink=2000)
+    cube = np.tile(tiny_cube(), (64, 32, 1)).astype(dtype)  # 16 MiB as float32
+    np.save(satellite.settings.store / "inbox/wide.npy", cube)
+    tracemalloc.start()
+    satellite.tick()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    satellite.contact()
+    counts = np.bincount(classify(old, cube).labels.ravel(), minlength=4)[:4]
+    assert (read_product(*satellite.products.values()).counts, peak < 2**21) == (tuple(counts), True)
+
+
+def test_the_status_counts_the_captures_on_board_and_tells_the_time(satellite):
+    for name in "abcd":
+        satellite.capture(name, tiny_cube())
+    satellite.simulation.clock_error = 1.8e9
+    status = status_of(satellite)
+    assert (status.captures, status.waiting, status.time) == (
+        4,
+        0,
+        pytest.approx(1.8e9 + satellite.now, abs=5),
+    )
+
+
+@pytest.mark.parametrize(
+    ("option", "planned", "corrects"),
+    [(True, None, True), (False, None, False), (True, False, False), (False, True, True)],
+)
+def test_the_correction_is_turned_off_by_an_option_or_a_plan(
+    tmp_path, monkeypatch, old, option, planned, corrects
+):
+    satellite = TinySatellite(tmp_path, old, correction=option)
+    if planned is not None:
+        satellite.station.command(messages.Order.of(settings={"correction": planned}))
+        satellite.contact()
+
+    def tell(*arguments, correction, **options):
+        raise OrbayesError(str(correction))
+
+    monkeypatch.setattr(jobs, "write_product", tell)
+    satellite.capture("field", tiny_cube())
+    assert satellite.events(events.CaptureHeld)[0].reason == str(corrects)

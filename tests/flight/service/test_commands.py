@@ -32,7 +32,7 @@ def test_a_bad_command_is_refused_with_its_reason(satellite, reason):
 def test_a_recorded_command_cannot_be_replayed(satellite, reboot):
     recorded = signed(satellite, SET)
     assert send(satellite, Apid.COMMAND, recorded)[-1].false_alarm_rate == 0.1
-    send(satellite, Apid.COMMAND, signed(satellite, messages.SetFalseAlarmRate(0.01)))
+    send(satellite, Apid.COMMAND, signed(satellite, messages.Order.of(settings={"false_alarm_rate": 0.01})))
     if reboot:
         restart(satellite)
     refusal, status = send(satellite, Apid.COMMAND, recorded)

@@ -39,7 +39,7 @@ def test_drifted_captures_are_reported_and_go_down_first_even_after_a_reboot(sat
         satellite.capture(name, tiny_cube(novel_rows=novel_rows))
     restart(satellite)
     satellite.contact()
-    assert [name[9:-5] for name in satellite.products] == ["more", "some", "usual", "plain"]
+    assert [name[9:-5] for name in satellite.products] == ["some", "more", "usual", "plain"]
     drifted = {event.name: event.novel_share for event in satellite.events(events.CaptureDrifted)}
     assert drifted == pytest.approx({"some": 3 / 16, "more": 6 / 16}, abs=0.03)
 
@@ -48,7 +48,7 @@ def test_a_new_model_without_a_threshold_for_the_stored_rate_passes_its_trial_an
     network, rate = tiny_network(1), 0.5
     network = replace(network, novelty=replace(network.novelty, thresholds=network.novelty.thresholds[:2]))
     narrow = Model(pack_model(network, measure_ranges(network, [tiny_cube(novel_rows=2).astype("f4")])))
-    satellite.station.command(messages.SetFalseAlarmRate(rate))
+    satellite.station.command(messages.Order.of(settings={"false_alarm_rate": rate}))
     satellite.contact()
     satellite.station.upload(sign_model(narrow, satellite.key, 1))
     satellite.contact()

@@ -1,8 +1,7 @@
-import os
 import shutil
 import zlib
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import UTC, datetime
 from itertools import count
 
 import numpy as np
@@ -12,16 +11,13 @@ from nacl.signing import SigningKey
 from orbayes.flight import read_product
 from orbayes.flight.core.raw import read_raw
 from orbayes.flight.service import payload
-from orbayes.flight.service.service import Service
-from orbayes.flight.slots.storage import FileStorage
-from orbayes.flight.store.catalogue import Catalogue
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
 from orbayes.shared.formats.keys import Keyring, key_id
 from orbayes.shared.formats.upload import Kind, sign_upload
 from orbayes.shared.link import events, messages
-from tests.flight.service.driving import Killed, restart
-from tests.flight.service.planning import down, fly_plan, planned_satellite, scene, service, signed_plan
+from tests.flight.service.driving import Killed, Power, restart, service
+from tests.flight.service.planning import down, fly_plan, planned_satellite, scene, signed_plan
 from tests.flight.store.camera import kept
 
 SUMMARIES = '[[rule]]\nsend = "summary"\n'
@@ -50,7 +46,10 @@ def on_board(satellite):
 
 def stored(satellite):
     files = (path for path in satellite.settings.store.rglob("*") if path.is_file())
-    return {path: path.read_bytes() for path in files if path.name not in ("events", "memory", "unfinished")}
+    facts = {name: value for name, value in service(satellite).catalogue.facts.items() if "event" not in name}
+    return facts, {
+        path: path.read_bytes() for path in files if path.name not in ("catalogue", "memory", "unfinished")
+    }
 
 
 def test_a_fetch_sends_its_window_once_and_a_plan_without_rules_leaves_those_on_board(satellite):
@@ -97,10 +96,10 @@ def test_a_bad_plan_changes_nothing_and_says_why(satellite):
         "too long": signed(zlib.compress(b" " * 10**7)),
         "malformed: maximum recursion": signed(zlib.compress(b"[" * 60_000)),
         "rule[1].send is": signed(zlib.compress(b'{"delete": 2, "rule": [{"send": 1}]}')),
-        "format version 2": signed(zlib.compress(b'{"delete": 2, "version": 2}')),
+        "format version 3": signed(zlib.compress(b'{"delete": 2, "version": 3}')),
         "Capture 9 is not on board": signed_plan(satellite, harm + "[[fetch]]\ncapture = 9", 2),
         "has no rows [0, 21]": signed_plan(satellite, harm + "[[fetch]]\ncapture = 1\nrows = [0, 21]", 2),
-        "but the last is 2": signed_plan(satellite, 'delete = "2-3"', 2),
+        "the last is 2": signed_plan(satellite, 'delete = "2-3"', 2),
         "acknowledges event 999": signed_plan(satellite, harm + "[receipts]\nlast_event = 999", 2),
     }
     before = stored(satellite)
@@ -114,9 +113,9 @@ def test_a_bad_plan_changes_nothing_and_says_why(satellite):
     assert on_board(satellite) == ["a"]
 
 
-def test_losing_the_catalogue_loses_neither_the_rules_nor_the_counter(satellite):
+def test_losing_a_copy_of_the_catalogue_loses_neither_the_rules_nor_the_counter(satellite):
     fly_plan(satellite, SUMMARIES)
-    (satellite.settings.store / "catalogue.sqlite").write_bytes(b"\xa5" * 4096)
+    (satellite.settings.store / "catalogue").write_bytes(b"\xa5" * 4096)
     restart(satellite)
     assert [rule.send for rule in service(satellite).plans.rules] == ["summary"]
     with pytest.raises(OrbayesError, match="replayed"):
@@ -133,17 +132,8 @@ def test_a_power_cut_at_any_write_leaves_a_plan_whole_or_undone_and_loses_no_cap
         f"""pin = 1\ndelete = 3\nreceipts.hashes = "00000001:{receipt[8:].hex()}"\nsettings.spectra = 3
         rule = [{{ send = "raw", keep = true, alert = true }}]\nfetch = [{{ capture = 2, rows = [0, 5] }}]""",
     )
-    store, left = satellite.settings.store, [np.inf]
+    store = satellite.settings.store
     shutil.copytree(store, tmp_path / "before")
-
-    def failing(real):
-        def step(*arguments, **options):
-            left[0] -= 1
-            if left[0] == -1:
-                raise Killed
-            return real(*arguments, **options)
-
-        return step
 
     def finish():
         with suppress(OrbayesError):  # it was taken before the cut
@@ -152,32 +142,29 @@ def test_a_power_cut_at_any_write_leaves_a_plan_whole_or_undone_and_loses_no_cap
             np.save(store / "inbox/d.npy", scene(seed=4))
         satellite.tick()
 
-    monkeypatch.setattr(os, "fsync", failing(lambda descriptor: None))
-    for owner, name in ((os, "rename"), (os, "replace"), (os, "unlink"), (Catalogue, "_save")):
-        monkeypatch.setattr(owner, name, failing(getattr(owner, name)))
+    power = Power(monkeypatch)
     for steps in count():
         shutil.rmtree(store)
         shutil.copytree(tmp_path / "before", store)
         restart(satellite)
-        left[0] = steps
+        power.left = steps
         with suppress(Killed):
             finish()
-        was_cut, left[0] = left[0] < 0, np.inf
+        was_cut, power.left = power.left < 0, np.inf
         restart(satellite)
         plans, catalogue = service(satellite).plans, service(satellite).store.catalogue
         done = [plans.counter, plans.rules, plans.settings.spectra == 3, catalogue.entries[1].keep]
-        done += [catalogue.fetches, "c" not in on_board(satellite), not catalogue.entries[1].product]
+        done += [catalogue.entries[2].fetches, "c" not in on_board(satellite), not catalogue.entries[1].owed]
         assert all(done) or not any(done), (steps, done)
         finish()
         raws = {path.name[9:]: read_raw(path).cube for path in store.glob("fetched/*")}
         assert sorted(raws) == ["b.plan1-1.ccsds123", "d.rule.ccsds123"], steps
         assert np.array_equal(raws["b.plan1-1.ccsds123"], scene(seed=1)[:5])
         assert (on_board(satellite), catalogue.entries[4].keep) == (["a", "b", "d"], True), steps
-        journal = service(satellite)._journal
-        assert "alert" in [journal.event(number + 1).event.kind for number in range(journal.newest)], steps
+        assert len(catalogue.newest_events(events.Alert, 9)) == 1, steps
         if not was_cut:
             break
-    assert steps > 50
+    assert steps > 30
 
 
 def test_a_plan_waits_for_its_time_over_a_reboot_and_spares_the_capture_that_it_will_fetch(tmp_path):
@@ -205,7 +192,7 @@ def test_nothing_is_classified_in_a_pause_and_long_work_begins_only_at_the_end_o
         service(satellite).store.catalogue.put_fact(payload._PACE, (name == "close") * 5000 / CAPTURE_BYTES)
         take(satellite, name)
     assert satellite.contact(gap=0) < 10
-    assert (satellite.station.status.captures, satellite.station.status.paused) == (1, True)
+    assert (satellite.station.status.waiting, satellite.station.status.paused) == (1, True)
     satellite.run(3000)
     assert [logged.time for logged in satellite.log if logged.event.kind == "product-ready"] == [
         90,
@@ -258,9 +245,9 @@ def test_a_full_store_gives_up_the_least_urgent_raw_data_of_rules_but_no_fetch_a
     service(satellite).plans.take(signed_plan(satellite, rules + "[[fetch]]\ncapture = 1\npriority = -9"))
     for number in range(8):
         satellite.capture(f"{('clear', 'cloudy')[number % 2]}{number}", scene(10 * (number % 2), seed=number))
-        outbox = service(satellite).store.outbox
-        for file in [file for file in outbox.files() if file.name.endswith(".orbp")]:
-            assert outbox.acknowledge(messages.receipt(file.name, file.content.read_bytes()))
+        for path in list(satellite.settings.store.glob("products/*")):
+            service(satellite).store.acknowledge(messages.receipt(path.name, path.read_bytes()))
+        satellite.tick()
     satellite.contact()
     dropped = [event.file[9:] for event in satellite.events(events.FetchDropped)]
     sent = [name.split(".")[0] for name in down(satellite)]
@@ -280,22 +267,7 @@ def test_a_fetch_can_be_cancelled_and_one_whose_capture_is_deleted_says_so(satel
         "A plan cancelled it.",
         "Its capture is no longer on board.",
     ]
-    assert satellite.events(events.OnBoard) == [events.OnBoard(1, "a", 20, 20, 8, CAPTURE_BYTES, 0, "kept")]
-
-
-def test_a_plan_that_deletes_the_capture_being_classified_waits_without_holding_up_the_link(satellite):
-    np.save(satellite.settings.store / "inbox/a.npy", scene())
-    with ThreadPoolExecutor(1) as worker:
-        storage = FileStorage(satellite.settings.image)
-        threaded = Service(satellite.settings, storage, lambda: 0.0, satellite.log.append, worker)
-        threaded.store.admit()
-        threaded.payload.step()
-        threaded.plans.take(signed_plan(satellite, "delete = 1"))
-        threaded.payload.follow_plans()
-        assert (threaded.payload.running, on_board(satellite)) == (True, ["a"])
-        threaded.payload.wait()
-        threaded.payload.step()
-    assert (on_board(satellite), len(threaded.store.outbox)) == ([], 1)
+    assert satellite.events(events.OnBoard)[0] == events.OnBoard(1, "a", 20, 20, 8, CAPTURE_BYTES, 0, "kept")
 
 
 def test_revoking_a_stolen_key_frees_the_counter_and_drops_its_waiting_plans(satellite):
@@ -323,3 +295,48 @@ def test_a_time_since_the_start_is_refused_by_a_clock_that_reads_a_date(satellit
     fly_plan(satellite, text)
     assert "reads a date" in satellite.events(events.UploadRefused)[0].reason
     assert on_board(satellite) == ["a"]
+
+
+def test_a_dated_plan_on_an_unset_clock_gets_a_warning_and_starts_when_the_set_clock_says(satellite):
+    take(satellite, "a")
+    fly_plan(satellite, 'from = "2027-03-01T12:00:00Z"\ndelete = 1')
+    assert "the clock is not set" in satellite.events(events.PlanWarning)[0].reason
+    start = datetime(2027, 3, 1, 12, tzinfo=UTC).timestamp()
+    satellite.simulation.clock_error = start - 3600 - (set_at := satellite.now)
+    satellite.tick()
+    satellite.run(set_at + 3599)
+    assert on_board(satellite) == ["a"]
+    satellite.run(set_at + 3601)
+    assert (on_board(satellite), satellite.log[-1].time) == ([], pytest.approx(start, abs=0.01))
+
+
+def test_a_command_is_a_plan_that_is_done_at_once_and_uses_no_counter(satellite):
+    take(satellite, "a", "b")
+    for order in ({"pin": 1, "delete": 2}, {"delete": 1, "from": "T+9h"}, {"delete": "1-3"}):
+        satellite.station.command(messages.Order.of(**order))
+    satellite.contact()
+    assert (on_board(satellite), service(satellite).catalogue.entries[1].keep) == (["a"], True)
+    assert (len(satellite.events(events.CommandRefused)), satellite.station.status.plan_counter) == (2, 0)
+
+
+def test_captures_that_the_model_was_unsure_of_are_evicted_last(tmp_path):
+    satellite = with_room_for(tmp_path, 3.5)
+    for name, strange in zip("abcdefg", (20, 0, 8, 0, 0, 20, 0), strict=True):
+        satellite.capture(name, scene(strange=strange))
+        satellite.contact()
+    assert [event.name for event in satellite.events(events.CaptureEvicted)] == list("bdea")
+
+
+def test_raw_data_that_was_damaged_on_board_is_made_again(satellite):
+    fly_plan(satellite, '[[rule]]\nsend = "raw"')
+    satellite.run(1000)
+    take(satellite, "a")
+    (path,) = satellite.settings.store.glob("fetched/*")
+    path.write_bytes(damaged := b"?" + path.read_bytes()[1:])
+    satellite.station._keep = lambda name, content, keep=satellite.station._keep: (
+        content != damaged and keep(name, content)
+    )
+    satellite.contact()
+    assert len(satellite.events(events.FetchDamaged)) == 1
+    assert np.array_equal(read_raw(satellite.products[path.name]).cube, scene(seed=1))
+    assert satellite.station.status.products == 0

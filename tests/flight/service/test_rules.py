@@ -1,3 +1,5 @@
+import re
+import tomllib
 from itertools import combinations, product
 
 import numpy as np
@@ -9,12 +11,14 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from benchmarks.tiny_satellite import tiny_model
 from orbayes.flight import read_product
 from orbayes.flight.core.raw import read_raw
-from orbayes.flight.service.rules import best_window
-from orbayes.flight.service.targets import Look
+from orbayes.flight.service.rules import best_window, default_rules, percent
+from orbayes.flight.service.targets import Look, compare
 from orbayes.ground.station.signing import sign_model
+from orbayes.shared.formats.plan_tables import parse_plan
 from orbayes.shared.link import events
 from tests.flight.service.driving import restart
 from tests.flight.service.planning import capture_of, down, fly_plan, planned_satellite, scene
+from tests.needs import ROOT
 
 FLOOD = '[[rule]]\nname = "flood"\nwhen = { change = ">10%" }\nalert = true\npriority = 9'
 
@@ -167,3 +171,43 @@ def test_a_rule_on_novel_pixels_takes_the_place_of_the_default_for_them(satellit
         satellite.capture(name, scene(strange=strange))
     satellite.contact()
     assert down(satellite) == ["strange.orbp", "usual.orbp"]
+
+
+@pytest.mark.parametrize(
+    "cloud", [scene(cloud=12, sea=8), scene(strange=12, sea=8)], ids=["known", "unknown"]
+)
+def test_what_shows_through_cloud_raises_no_alert_and_replaces_no_memory(satellite, cloud):
+    fly_plan(satellite, FLOOD)
+    for number, cube in enumerate((scene(), cloud, cloud, scene(seed=1), scene(sea=8)), 1):
+        capture_of(satellite, "a", f"look{number}", cube)
+    assert [alert.name for alert in satellite.events(events.Alert)] == ["look5"]
+
+
+def test_one_look_that_took_cloud_for_ground_does_not_make_the_next_a_change_and_a_flood_alerts_once(
+    satellite,
+):
+    fly_plan(satellite, FLOOD)
+    for number, sea in enumerate((0, 20, 0, 0, 10, 10, 10), 1):
+        capture_of(satellite, "a", f"look{number}", scene(sea=sea, seed=number))
+    assert [alert.name for alert in satellite.events(events.Alert)] == ["look2", "look5"]
+
+
+def test_ever_cloudier_looks_do_not_wear_the_memory_away():
+    remembered = []
+    for number in range(1, 9):
+        _, remembered = compare(Look(number, {"land": 1 - 0.07 * number}), remembered)
+    assert [look.number for look in remembered] == [1, 2]
+
+
+@given(st.floats(1e-7, 1), st.sampled_from([0, 2e-4, 0.05, 0.7]))
+def test_a_share_is_printed_so_that_its_comparison_holds(share, bound):
+    if abs(share - bound) > 1e-9:
+        printed = float(percent(share, bound)[:-1])
+        assert np.sign(round(printed - 100 * bound, 9)) == np.sign(share - bound)
+
+
+def test_the_manual_shows_the_default_rules():
+    (text,) = re.findall(
+        r'```toml\n(\[\[rule]]\nname = "mostly-unknown".*?)```', (ROOT / "docs/plans.md").read_text(), re.S
+    )
+    assert parse_plan(tomllib.loads(text)).rules == default_rules(0.11)

@@ -1,6 +1,5 @@
 import errno
 import os
-import sqlite3
 from itertools import count
 from pathlib import Path
 
@@ -9,34 +8,22 @@ import pytest
 from spacepackets.ccsds import PacketType
 
 from benchmarks.tiny_satellite import TinySatellite, tiny_cube
-from orbayes.flight.service import journal
+from orbayes.flight.store import catalogue, earlier
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.errors import NewerFormatError
 from orbayes.shared.link import events
-from orbayes.shared.link.encoding import decode, encode
-from orbayes.shared.link.frames import Apid, FrameReader, FrameWriter
-from tests.flight.service.driving import Killed, restart
+from orbayes.shared.link.encoding import encode
+from orbayes.shared.link.frames import Apid, FrameWriter
+from tests.flight.service.driving import Killed, Power, restart, service
 
 
 def test_a_kill_at_any_step_on_disk_loses_and_repeats_no_accepted_capture(tmp_path, old, monkeypatch):
-    left = [np.inf]
-
-    def failing(real):
-        def step(*arguments, **options):
-            left[0] -= 1
-            if left[0] == -1:
-                raise Killed
-            return real(*arguments, **options)
-
-        return step
-
-    for name in ("fsync", "rename", "replace"):
-        monkeypatch.setattr(os, name, failing(getattr(os, name)))
+    power = Power(monkeypatch)
     for steps in count():
-        left[0] = np.inf
+        power.left = np.inf
         satellite = TinySatellite(tmp_path / str(steps), old)
         np.save(satellite.settings.store / "inbox/first.npy", tiny_cube())
-        left[0] = steps
+        power.left = steps
         try:
             satellite.tick()
             satellite.contact(30)
@@ -54,7 +41,6 @@ def test_a_store_that_turns_read_only_still_sends_products_and_takes_a_model(sat
     store, real_open = satellite.settings.store, Path.open
     satellite.capture("ready", tiny_cube())
     np.save(store / "inbox/arriving.npy", tiny_cube())
-    connect = sqlite3.connect
 
     def refuse(*arguments, **options):
         raise OSError(errno.EROFS, "Read-only file system")
@@ -67,54 +53,33 @@ def test_a_store_that_turns_read_only_still_sends_products_and_takes_a_model(sat
         for name in ("rename", "replace", "unlink", "rmdir", "mkdir"):
             patch.setattr(os, name, refuse)
         patch.setattr(Path, "open", open_to_read)
-        patch.setattr(sqlite3, "connect", lambda path: connect(f"file:{path}?mode=ro", uri=True))
         restart(satellite)
         satellite.station.upload(sign_model(new, satellite.key, 1))
         satellite.contact(30)
     assert (satellite.station.status.model, list(satellite.products)) == (new.id, ["00000001-ready.orbp"])
     [waiting] = satellite.events(events.CaptureWaiting)
-    assert (waiting.name, "readonly" in waiting.reason) == ("arriving", True)
+    assert (waiting.name, "cannot be written" in waiting.reason) == ("arriving", True)
     restart(satellite)
     satellite.contact()
     assert [name[9:-5] for name in satellite.products] == ["ready", "arriving"]
 
 
-def test_a_log_that_cannot_be_read_does_not_stop_the_boot(satellite):
-    (log := satellite.settings.store / "events").unlink()
-    log.mkdir()
+def test_routine_events_push_out_no_alert_and_the_ground_is_told_how_many_it_lost(satellite, monkeypatch):
+    monkeypatch.setattr(catalogue, "MOST_EVENTS", 20)
+    log = service(satellite).catalogue
+    alert, routine = (
+        events.Alert(1, "a", "bloom", "why"),
+        [events.ProductDeleted(n, "x") for n in range(5000)],
+    )
+    for event in (*routine[:1000], alert, *routine[1000:]):
+        log.log(event)
+    log.save()
     restart(satellite)
-    assert len(satellite.events(events.Booted)) == 2
-
-
-def test_a_damaged_log_loses_one_event_and_says_so(satellite):
-    satellite.capture("field", tiny_cube())
-    log = satellite.settings.store / "events"
-    content = bytearray(log.read_bytes())
-    content[20] ^= 1
-    log.write_bytes(content + content[:30])
-    restart(satellite)
-    satellite.contact()
-    kinds = [
-        logged.event.kind for logged in sorted(satellite.station.events, key=lambda logged: logged.number)
-    ]
-    assert kinds == [
-        "events-lost",
-        "capture-accepted",
-        "class-shares",
-        "product-ready",
-        "booted",
-        "product-deleted",
-    ]
-
-
-def test_a_log_that_is_never_collected_stays_bounded(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "MOST_EVENTS", 20)
-    log = journal.Journal(tmp_path, lambda: 0.0, lambda logged: None)
-    for number in range(100):
-        log.log(events.ProductDeleted(number, "x"))
-    kept = FrameReader().feed((tmp_path / "events").read_bytes())
-    assert len(kept) <= 20
-    assert events.ProductDeleted(99, "x") in [decode(packet.data).event for packet in kept]
+    assert satellite.contact() < 30
+    heard = sorted(satellite.station.events, key=lambda logged: logged.number)
+    lost = events.EventsLost(1000), events.EventsLost(4000 - 19 - 1)
+    assert [logged.event for logged in heard[:-1]] == [lost[0], alert, lost[1], *routine[-19:]]
+    assert not service(satellite).catalogue.event_numbers
 
 
 def test_a_boot_leaves_the_users_own_scratch_folder_alone(satellite):
@@ -124,9 +89,8 @@ def test_a_boot_leaves_the_users_own_scratch_folder_alone(satellite):
     assert (folder / "notes").read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", ["events", "memory"])
-def test_a_store_of_a_newer_version_is_refused_by_name(satellite, name):
-    newer = b"\3" + encode(journal.Memory())[1:]
-    (satellite.settings.store / name).write_bytes(FrameWriter(PacketType.TM).frame(Apid.TELEMETRY, newer))
-    with pytest.raises(NewerFormatError, match=f"store/{name} has message format version 3"):
+def test_a_store_of_a_newer_version_is_refused_by_name(satellite):
+    newer = b"\4" + encode(earlier.Memory())[1:]
+    (satellite.settings.store / "memory").write_bytes(FrameWriter(PacketType.TM).frame(Apid.TELEMETRY, newer))
+    with pytest.raises(NewerFormatError, match="store/memory has message format version 4"):
         restart(satellite)

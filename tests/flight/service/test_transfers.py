@@ -4,13 +4,18 @@ import pytest
 
 from benchmarks.tiny_satellite import UHF, TinySatellite, tiny_cube, tiny_model
 from benchmarks.transfers import FILE_BYTES, is_paced, padded_upload, transfer
+from orbayes.flight.service.service import Service
+from orbayes.flight.service.settings import Clock
 from orbayes.flight.service.simulation import Simulation
+from orbayes.flight.slots.storage import FileStorage
 from orbayes.ground.station.signing import sign_model
 from orbayes.ground.station.station import Station
 from orbayes.shared.link import events, test_channel
 from orbayes.shared.link.encoding import decode, encode
+from orbayes.shared.link.endpoint import Endpoint
+from orbayes.shared.link.frames import Apid, Packet
 from orbayes.shared.link.messages import Link
-from orbayes.shared.link.settings import LinkSettings
+from orbayes.shared.link.settings import USUAL_LINK, LinkSettings
 
 CONTENT = random.Random(0).randbytes(3000)
 
@@ -144,3 +149,21 @@ def test_a_file_that_the_ground_declines_is_kept_and_tried_once_more(satellite, 
     satellite.capture("field", tiny_cube())
     assert satellite.contact() < 100
     assert (len(copies), satellite.idle.aboard) == (2, left_on_board)
+
+
+def test_behind_a_platforms_radio_a_power_cut_costs_an_upload_only_its_last_seconds(satellite, model):
+    now, upload = 0.0, padded_upload(model, satellite.key, random.Random(0))
+    ground = Endpoint(USUAL_LINK, on_ground=True, largest_file=0)
+    pdus = ground.sender.unacknowledged("upload", upload)
+
+    def boot():
+        storage, clock = FileStorage(satellite.settings.image), Clock(lambda: now, lambda: now)
+        return Service(satellite.settings, storage, clock, satellite.log.append, platform_radio=UHF)
+
+    flying = boot()
+    for count, pdu in enumerate([*pdus[:50], *pdus[38:]]):  # one a second
+        now += 1
+        flying = boot() if count == 50 else flying
+        flying.turn([Packet(Apid.FILES, pdu, b"")])
+        flying.transmit()
+    assert satellite.events(events.UploadAccepted)

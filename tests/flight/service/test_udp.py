@@ -165,7 +165,7 @@ def test_a_large_file_goes_down_without_being_held_in_memory(board):
         assert peak_resident_bytes(process) - before < cube.nbytes / 4
     [fetched] = (name for name in done["products"] if name.endswith(".ccsds123"))
     assert np.array_equal(read_raw(fetched).cube, cube)
-    assert [path.name for path in (board.folder / "down").glob(".*")] == [".offered.plan"]
+    assert not list((board.folder / "down").glob(".*"))
 
 
 def damaged(packets, noise):
@@ -185,12 +185,12 @@ def damaged(packets, noise):
 
 
 def stored(board):
-    """All but the log, and the progress of transfers."""
+    """All but the catalogue, which has the log, and the progress of transfers."""
     paths = [board.folder / "sat.img", *(board.folder / "store").rglob("*")]
     return {
         path: path.read_bytes()
         for path in paths
-        if path.is_file() and path.name not in ("events", "unfinished")
+        if path.is_file() and path.name not in ("catalogue", "memory", "unfinished")
     }
 
 
@@ -211,8 +211,8 @@ def test_100_000_damaged_or_random_packets_change_no_state_and_stop_nothing(boar
         commands = [
             messages.OpenPass(60, UHF),
             messages.Acknowledge((messages.receipt("00000001", product),), status.newest_event),
-            messages.SetFalseAlarmRate(0.1),
-            messages.DeleteCaptures((1,)),
+            messages.Order.of(settings={"false_alarm_rate": 0.1}),
+            messages.Order.of(delete=1),
         ]
         uploads = [
             sign_model(new, board.key, 1),
@@ -236,7 +236,7 @@ def test_100_000_damaged_or_random_packets_change_no_state_and_stop_nothing(boar
             after = peer.status()
             del peer.heard[20_000:]
         assert stored(board) == before
-        counters = ("tag", "commands_refused", "packets_ignored", "newest_event")
+        counters = ("tag", "commands_refused", "packets_ignored", "newest_event", "time")
         assert replace(after, **{name: getattr(status, name) for name in counters}) == status
         assert after.newest_event - status.newest_event == MOST_UNSIGNED_EVENTS
         assert min(after.commands_refused, after.packets_ignored) > 10_000

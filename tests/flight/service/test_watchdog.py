@@ -1,15 +1,18 @@
 import socket
-import threading
-from itertools import count
+import time
 
 import numpy as np
 import pytest
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube, tiny_model
-from orbayes.flight.service import watchdog
-from orbayes.flight.service.real_time import serve_in_real_time
-from orbayes.flight.slots.boot import Bootloader
-from orbayes.shared.link.settings import LinkSettings
+from benchmarks.tiny_satellite import tiny_cube
+from orbayes.flight.service import jobs, real_time
+from orbayes.flight.service.service import Service
+from orbayes.flight.service.settings import Clock
+from orbayes.flight.slots.storage import FileStorage
+from orbayes.ground.station.signing import sign_model
+from orbayes.shared.link.endpoint import Endpoint
+from orbayes.shared.link.frames import Apid, Packet
+from orbayes.shared.link.settings import USUAL_LINK
 
 
 @pytest.fixture(params=["path", "abstract"])
@@ -33,33 +36,38 @@ def heard(listener):
             return messages
 
 
-def test_the_watchdog_is_fed_except_while_a_capture_hangs(systemd, tmp_path, monkeypatch):
-    satellite, hanging, released = TinySatellite(tmp_path, tiny_model()), threading.Event(), threading.Event()
-    run, turns, before, during = Bootloader.run, count(), [], []
+def test_while_a_capture_hangs_the_watchdog_is_fed_a_model_goes_up_and_a_stop_waits(
+    systemd, satellite, new, monkeypatch
+):
+    def hang(*arguments, real=jobs.write_product, **options):
+        while not (satellite.folder / "go").exists():
+            time.sleep(0.01)
+        return real(*arguments, **options)
 
-    def hang(self, work):
-        hanging.set()
-        released.wait(60)
-        return run(self, work)
-
-    class Silence:
-        congested = True
+    class Ground:
+        congested, turns = True, 0
 
         def packets(self, wait):
-            hanging.wait(0.01)
+            self.turns += service.is_working
+            if self.turns == 5:
+                assert {*heard(systemd)} == {b"READY=1", b"WATCHDOG=1"}
+                pdus = Endpoint(USUAL_LINK, on_ground=True, largest_file=0).sender.unacknowledged("u", upload)
+                return [Packet(Apid.FILES, pdu, b"") for pdu in pdus]
+            if self.turns == 12:
+                assert (log[-1].event.kind, heard(systemd)[-1][:18]) == (
+                    "upload-accepted",
+                    b"WATCHDOG=1\nEXTEND_",
+                )
+                (satellite.folder / "go").touch()
             return []
 
-    def should_stop():
-        if not hanging.is_set() or (turn := next(turns)) == 0:
-            before.extend(heard(systemd))
-        elif turn < 20:
-            during.extend(heard(systemd))
-        else:
-            released.set()
-        return released.is_set() and bool(heard(systemd))
-
-    monkeypatch.setattr(Bootloader, "run", hang)
-    monkeypatch.setattr(watchdog, "_SECONDS_APART", 0.0)
+    monkeypatch.setattr(jobs, "write_product", hang)
+    monkeypatch.setattr(real_time, "_NOTIFY_SECONDS", 0.0)
     np.save(satellite.settings.store / "inbox/field.npy", tiny_cube())
-    serve_in_real_time(satellite.settings, Silence(), print, LinkSettings(), None, should_stop)
-    assert (before[0], set(before[1:]) <= {b"WATCHDOG=1"}, during) == (b"READY=1", True, [])
+    upload, ground, log = sign_model(new, satellite.key, 1), Ground(), []
+    service = Service(
+        satellite.settings, FileStorage(satellite.settings.image), Clock(), log.append, settle=0
+    )
+    real_time.serve_in_real_time(service, ground, lambda: ground.turns > 8)
+    assert (log[-1].event.kind, log[-1].event.model != new.id) == ("product-ready", True)
+    assert service.bootloader.on_trial, "the old model's work passed the new one's trial"

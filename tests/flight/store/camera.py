@@ -5,7 +5,6 @@ import io
 import numpy as np
 
 from orbayes.flight import classify, read_product
-from orbayes.flight.store.store import Store
 
 
 def npy_bytes(cube):
@@ -22,7 +21,3 @@ def kept(satellite):
 
 def is_map_of(product, model, cube):
     return np.array_equal(read_product(product).labels, classify(model, cube).labels)
-
-
-def bare_store(folder, log, **options):
-    return Store(folder, log.append, lambda: 0.0, **{"quota": 2**30, "largest_product": 2000, **options})

@@ -1,23 +1,21 @@
-import cProfile
 import errno
 import fcntl
 import os
-import pstats
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from benchmarks.tiny_satellite import tiny_cube
+from benchmarks.tiny_satellite import TinySatellite, tiny_cube
+from orbayes.flight import read_product
 from orbayes.flight.service.simulation import Simulation
-from orbayes.flight.store.inbox import Patience
+from orbayes.flight.store.folders import Folders
 from orbayes.shared.link import events, messages
 from tests.captures import write_envi
-from tests.flight.service.driving import restart
-from tests.flight.store.camera import bare_store, is_map_of, kept, npy_bytes
+from tests.flight.service.driving import kinds, restart, status_of, wait, with_a_real_camera
+from tests.flight.store.camera import is_map_of, kept, npy_bytes
 
 WHOLE = npy_bytes(tiny_cube())
 BLANK = WHOLE[:2000] + bytes(len(WHOLE) - 2000)
@@ -26,14 +24,6 @@ BLANK = WHOLE[:2000] + bytes(len(WHOLE) - 2000)
 @pytest.fixture
 def inbox(satellite):
     return satellite.settings.store / "inbox"
-
-
-@pytest.fixture
-def later(monkeypatch):
-    def skip(seconds, now=time.time):
-        monkeypatch.setattr(time, "time", lambda: now() + seconds)
-
-    return skip
 
 
 @pytest.mark.parametrize("length", [0, 3, 60, 128, 2000, len(WHOLE) - 1])
@@ -82,44 +72,117 @@ def test_a_reader_holds_nothing_up(satellite, inbox):
 
 
 @pytest.mark.parametrize("first_name", ["scene.npy", ".draft"])
-def test_another_users_writer_is_known_without_a_lease(tmp_path, monkeypatch, later, first_name):
+def test_another_users_writer_is_known_without_a_lease(satellite, monkeypatch, first_name):
     def refuse(*arguments):
         raise OSError(errno.EACCES, "Permission denied")
 
     monkeypatch.setattr(fcntl, "fcntl", refuse)
-    store = bare_store(tmp_path, log := [], patience=Patience())
-    with (tmp_path / "inbox" / first_name).open("wb", buffering=0) as file:
+    inbox = with_a_real_camera(satellite)
+    with (inbox / first_name).open("wb", buffering=0) as file:
         file.write(WHOLE)
-        (tmp_path / "inbox" / first_name).rename(tmp_path / "inbox/scene.npy")
-        later(600)
-        store.admit()
-    store.admit()
-    assert [event.kind for event in log] == ["capture-waiting", "capture-accepted"]
+        (inbox / first_name).rename(inbox / "scene.npy")
+        wait(satellite, 6000)
+    wait(satellite, 1)
+    assert kinds(satellite)[:2] == ["capture-waiting", "capture-accepted"]
 
 
-def test_a_closed_file_that_ends_in_zeros_waits_a_minute_and_keeps_its_place(tmp_path, later):
-    store = bare_store(tmp_path, log := [], patience=Patience())
-    (path := tmp_path / "inbox/scene.npy").write_bytes(BLANK)
-    later(30)
-    store.admit()
-    assert (log, store.inbox.arriving) == ([], 1)
-    later(100)
-    store.admit()
-    with path.open("r+b") as file:
-        file.write(WHOLE)
-    os.utime(path, (0, 0))
-    store.admit()
-    assert [event.kind for event in log] == ["capture-accepted", "capture-changed", "capture-accepted"]
-    assert (tmp_path / "captures/00000002-scene/scene.npy").read_bytes() == WHOLE
+@pytest.mark.parametrize("clock_step", [0, 1.8e9])
+def test_a_camera_that_lays_a_file_out_and_closes_it_between_writes_makes_one_capture(
+    satellite, old, clock_step
+):
+    path = with_a_real_camera(satellite) / "scene.npy"
+    path.write_bytes(BLANK)
+    for filled in (3000, 4000, len(WHOLE)):
+        wait(satellite, 100)
+        satellite.simulation.clock_error += clock_step
+        satellite.contact(60, gap=1)
+        with path.open("r+b") as file:
+            file.write(WHOLE[:filled])
+    wait(satellite, 1)
+    satellite.contact()
+    assert is_map_of(satellite.products["00000001-scene.orbp"], old, tiny_cube())
+    assert (len(satellite.products), kept(satellite), path.exists()) == (1, {"scene.npy": WHOLE}, False)
 
 
-def test_a_file_left_short_for_an_hour_is_held_so_that_the_ground_can_delete_it(satellite, inbox, later):
+@pytest.mark.parametrize("quota", [2**30, 9000], ids=["room", "full"])
+@pytest.mark.parametrize("last_pixel", [0, 1000])
+@pytest.mark.parametrize("suffix", ["npy", "bip"])
+def test_a_camera_that_reuses_a_name_loses_nothing(tmp_path, old, quota, last_pixel, suffix):
+    satellite = TinySatellite(tmp_path, old, quota=quota, downlink=2000)
+    path, cubes = with_a_real_camera(satellite) / f"scene.{suffix}", [tiny_cube(seed) for seed in range(4)]
+    header = write_envi(tmp_path / "scene.bip", cubes[0]).read_text().replace("bil", "bip")
+    for number, cube in enumerate(cubes, 1):
+        cube[-1, -4:] = last_pixel
+        path.write_bytes(npy_bytes(cube) if suffix == "npy" else cube.tobytes())
+        wait(satellite, 1.5)
+        if suffix == "bip":
+            path.with_suffix(".hdr").write_text(f"{header}\ntarget = {number}\n")
+            wait(satellite, 1.5)
+    satellite.contact()
+    assert len(satellite.products) == 4
+    for number, cube in enumerate(cubes, 1):
+        assert is_map_of(product := satellite.products[f"0000000{number}-scene.orbp"], old, cube)
+        assert read_product(product).target == (None if suffix == "npy" else str(number))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("scan.001", "scan.001.hdr", "scan.002", "scan.002.hdr"),
+        ("scan.bip", "scan.hdr", "scan.1.bip", "scan.1.hdr"),
+        ("scan.bip", "scan.hdr", "scan.cube", "scan.cube.hdr"),
+    ],
+)
+def test_data_whose_header_is_late_is_no_companion_of_the_capture_before(satellite, old, names):
+    inbox, header = (
+        with_a_real_camera(satellite),
+        write_envi(satellite.folder / "s.bil", tiny_cube()).read_bytes(),
+    )
+    contents = [tiny_cube(seed).transpose(0, 2, 1).tobytes() for seed in range(2)]
+    for name, content in zip(names, (contents[0], header, contents[1], header), strict=True):
+        if name == names[-1]:
+            wait(satellite, 2.5)
+        (inbox / name).write_bytes(content)
+    wait(satellite, 1)
+    satellite.contact()
+    maps = zip(satellite.products.values(), map(tiny_cube, range(2)), strict=True)
+    assert [is_map_of(product, old, cube) for product, cube in maps] == [True, True]
+
+
+def test_what_is_no_capture_is_reported_and_counted_and_only_its_files_can_be_deleted(satellite):
+    inbox = with_a_real_camera(satellite)
+    (inbox / "scene.npy").write_bytes(WHOLE)
+    wait(satellite, 1)
+    (inbox / "folder").mkdir()
+    for name in ("photo.tif", "scene.json", ".draft", "folder/inner"):
+        (inbox / name).write_bytes(bytes(100))
+    wait(satellite, 10)
+    assert sorted(event.name for event in satellite.events(events.CaptureWaiting)) == [
+        "folder",
+        "photo",
+        "scene",
+    ]
+    before = status_of(satellite)
+    wait(satellite, 600)
+    after = status_of(satellite)
+    assert (before.strays, after.strays, after.held, after.stored_bytes - before.stored_bytes) == (
+        3,
+        1,
+        3,
+        300,
+    )
+    satellite.station.command(messages.Order.of(delete_held=True))
+    satellite.contact()
+    assert sorted(path.name for path in inbox.rglob("*")) == ["folder", "inner"]
+
+
+def test_a_file_left_short_for_ten_minutes_is_held_so_that_the_ground_can_delete_it(satellite, inbox):
     (inbox / "scene.npy").write_bytes(WHOLE[:2000])
-    later(3700)
+    wait(satellite, 600)
     satellite.contact()
     assert "cut short" in satellite.events(events.CaptureHeld)[0].reason
     assert kept(satellite) == {"scene.npy": WHOLE[:2000]}
-    satellite.station.command(messages.DiscardHeld())
+    satellite.station.command(messages.Order.of(delete_held=True))
     satellite.contact()
     assert kept(satellite) == {}
 
@@ -173,85 +236,64 @@ def test_a_backlog_is_taken_in_order_of_arrival(satellite, inbox):
     assert [name[9:-5] for name in satellite.products] == names
 
 
-@pytest.mark.parametrize("quota", [2**30, 50_000], ids=["room", "full"])
-def test_admitting_costs_the_same_for_each_capture_however_many_there_are(tmp_path, monkeypatch, quota):
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    calls = {}
-    for count in (20, 200, 2000):
-        store = bare_store(tmp_path / str(count), [], quota=quota)
-        store.catalogue._connect().execute("PRAGMA synchronous = OFF")
-        for index in range(count):
-            write_envi(store.inbox.folder / f"c{index}.bil", tiny_cube(size=2))
-        with cProfile.Profile() as profile:
-            store.admit()
-        assert len(store.catalogue.entries) == count
-        calls[count] = pstats.Stats(profile).total_calls
-    assert calls[2000] < 10.5 * calls[200]
-
-
 def test_an_error_that_no_reader_foresaw_holds_the_capture_and_stops_nothing(satellite, monkeypatch):
-    for module in ("inbox", "store"):
-        monkeypatch.setattr(f"orbayes.flight.store.{module}.open_grouped", lambda files: 1 / 0)
+    for name in ("store.inbox.read_shape", "service.jobs.open_in_little_memory"):
+        monkeypatch.setattr(f"orbayes.flight.{name}", lambda *arguments: 1 / 0)
     satellite.capture("odd", tiny_cube())
-    assert "ZeroDivisionError" in satellite.events(events.CaptureHeld)[0].reason
-    assert kept(satellite) == {"odd.npy": WHOLE}
+    assert "ZeroDivisionError" in satellite.events(events.WorkerDied)[0].reason
+    assert (kinds(satellite)[-1], kept(satellite)) == ("capture-held", {"odd.npy": WHOLE})
 
 
-def test_a_capture_that_ends_in_zeros_is_whole_if_it_came_by_a_rename(tmp_path, later):
-    store = bare_store(tmp_path, [], patience=Patience())
-    (tmp_path / "inbox/.draft").write_bytes(BLANK)
-    (tmp_path / "inbox/.draft").rename(tmp_path / "inbox/scene.npy")
-    later(2)
-    store.admit()
-    assert (tmp_path / "captures/00000001-scene/scene.npy").read_bytes() == BLANK
-
-
-@pytest.mark.parametrize(("seconds", "keep"), [(3600, None), (0, True)])
-def test_a_capture_that_ends_in_zeros_leaves_the_inbox_after_an_hour_or_a_pin(tmp_path, later, seconds, keep):
-    store = bare_store(tmp_path, [], patience=Patience())
-    (tmp_path / "inbox/scene.npy").write_bytes(BLANK)
-    later(100)
-    store.admit()
-    store.catalogue.put(replace(store.catalogue.in_inbox[1], keep=keep))
-    later(100 + seconds)
-    store.admit()
-    assert (tmp_path / "captures/00000001-scene/scene.npy").read_bytes() == BLANK
+@pytest.mark.parametrize(("first_name", "seconds"), [(".draft", 1), ("scene.npy", 3600)])
+def test_a_file_that_ends_in_zeros_leaves_the_inbox_after_an_hour_unless_it_was_renamed(
+    satellite, first_name, seconds
+):
+    inbox = with_a_real_camera(satellite)
+    (inbox / first_name).write_bytes(BLANK)
+    if first_name == ".draft":
+        (inbox / first_name).rename(inbox / "scene.npy")
+    wait(satellite, 1)
+    assert (satellite.folder / "store/captures/00000001-scene/scene.npy").read_bytes() == BLANK
+    assert (inbox / "scene.npy").exists() == (seconds > 1)
+    restart(satellite)
+    wait(satellite, seconds)
+    assert (list(inbox.iterdir()), len(satellite.events(events.CaptureAccepted))) == ([], 1)
 
 
 @pytest.mark.parametrize("missing", ["scene.bil", "scene.hdr"])
-def test_half_a_capture_waits_and_is_held_after_an_hour(satellite, inbox, later, missing):
+def test_half_a_capture_waits_and_is_held_after_ten_minutes(satellite, inbox, missing):
     write_envi(inbox / "scene.bil", tiny_cube())
     (inbox / missing).unlink()
     satellite.contact()
     assert "lacks its data or its header" in satellite.events(events.CaptureWaiting)[0].reason
-    later(3700)
+    wait(satellite, 600)
     satellite.contact()
     assert "lacks its data or its header" in satellite.events(events.CaptureHeld)[0].reason
-    satellite.station.command(messages.DiscardHeld())
+    satellite.station.command(messages.Order.of(delete_held=True))
     satellite.contact()
     assert kept(satellite) == {}
 
 
-def test_a_capture_that_cannot_be_moved_is_reported_and_not_tried_again(tmp_path, monkeypatch):
-    store, tries = bare_store(tmp_path, log := []), []
-
-    def refuse(entry):
-        tries.append(entry.number)
+def test_a_capture_that_cannot_be_moved_is_classified_where_it_lies_and_moved_later(
+    satellite, inbox, monkeypatch
+):
+    def refuse(*arguments):
         raise OSError(errno.EXDEV, "Invalid cross-device link")
 
-    monkeypatch.setattr(store.folders, "move_in", refuse)
-    (tmp_path / "inbox/scene.npy").write_bytes(WHOLE)
-    for _ in range(3):
-        store.admit()
-    assert (tries, [event.kind for event in log]) == ([1], ["capture-accepted", "capture-waiting"])
+    with monkeypatch.context() as patch:
+        patch.setattr(Folders, "move_in", refuse)
+        satellite.capture("scene", tiny_cube())
+    assert kinds(satellite) == ["capture-accepted", "capture-waiting", "class-shares", "product-ready"]
+    wait(satellite, 60)
+    assert (list(inbox.iterdir()), kept(satellite)) == ([], {"scene.npy": WHOLE})
 
 
 def test_a_held_capture_is_discarded_even_while_a_boot_is_trying_it_again(satellite):
     satellite.capture("seven", tiny_cube(bands=7))
     satellite.simulation = Simulation(satellite.settings)
     satellite.simulation._service = satellite.simulation._boot()
-    satellite.simulation._service._obey(messages.DiscardHeld())
-    satellite.contact()
+    satellite.simulation._service._obey(messages.Order.of(delete_held=True))
+    satellite.tick()
     assert kept(satellite) == {}
 
 

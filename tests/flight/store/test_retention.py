@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from benchmarks.tiny_satellite import TinySatellite, tiny_cube, tiny_model
-from orbayes.flight.service import classifying
+from orbayes.flight.service import jobs
+from orbayes.flight.store.store import Store
 from orbayes.shared.link import events, messages
 from orbayes.shared.link.frames import Apid
 from tests.flight.service.driving import restart, send, signed
@@ -48,15 +49,14 @@ def test_the_oldest_acknowledged_capture_goes_when_its_room_is_needed_and_no_soo
 
 
 @pytest.mark.parametrize("room", [0, 3, 7])
-def test_a_backlog_beyond_the_quota_is_classified_where_it_lies(tmp_path, old, room):
+def test_a_backlog_beyond_the_quota_is_kept_and_classified(tmp_path, old, room):
     satellite = TinySatellite(tmp_path, old, quota=(room * 64 + 63) * 1100, downlink=3000)
     cubes = [tiny_cube(seed, size=64) for seed in range(8)]
     for seed, cube in enumerate(cubes):
         np.save(tmp_path / f"store/inbox/c{seed}.npy", cube)
     restart(satellite)
     assert len(satellite.events(events.ProductReady)) == len(kept(satellite)) == 8
-    assert len(satellite.events(events.StoreFull)) == len(list((tmp_path / "store/inbox").iterdir())) > 0
-    assert satellite.idle.stored_bytes <= satellite.settings.quota
+    assert len(satellite.events(events.StoreFull)) == 8 - room
     restart(satellite)
     satellite.contact()
     assert all(is_map_of(satellite.products[f"0000000{n + 1}-c{n}.orbp"], old, cubes[n]) for n in range(8))
@@ -88,7 +88,7 @@ def test_kept_captures_leave_the_camera_room_on_a_disk_smaller_than_the_quota(sa
 
 def test_only_a_signed_command_deletes_a_capture_and_its_product_still_comes_down(satellite):
     satellite.capture("field", tiny_cube())
-    command = signed(satellite, messages.DeleteCaptures((1,)))
+    command = signed(satellite, messages.Order.of(delete=1))
     send(satellite, Apid.COMMAND, command[:-1] + bytes([command[-1] ^ 1]))
     assert list(kept(satellite)) == ["field.npy"]
     send(satellite, Apid.COMMAND, command)
@@ -100,8 +100,11 @@ def test_only_a_signed_command_deletes_a_capture_and_its_product_still_comes_dow
 
 
 @pytest.mark.parametrize("place", ["inbox", "captures/00000001-scene"])
-def test_a_receipt_does_not_stand_for_bytes_written_after_the_product(tmp_path, old, place):
-    satellite = with_room_for(0 if place == "inbox" else 1, tmp_path, old)
+def test_a_receipt_does_not_stand_for_bytes_written_after_the_product(
+    satellite, tmp_path, old, monkeypatch, place
+):
+    if place == "inbox":
+        monkeypatch.setattr(Store, "move_in", lambda store, entry: False)
     satellite.capture("scene", tiny_cube(0))
     np.save(path := tmp_path / "store" / place / "scene.npy", tiny_cube(1))
     os.utime(path, (0, 0))
@@ -111,14 +114,14 @@ def test_a_receipt_does_not_stand_for_bytes_written_after_the_product(tmp_path, 
 
 
 def test_a_capture_that_changes_while_it_is_classified_gives_no_mixed_map(satellite, old, monkeypatch):
-    def overtaken(model, capture, *arguments, real=classifying.write_product, **options):
-        monkeypatch.undo()
+    def overtaken(model, capture, *arguments, real=jobs.write_product, **options):
         made = real(model, capture, *arguments, **options)
-        np.save(capture.files[0], tiny_cube(1))
-        os.utime(capture.files[0], (0, 0))
+        if capture.files[0].stat().st_mtime:
+            np.save(capture.files[0], tiny_cube(1))
+            os.utime(capture.files[0], (0, 0))
         return made
 
-    monkeypatch.setattr(classifying, "write_product", overtaken)
+    monkeypatch.setattr(jobs, "write_product", overtaken)
     satellite.capture("scene", tiny_cube(0))
     satellite.contact()
     assert len(satellite.events(events.ProductReady)) == 1

@@ -145,13 +145,13 @@ def test_the_ground_deletes_the_captures_that_it_names_and_may_repeat_the_comman
     deleted = [event["number"] for event in contact("--delete '1, 3-4'")["events"] if "number" in event]
     assert (deleted, contact("--delete 1 --delete 3")["refusals"]) == ([1, 3, 4], [])
     assert [path.name for path in Path("store").rglob("*.npy")] == ["c2.npy"]
-    assert contact("--delete 5", status=1)["refusals"] == ["There is no capture 5: the last is 4."]
+    assert contact("--delete 5", status=1)["refusals"] == ["There is no capture 5 to delete: the last is 4."]
 
 
 @pytest.mark.parametrize("numbers", ["", "all", "4-2", "1-99999999", "1,,2", "-3"])
 def test_a_list_of_captures_that_is_not_one_is_refused_before_the_pass(numbers):
     line = f"contact --target true --key mission.key --out down --delete='{numbers}'"
-    assert "such as 3,12-15" in run(line, 2).stderr
+    assert "3,12-15" in run(line, 2).stderr
 
 
 def test_counter_0_is_signed_only_as_a_rollback():
@@ -251,3 +251,26 @@ def test_contact_lists_what_is_on_board_and_a_plan_fetches_from_it_once():
     run("sign plan.toml --key mission.key --counter 1 --out other.upload")
     replayed = contact("--send other.upload --list", status=1)
     assert ("replayed" in replayed["refusals"][0], replayed["products"]) == (True, [])
+
+
+def test_a_plans_verdict_goes_by_its_hash_whichever_station_sent_what():
+    for name, text in (("ours", "list = true"), ("theirs", "rule = []")):
+        Path(f"{name}.toml").write_text(text)
+        run(f"sign {name}.toml --key mission.key --counter 1 --out {name}.upload")
+    line = f"contact --target {shlex.quote(SERVE)} --key mission.key --latency 10ms"
+    assert facts(f"{line} --out there --send theirs.upload")["upload"] == "accepted"
+    assert facts(f"{line} --out here --send ours.upload", 1)["upload"] == "refused"
+    assert facts(f"{line} --out after-a-kill --send theirs.upload")["upload"] == "accepted"
+
+
+def test_serve_takes_its_limits_and_no_correction_from_its_options(monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        "orbayes.flight.commands.serve.Simulation.serve", lambda one, stream: seen.append(one._settings)
+    )
+    for options in ("", "--no-correction --job-memory 1MiB --job-time 2min"):
+        run(f"serve --image sat.img --trust mission.pub --store store --simulated {options}", program=flight)
+    assert [(one.correction, one.job_memory, one.job_time) for one in seen] == [
+        (True, 160 * 2**20, 1800),
+        (False, 2**20, 120),
+    ]

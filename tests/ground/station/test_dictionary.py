@@ -115,3 +115,9 @@ def test_the_dictionary_is_valid_by_the_xtce_schema(yamcs_events):
 def test_apids_that_cannot_be_used_are_refused(tmp_path, apids):
     result = CliRunner().invoke(ground, ["dictionary", "--out", tmp_path / "x.xml", "--apids", apids])
     assert (result.exit_code > 0, "APIDs" in result.stderr, list(tmp_path.iterdir())) == (True, True, [])
+
+
+def test_every_parameter_has_a_description():
+    parameters = etree.fromstring(make_xtce()).xpath("//*[local-name() = 'Parameter']")
+    assert [one.get("name") for one in parameters if not one.get("shortDescription")] == []
+    assert len(parameters) > 200

@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.tiny_satellite import TinySatellite, tiny_cube, tiny_model
 from orbayes.flight import read_product
-from orbayes.flight.service.old_journal import decode_old
 from orbayes.flight.service.simulation import Simulation
+from orbayes.flight.store.earlier import read_message
 from orbayes.ground.station.describing import describe_file
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.formats.keys import load_signing_key
@@ -41,9 +41,9 @@ def test_a_frozen_satellite_boots_carries_on_and_takes_a_frozen_upload(tmp_path)
 
 def test_a_frozen_event_means_what_it_did_and_the_old_link_is_refused_by_name():
     hail, *_, status, event = FrameReader().feed((SAMPLES / "link.frames").read_bytes())
-    assert decode_old(event.data) == events.Logged(300, 1.5, events.CaptureDrifted(12, "cloud", 0.5, 0.11))
+    assert read_message(event.data) == events.Logged(300, 1.5, events.CaptureDrifted(12, "cloud", 0.5, 0.11))
     for packet in (hail, status):
-        with pytest.raises(OrbayesError, match="link version 1, not 2"):
+        with pytest.raises(OrbayesError, match="link version 1, not 3"):
             decode(packet.data)
 
 

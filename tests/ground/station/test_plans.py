@@ -96,6 +96,7 @@ def test_sign_checks_the_classes_against_a_model_and_writes_nothing_for_a_bad_pl
             '[[rule]]\nsned = "map"\nkeep = "no"',
             r"(?s)rule\[1\].sned is not a key. Did you mean send\?.*true or",
         ),
+        ("[[rule]]\nspectra = 4", 'needs send = "map"'),
         ('[[rule]]\nsend = "sumary"', "Did you mean summary"),
         ('[rule]\nname = "a"', r"under \[\[rule\]\]"),
         ('[[rule]]\nname = "a"\ndelete = 3', "Move it to the top"),
@@ -125,9 +126,21 @@ def test_a_mistake_is_named_with_its_cure(text, message):
         read(text)
 
 
+@pytest.mark.parametrize("text", ["", "# rule = []", "from = 2027-03-01T12:00:00Z\ndelete = []\n[settings]"])
+def test_a_plan_that_would_do_nothing_is_not_signed(text):
+    read(text)
+    assert ("would do nothing" in run(SIGN, 1).output, Path("plan.upload").exists()) == (True, False)
+
+
+def test_the_frozen_plan_of_version_2_means_what_it_did():
+    plan = read_plan(SAMPLES / "plan-2.toml")
+    assert (plan.delete_held, plan.rules[0].spectra) == (True, 8)
+    assert plan.settings == {"correction": False, "job_memory": 2**26, "job_time": 3600}
+
+
 def test_a_newer_plan_is_refused_by_its_version():
-    with pytest.raises(NewerFormatError, match="plan format version 2"):
-        read("version = 2\nnew = 1")
+    with pytest.raises(NewerFormatError, match="plan format version 3"):
+        read("version = 3\nnew = 1")
 
 
 def test_dates_with_an_offset_in_quotes_or_in_neither_are_the_same_moment():

@@ -214,3 +214,18 @@ def test_an_upload_that_cannot_be_read_is_refused_before_the_mission(fly, tmp_pa
     with pytest.raises(OrbayesError, match="Cannot read the upload"):
         fly('[[upload]]\nfile = "."\nat = "1h"')
     assert not (tmp_path / "out").exists()
+
+
+def test_a_cut_in_a_classification_a_killed_worker_and_flips_in_the_store_lose_nothing(fly):
+    result = fly("""
+        capture = [{file = "scene.npy", name = "field", at = "1min", count = 3, every = "2min"}]
+        fault = [
+            {kind = "power-cut", in_job = true},
+            {kind = "worker-kill", at = "2min"},
+            {kind = "bit-flip", place = "store", at = "6min", bit = 999},
+            {kind = "power-cut", at = "7min"},
+        ]
+        expect = [{product = "field"}, {event = "worker-died"}, {event = "repaired"}]
+    """)
+    kinds = [seen.event.kind for seen in result.record.events]
+    assert (failed(result), kinds[:3]) == ({}, ["booted", "capture-accepted", "booted"])

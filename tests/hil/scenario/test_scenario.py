@@ -37,6 +37,8 @@ def test_values_take_units_and_percentages(read):
 
 def test_an_expectation_of_no_refused_capture_guards_against_held_ones(read):
     assert read('[[expect]]\nno_event = "capture-refused"').expect[0].no_event == "capture-held"
+    with pytest.raises(OrbayesError, match="Write capture-held"):
+        read('version = 2\n[[expect]]\nno_event = "capture-refused"')
 
 
 def test_a_file_saved_on_windows_reads_the_same(read):
@@ -79,7 +81,7 @@ def test_a_file_saved_on_windows_reads_the_same(read):
         ('[[expect]]\nevent = "boted"', "expect[1].event: There is no event 'boted'. Did you mean booted?"),
         ('[[expect]]\nevent = "booted"\nwithin = "1h"', "within belongs to the expectation of a product"),
         ('[[expect]]\nby = "1h"', "exactly one of"),
-        ('[[fault]]\nkind = "powercut"', "'power-cut', 'bit-flip' or 'lost-pass'"),
+        ('[[fault]]\nkind = "powercut"', "'power-cut', 'bit-flip', 'lost-pass' or"),
         ('[[fault]]\nkind = "lost-pass"\nbit = 3', "bit belongs to a bit-flip"),
         ("[[upload]]", "either a model"),
         ("[[command]]\nfalse_alarm_rate = 1", "command[1].false_alarm_rate is 1"),
@@ -170,6 +172,11 @@ def test_the_frozen_sample_of_version_2_still_reads(read, tmp_path):
     assert (order.order, downlink.max_downlink) == (("a", "b"), 10**6)
 
 
+def test_the_frozen_sample_of_version_3_still_reads(read, tmp_path):
+    cut, flip, kill = read_scenario(shutil.copy(ROOT / "tests/samples/scenario-3.toml", tmp_path)).fault
+    assert (cut.in_job, flip.place, kill.kind) == (True, "store", "worker-kill")
+
+
 def test_a_newer_scenario_is_refused_by_its_version(read):
-    with pytest.raises(NewerFormatError, match="version 3"):
-        read("version = 3\nnovelty = true")
+    with pytest.raises(NewerFormatError, match="version 4"):
+        read("version = 4\nnovelty = true")

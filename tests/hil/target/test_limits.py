@@ -1,6 +1,7 @@
 """The limits themselves, on processes that are simpler than the flight software."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -15,7 +16,9 @@ from orbayes.hil.target.limits import Governor, Limits, memory_of
 
 @contextmanager
 def python_under(limits, code):
-    with subprocess.Popen(limits.wrap([sys.executable, "-S", "-c", code]), stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        limits.wrap([sys.executable, "-S", "-c", code]), stdout=subprocess.PIPE, process_group=0
+    ) as process:
         try:
             yield process
         finally:
@@ -34,6 +37,17 @@ def test_a_cpu_share_is_held_within_two_points_as_the_system_measures_it(share):
 
     assert used / seconds <= share + 0.02
     assert (used + queued) / seconds >= share - 0.02
+
+
+def test_the_share_covers_workers_living_and_dead():
+    work = "import os, time\nwhile os.fork(): os.wait()\nwhile time.process_time() < 0.1: pass"
+    with python_under(Limits(), work) as process:
+        governor, began = Governor(process.pid, 0.25), time.monotonic()
+        while (seconds := time.monotonic() - began) < 2:
+            time.sleep(governor.steer())
+        used = sum(psutil.Process(process.pid).cpu_times()[:4])
+        os.killpg(process.pid, signal.SIGKILL)
+    assert used <= 0.25 * seconds + 0.05
 
 
 def test_idle_time_cannot_be_saved_up_for_a_burst():

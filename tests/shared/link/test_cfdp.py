@@ -3,11 +3,16 @@
 import io
 import random
 import struct
+from dataclasses import replace
+from functools import partial
+from itertools import product
 
+import fastcrc
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from spacepackets.cfdp import ChecksumType, ConditionCode
+from spacepackets.cfdp.pdu import PduHeader
 from spacepackets.cfdp.pdu.helper import PduFactory
 
 from orbayes.shared.link.cfdp.checksums import extend_checksum, file_checksum
@@ -15,7 +20,7 @@ from orbayes.shared.link.cfdp.outcomes import NotReceived, Received, Sent
 from orbayes.shared.link.cfdp.ranges import ByteRanges
 from orbayes.shared.link.cfdp.receiver import MOST_TRANSACTIONS
 from orbayes.shared.link.endpoint import Endpoint
-from orbayes.shared.link.frames import FrameReader
+from orbayes.shared.link.frames import RADIO_DATA_BYTES, FrameReader
 from orbayes.shared.link.messages import Link
 from orbayes.shared.link.settings import USUAL_LINK
 
@@ -270,3 +275,73 @@ def test_a_file_past_4_gib_is_sent_with_long_offsets(tmp_path):
     metadata, segment = (PduFactory.from_raw(*pdus_from(end, now)) for now in range(2))
     end.close()
     assert (metadata.file_size, segment.file_flag, segment.offset) == (2**32 + 5, 1, 0)
+
+
+def other_content(pdus):
+    """The same name, size and modular checksum, with two words exchanged."""
+    return [pdus[0], pdus[1], pdus[2][:11] + pdus[2][15:19] + pdus[2][11:15] + pdus[2][19:], *pdus[3:]]
+
+
+@pytest.mark.parametrize("is_first_whole", [False, True])
+@pytest.mark.parametrize(
+    ("second", "is_metadata_lost"),
+    [(other_content(transfer()), False), (other_content(transfer()), True), (transfer(), False)],
+)
+def test_a_transaction_number_may_be_used_again(second, is_metadata_lost, is_first_whole):
+    """The first Finished is never acknowledged. What is asked for is sent again."""
+    end, content = open_end(on_ground=False), b"".join(data[11:] for data in second[1:4])
+    answer(transfer()[: 5 if is_first_whole else 3], end)
+    outcomes, _ = answer([*second[is_metadata_lost:], *second[:2], second[4]], end)
+    assert [outcome.content for outcome in outcomes] == [content]
+
+
+def sending():
+    end = open_end(on_ground=False)
+    end.tune(Link(1e6, 1e6, 0.01))
+    end.sender.offer({"file": CONTENT})
+    sent = [data for step in range(9) for data in pdus_from(end, step / 1000)]
+    return end, partial(pdu, flags=TO_SENDER, number=sent[0][9], entities=(2, 1))
+
+
+@pytest.mark.parametrize(("finished", "is_delivered"), [(FINISHED, True), (b"\x05\x06", False)])
+def test_a_finished_with_the_last_byte_of_our_number_counts_unless_it_says_incomplete(finished, is_delivered):
+    end, reply = sending()
+    end.receive(reply(finished), 0.01)
+    assert [outcome == Sent("file") for outcome in end.outcomes()] == [is_delivered]
+
+
+@pytest.mark.parametrize(("is_acknowledged", "most"), [(True, 2), (False, 40)])
+def test_an_eof_is_repeated_ever_more_seldom_and_once_acknowledged_never_alone(is_acknowledged, most):
+    (end, reply), sent = sending(), [None]
+    for step in range(1, 4000):
+        if is_acknowledged and (step == 1 or sent[-1] == 4):
+            end.receive(reply(EOF_ACK), step / 100)
+            sent.append(None)
+        sent += [data[12] for data in pdus_from(end, step / 100)]
+    assert 0 < sent.count(4) <= most
+    assert not is_acknowledged or sent.count(7) == sent.count(4)
+
+
+@pytest.mark.parametrize("width", range(1, 9))
+@pytest.mark.parametrize("has_crc", [False, True])
+def test_ids_and_numbers_of_every_width_are_taken_with_or_without_a_crc(width, has_crc):
+    def rewritten(data):
+        start = bytes([data[0] | 2 * has_crc]) + (len(data) - 7 + 2 * has_crc).to_bytes(2)
+        whole = (
+            start + bytes([0x11 * (width - 1)]) + b"".join(n.to_bytes(width) for n in data[4:7]) + data[7:]
+        )
+        return whole + fastcrc.crc16.ibm_3740(whole).to_bytes(2) * has_crc
+
+    pdus = list(map(rewritten, transfer()))
+    damaged = pdus[1][:-9] + b"?" + pdus[1][-8:]
+    assert answer([pdus[0], *[damaged] * has_crc, *pdus[1:]])[0] == WHOLE
+
+
+def test_with_the_setting_every_pdu_has_a_crc_that_spacepackets_accepts_and_fits_a_frame():
+    ends = [open_end(on_ground, replace(USUAL_LINK, pdu_crc=True)) for on_ground in (True, False)]
+    ends[0].sender.offer({"file": CONTENT})
+    for now, (source, destination) in product(range(9), (ends, ends[::-1])):
+        for data in pdus_from(source, now):
+            assert PduHeader.unpack(data).verify_length_and_checksum(data) == len(data) <= RADIO_DATA_BYTES
+            assert (data[0] & 2, destination.receive(data, now)) == (2, True)
+    assert [outcome for end in ends[::-1] for outcome in end.outcomes()] == DELIVERED_ONCE

@@ -68,7 +68,7 @@ def test_any_bytes_decode_or_are_refused(code, body):
 
 def test_fields_are_big_endian_and_of_fixed_width_and_text_has_its_length_first():
     logged = events.Logged(258, 1.5, events.ProductDeleted(7, "é"))
-    assert encode(logged) == bytes.fromhex("02 1f 00000102 3ff8000000000000 31 0000000000000007 0002 c3a9")
+    assert encode(logged) == bytes.fromhex("03 1f 00000102 3ff8000000000000 31 0000000000000007 0002 c3a9")
 
 
 def test_a_hail_asks_for_the_events_that_lie_near_the_first():
@@ -78,8 +78,8 @@ def test_a_hail_asks_for_the_events_that_lie_near_the_first():
 def test_an_idle_without_end_and_a_newer_version():
     data = encode(test_channel.Idle(math.inf))
     assert decode(data).until == math.inf
-    with pytest.raises(NewerFormatError, match="version 3"):
-        decode(b"\x03" + data[1:])
+    with pytest.raises(NewerFormatError, match="version 4"):
+        decode(b"\x04" + data[1:])
 
 
 @pytest.mark.parametrize("arguments", [(0, 1200), (1200, math.nan), (1200, 1200, -1)])

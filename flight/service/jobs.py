@@ -1,0 +1,212 @@
+"""The worker's jobs, which are all that opens pixel data. They change nothing but the scratch folder."""
+
+import errno
+import itertools
+import tempfile
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from orbayes.flight.core.capture import Capture
+from orbayes.flight.core.downlink import write_product
+from orbayes.flight.core.headers import open_in_little_memory
+from orbayes.flight.core.model import Model
+from orbayes.flight.core.product import Product, read_product
+from orbayes.flight.core.raw import read_raw, write_raw
+from orbayes.flight.service import targets
+from orbayes.flight.service.rules import (
+    Decision,
+    decide,
+    default_rules,
+    parts_to_send,
+    percent,
+    product_to_send,
+    share_of,
+)
+from orbayes.flight.service.settings import Settings
+from orbayes.flight.store.captures import Entry, Owed
+from orbayes.flight.store.inbox import NO_CAPTURE
+from orbayes.flight.worker import Died
+from orbayes.shared.errors import NewerFormatError, OrbayesError
+from orbayes.shared.files import write_whole
+from orbayes.shared.formats.envi import captures_among
+from orbayes.shared.formats.plan import Rule
+from orbayes.shared.link import events
+from orbayes.shared.link.cfdp.outcomes import Content, open_content
+from orbayes.shared.link.messages import receipt
+
+_USUAL_FALSE_ALARM_RATE = 0.01  # at which a product's novel share is counted, unless the ground sets one
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_ALARMS = {
+    "unfamiliar": "nothing like the training data",
+    "other units": "values that seem to be in other units",
+}
+_MOST_SHARES = 24  # in an event, which must fit one frame
+_MOST_SUMMARY_BYTES = 240
+
+
+@dataclass(frozen=True)
+class Classified:
+    """What is to be kept and told of a capture.
+
+    Attributes
+    ----------
+    product, content
+        None if a rule wants no product. The content is bytes if the disk had no room for it.
+    costs
+        For the event ``product-ready``: the model, the novel share, the seconds and the arena.
+    """
+
+    product: Owed | None
+    content: Content
+    raw: tuple[Owed, ...]
+    keep: bool | None
+    unsure: bool
+    facts: dict[str, Any]
+    news: list[events.Event]
+    costs: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Job:
+    """A capture's `paths`, and all else that a worker needs. It writes in the folder `scratch`."""
+
+    entry: Entry
+    paths: list[Path]
+    scratch: Path
+    settings: Settings
+    rules: tuple[Rule, ...]
+    facts: Mapping[str, Any]
+
+    def classify(self, model: Model, budget: int) -> Classified:
+        """Make a product of at most `budget` bytes, and cut it as the rules say."""
+        try:
+            self.scratch.mkdir(parents=True)
+            return self._classify(model, budget)
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+        # Only a product can earn the receipt that frees a full disk, so it is made wherever there is room.
+        with tempfile.TemporaryDirectory(prefix="orbayes-") as elsewhere:
+            done = replace(self, scratch=Path(elsewhere))._classify(model, budget)
+            with open_content(done.content) as file:
+                return replace(done, content=file.read())
+
+    def compress(self, fetch: Owed, nodata: float | None) -> tuple[Owed, Path]:
+        assert fetch.part
+        self.scratch.mkdir(parents=True)
+        write_raw(self._open(), out := self.scratch / fetch.name, **fetch.part._asdict(), nodata=nodata)
+        return _made(fetch, out), out
+
+    def _open(self) -> Capture:
+        if not (found := captures_among(path for path in self.paths if path.exists())):
+            raise OrbayesError(f"{NO_CAPTURE} Delete it.")
+        return open_in_little_memory(found[0], self.scratch)
+
+    def _classify(self, model: Model, budget: int) -> Classified:
+        entry, settings, out = self.entry, self.settings, self.scratch / "product.orbp"
+        threshold = _unknown_above(model, settings.false_alarm_rate)
+        made = write_product(
+            model,
+            self._open(),
+            out,
+            downlink=budget,
+            memory=settings.memory,
+            threads=settings.threads,
+            unknown_above=threshold,
+            correction=settings.correction,
+            spectra=settings.spectra,
+            store_projection=False,  # the store's quota leaves no room for it
+        )
+        try:
+            model.verify()
+        except OrbayesError as error:
+            raise Died("The model in its memory changed.") from error
+        product, facts, change = read_product(content := out.read_bytes()), dict[str, Any](), None
+        if look := targets.look_at(product, entry.number, settings.cloud_classes):
+            name = targets.fact_name(product.target)
+            change, looks = targets.compare(look, [targets.Look(**one) for one in self.facts.get(name, ())])
+            facts[name] = list(map(vars, looks))
+        limit = (_USUAL_FALSE_ALARM_RATE if threshold is None else settings.false_alarm_rate) + settings.drift
+        rules = (*self.rules, *(default_rules(limit) if model.has_novelty else ()))
+        rule = (decision := decide(rules, product, change.share if change else None)).rule
+        raw, sent = _raw_data(entry, rule, product), product_to_send(rule, content)
+        if sent is not None and sent is not content:
+            write_whole(out, sent, overwrite=True)
+        news = [_shares(entry, product, change), *_verdicts(entry, decision, raw)]
+        if unsure := (novel := max(made.novel_share or 0.0, made.unknown_share)) > limit:
+            news.append(events.CaptureDrifted(entry.number, entry.name, novel, limit))
+        owed = None if sent is None else _made(entry.new_product(rule.priority if rule else 0), out)
+        costs = product.model_id, made.novel_share, made.seconds, made.arena_bytes
+        return Classified(owed, out, raw, rule.keep if rule else None, unsure, facts, news, costs)
+
+
+def is_intact(owed: Owed, content: Content) -> bool:
+    """Whether a file is still as it was made. One that was found on the disk must pass its own check."""
+    try:
+        if not owed.receipt:
+            return bool((read_raw if owed.part else read_product)(content))
+        with open_content(content) as file:
+            return receipt(owed.name, file).hex() == owed.receipt
+    except (OrbayesError, OSError) as error:
+        return isinstance(error, NewerFormatError)
+
+
+def _made(owed: Owed, path: Path) -> Owed:
+    with path.open("rb") as file:
+        return owed._replace(size=path.stat().st_size, receipt=receipt(owed.name, file).hex(), attempts=0)
+
+
+def _unknown_above(model: Model, false_alarm_rate: float) -> float | None:
+    """The rate outlives the model that it was set for. One with no threshold for it keeps its default."""
+    with suppress(OrbayesError):
+        return model.novelty_threshold(false_alarm_rate) if false_alarm_rate else None
+    return None
+
+
+def _raw_data(entry: Entry, rule: Rule | None, product: Product) -> tuple[Owed, ...]:
+    if rule is None:
+        return ()
+    priority = rule.priority if rule.raw_priority is None else rule.raw_priority
+    tags = (f"rule-{index:02}" if rule.strips > 1 else "rule" for index in itertools.count(1))
+    return tuple(
+        entry.new_fetch(next(tags), part, priority, rule.name) for part in parts_to_send(rule, product)
+    )
+
+
+def _shares(entry: Entry, product: Product, change: targets.Change | None) -> events.ClassShares:
+    counted = sorted(zip(product.counts, product.classes, strict=True), key=lambda pair: -pair[0])
+    largest = [(known, share_of(count, product)) for count, known in counted[:_MOST_SHARES] if count]
+    unknown = share_of(product.unknown_count, product)
+    words = (
+        [f"{percent(change.share)} changed since capture {change.since}"] if change and change.share else []
+    )
+    words += [_ALARMS[verdict]] if (verdict := product.findings.verdict) in _ALARMS else []
+    named = [("unknown", unknown), *((known.name, share) for known, share in largest)]
+    words += [f"{name} {percent(share)}" for name, share in sorted(named, key=lambda pair: -pair[1]) if share]
+    while len(words) > 1 and len(", ".join(words).encode()) > _MOST_SUMMARY_BYTES:
+        words.pop()
+    return events.ClassShares(
+        entry.number,
+        entry.name,
+        product.target or "",
+        product.time or "",
+        tuple(known.id for known, _ in largest),
+        tuple(round(share, 6) for _, share in largest),
+        round(unknown, 6),
+        change.share if change else None,
+        ", ".join(words)[:_MOST_SUMMARY_BYTES] or "no data",
+    )
+
+
+def _verdicts(entry: Entry, decision: Decision, raw: tuple[Owed, ...]) -> list[events.Event]:
+    told: list[events.Event] = [
+        events.PlanWarning(f"Capture {entry.number}: {warning}") for warning in decision.warnings
+    ]
+    if rule := decision.rule:
+        about = entry.number, entry.name, rule.name
+        told += [events.Alert(*about, decision.reason)] * rule.alert
+        told.append(events.RuleMatched(*about, str(rule.send), rule.priority, decision.reason, len(raw)))
+    return told

@@ -97,6 +97,7 @@ typedef struct {
     float strength;
     float error_rate;  /* 0: trust the probabilities. Otherwise trust the top class, wrong this often. */
     float temperature; /* calibrates the smoothed beliefs; 0.05 to 20 */
+    uint8_t rare[32];  /* a bit for each class, from the lowest: its sure pixels are left as they are */
 } orb_smoothing;
 
 /* Class weights for a rectangle of the scene. Ranges are half-open; overlapping priors multiply. */

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight.core._native import ffi, lib
-from orbayes.flight.core.settings import FACTORS, Prior, Smoothing, factor_table
+from orbayes.flight.core.settings import FACTORS, Prior, Smoothing, factor_table, rare_bits
 from orbayes.shared.errors import BudgetError, FileFormatError, NewerFormatError, OrbayesError
 
 DEFAULT_MEMORY = 4 * 2**20
@@ -125,6 +125,7 @@ class Options:
             "strength": smoothing.strength,
             "error_rate": smoothing.error_rate or 0,
             "temperature": smoothing.temperature,
+            "rare": rare_bits(smoothing),
         }
         self.c.priors, self.c.prior_count = self._priors, len(priors)
         self.c.probabilities = bool(probabilities)

@@ -163,4 +163,5 @@ def _smoothing_from(c: Any) -> Smoothing:
         None if table == usual else table,
         plain(c.error_rate) or None,
         plain(c.temperature),
+        tuple(np.flatnonzero(np.unpackbits(np.array(list(c.rare), np.uint8), bitorder="little")).tolist()),
     )

@@ -33,6 +33,8 @@ class Smoothing:
         If given, only each pixel's top class is trusted, as being wrong this often.
     temperature
         Calibration of the smoothed beliefs; above 1 softens them.
+    rare
+        Indices of classes whose sure pixels are left as they are, however lonely.
     """
 
     factor: str = "triplet"
@@ -41,6 +43,7 @@ class Smoothing:
     table: tuple[float, ...] | None = None
     error_rate: float | None = None
     temperature: float = 1.0
+    rare: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if self.factor not in FACTORS:
@@ -48,6 +51,9 @@ class Smoothing:
         _check_range("sweeps", self.sweeps, 0, MAX_SWEEPS)
         _check_range("strength", self.strength, 0, 16)
         _check_range("temperature", self.temperature, 0.05, 20)
+        object.__setattr__(self, "rare", tuple(self.rare))  # JSON gives a list
+        for index in self.rare:
+            _check_range("rare class", index, 0, lib.ORB_MAX_CLASSES - 1)
         if self.error_rate is not None:
             _check_range("error_rate", self.error_rate, 1e-6, 0.99)
         if self.factor != "none":
@@ -78,6 +84,10 @@ class Prior:
 
 def factor_table(smoothing: Smoothing) -> tuple[float, ...]:
     return _TABLES[smoothing.factor] if smoothing.table is None else tuple(smoothing.table)
+
+
+def rare_bits(smoothing: Smoothing) -> bytes:
+    return sum(1 << index for index in set(smoothing.rare)).to_bytes(32, "little")
 
 
 def _check_range(name: str, value: float, low: float, high: float) -> None:

@@ -130,7 +130,7 @@ def _identity(job: _Job, model: Model, inputs: Sequence[Path]) -> str:
     choices = {
         "files": [(path.name, path.stat().st_size) for path in inputs],
         "reading": {name: value for name, value in asdict(reading).items() if value is not None},
-        "smoothing": asdict(settings.smoothing or model.smoothing),
+        "smoothing": {k: v for k, v in asdict(settings.smoothing or model.smoothing).items() if v != ()},
         "priors": [(list(map(float, prior.weights)), prior.rows, prior.columns) for prior in settings.priors],
         "false_alarm_rate": settings.false_alarm_rate,
         **({"crs": job.files.crs} if job.files.crs else {}),

@@ -58,7 +58,7 @@ def changed_smoothing(own: Smoothing, changes: Mapping[str, Any]) -> Smoothing:
     if "factor" in changes:
         changes["factor"] = changes["factor"].lower()
     if own.factor == "none" or own.sweeps == 0 or own.strength == 0:
-        return replace(Smoothing(), **changes)
+        return replace(Smoothing(rare=own.rare), **changes)
     if changes.get("factor", own.factor) != own.factor:
         changes = {"table": None} | changes
     return replace(own, **changes)

@@ -17,7 +17,7 @@ from orbayes.flight.core.model import (
     MODEL_MAGIC,
     self_test_hash,
 )
-from orbayes.flight.core.settings import FACTORS, Smoothing, factor_table
+from orbayes.flight.core.settings import FACTORS, Smoothing, factor_table, rare_bits
 from orbayes.ground.model.layers import layer_section
 from orbayes.ground.model.network import FlightNetwork, NoveltyHead
 from orbayes.ground.model.quantise import LARGEST, IntegerNetwork, quantise
@@ -92,6 +92,8 @@ def _sections(network: FlightNetwork, integers: IntegerNetwork) -> bytes:
     if network.novelty and integers.whitening:
         sections += [_novelty(network.novelty, integers.whitened_step), layer_section(integers.whitening)]
     sections.append(section(b"band", band_bytes(network.description.bands)))
+    if network.smoothing.rare:
+        sections.append(section(b"rare", rare_bits(network.smoothing)))
     if network.reference:
         sections.append(section(b"refe", network.reference))
     thresholds = network.novelty.thresholds if network.novelty else ()

@@ -92,6 +92,9 @@ static orb_status read_novelty(orb_model *model, orb_model_parts *parts, orb_rea
 static orb_status read_sections(orb_model *model, orb_model_parts *parts, orb_reader *sections) {
     if (!read_shape(model, parts, orb_read_section(sections, "SHAP"))) return ORB_MALFORMED;
     if (!read_smoothing(&model->smoothing, orb_read_section(sections, "SMOO"))) return ORB_MALFORMED;
+    orb_reader rare = orb_optional_section(model->image, "rare");
+    for (size_t i = 0; i < sizeof model->smoothing.rare; i++)
+        model->smoothing.rare[i] = (uint8_t)orb_read_unsigned(&rare, 1);
     for (uint32_t i = 0; i < parts->layer_count; i++) {
         orb_status status = orb_read_layer(&parts->layers[i], orb_read_section(sections, "LAYR"),
                                            input_of(model, parts, i), &model->weight_count);

@@ -19,7 +19,7 @@ typedef struct {
 
 static pixel pixel_at(const orb_ring *ring, uint32_t row, uint32_t column) {
     orb_strip strip = orb_ring_strip(ring, row, column % 2);
-    return (pixel){strip.unary + column / 2, strip.messages + column / 2, strip.valid[column / 2] != 0};
+    return (pixel){strip.unary + column / 2, strip.messages + column / 2, strip.valid[column / 2] < 0};
 }
 
 static float *message(const orb_ring *ring, pixel to, size_t role, size_t k) {
@@ -47,7 +47,7 @@ static float expected(const float *factor, const float chance[ROLES]) {
 
 static void update_block(const orb_ring *ring, const pixel pixels[ROLES]) {
     uint32_t classes = ring->classes;
-    float (*incoming)[ROLES] = (float (*)[ROLES])ring->scratch;
+    float(*incoming)[ROLES] = (float(*)[ROLES])ring->scratch;
     for (size_t role = 0; role < ROLES; role++) {
         float sum = 0;
         for (size_t k = 0; k < classes; k++)

@@ -55,8 +55,8 @@ void orb_ring_admit(const orb_ring *ring, uint32_t row, orb_strip input, size_t 
         for (size_t i = 0, x = parity, count = ring->strip_width; i < count; i++, x += 2) {
             strip.novelty[i] = input.novelty[x];
             strip.valid[i] = valid[x];
-            strip.linked_right[i] = valid[x] & valid[x + 1];
-            strip.linked_up[i] = valid[x] & valid_above[i];
+            strip.linked_right[i] = -((valid[x] & valid[x + 1]) < 0);
+            strip.linked_up[i] = -((valid[x] & valid_above[i]) < 0);
         }
         ring->kernels->fill(strip.messages - WIDEST_LANES, 4 * ring->classes * pitch + WIDEST_LANES, 1);
     }

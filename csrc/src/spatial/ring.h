@@ -5,11 +5,13 @@
 #include "../arena.h"
 #include "../kernels/kernels.h"
 
+enum { UNLINKED = 1 }; /* a pixel with data that neither hears its neighbours nor speaks to them */
+
 /* Pixels side by side: a whole row, or its even or odd columns. Arrays over classes have a row each. */
 typedef struct {
     float *unary;
     float *novelty;
-    int32_t *valid; /* all ones where there is data */
+    int32_t *valid; /* all ones where there is data, or UNLINKED */
     int32_t *linked_right, *linked_up;
     float *messages; /* 4 * classes rows */
 } orb_strip;

@@ -6,6 +6,8 @@
 #include "unary.h"
 #include "triplet.h"
 
+#define SURE 0.8f
+
 void orb_smoother_lay_out(orb_smoother *smoother, const orb_options *options, uint32_t classes,
                           const orb_window *window, orb_arena *arena) {
     uint32_t width = window->width;
@@ -58,8 +60,27 @@ static const orb_row *finished(orb_smoother *smoother, uint32_t index) {
     return &smoother->row;
 }
 
+/* A rare thing may be one pixel wide, so its neighbours are no evidence against it. */
+static void spare_rare_pixels(orb_smoother *smoother) {
+    const orb_smoothing *smoothing = &smoother->options.smoothing;
+    size_t pitch = smoother->input_pitch;
+    for (size_t rare = 0; rare < smoother->classes; rare++) {
+        if (!(smoothing->rare[rare / 8] >> rare % 8 & 1)) continue;
+        for (size_t x = 0; x < smoother->window.width; x++) {
+            float *pixel = smoother->input.unary + x;
+            if (smoother->input.valid[x] >= 0 || !(pixel[rare * pitch] > SURE)) continue;
+            smoother->input.valid[x] = UNLINKED;
+            float top = f_log2(pixel[rare * pitch]);
+            for (size_t k = 0; k < smoother->classes; k++) /* which the temperature then undoes */
+                pixel[k * pitch] =
+                    f_exp2(f_max((f_log2(pixel[k * pitch]) - top) * smoothing->temperature, -100));
+        }
+    }
+}
+
 static const orb_row *advance(orb_smoother *smoother) {
     uint32_t newest = smoother->advanced++;
+    spare_rare_pixels(smoother);
     orb_ring_admit(&smoother->ring, newest, smoother->input, smoother->input_pitch);
     for (uint32_t stage = 0; stage <= smoother->ring.half_sweeps && stage < newest; stage++) {
         uint32_t row = newest - 1 - stage;

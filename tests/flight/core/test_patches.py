@@ -15,9 +15,11 @@ from orbayes.flight.core.calls import memory_storage, new_arena
 from orbayes.flight.core.downlink import classified
 from orbayes.shared import Band, FileFormatError
 from tests.captures import write_envi
-from tests.ground.maps.fields import SPECTRA, field_model
+from tests.ground.maps import fields
+from tests.ground.maps.fields import SPECTRA
 from tests.navigation import SLEWING
 
+MODEL = fields.field_model(rare=(2,))
 FLIGHT = replace(SLEWING, shape=(256, 256), frame_rate=6)
 
 
@@ -72,20 +74,20 @@ def bloom(tmp_path_factory):
 
 
 def product_of(capture, **options):
-    with classified(field_model(), capture, capture.files[0].parent, **options) as maps:
+    with classified(MODEL, capture, capture.files[0].parent, **options) as maps:
         return maps.product()
 
 
 def test_a_product_of_a_kilobyte_keeps_the_place_the_patches_and_every_rare_pixel(bloom):
     small, whole = (read_product(product_of(bloom, downlink=budget)) for budget in (1000, None))
     assert (small.map_scale > 4, whole.map_scale) == (True, 1)
-    assert whole.counts[2] > 90
+    assert whole.counts[2] > 110
     np.testing.assert_array_equal(small.labels == 2, whole.labels == 2)
     assert small.patches == whole.patches
     assert len(small.patches) == 8
     patch, line = small.patches[:2]
     assert (patch.label, patch.rows, patch.columns, patch.pixels) == (2, (100, 105), (30, 37), 35)
-    assert line.column - line.row == 180
+    assert (line.rows, line.columns) == ((20, 40), (200, 220))
     expected = np.ravel(FLIGHT.seen([102], [33]))
     np.testing.assert_allclose((patch.longitude, patch.latitude), expected, atol=3e-4)
 
@@ -93,14 +95,14 @@ def test_a_product_of_a_kilobyte_keeps_the_place_the_patches_and_every_rare_pixe
 def test_the_patches_of_any_class_do_not_depend_on_the_budget(bloom, tmp_path):
     found = []
     for budget in (220, None):
-        with classified(field_model(), bloom, tmp_path, downlink=budget) as maps:
+        with classified(MODEL, bloom, tmp_path, downlink=budget) as maps:
             found.append([maps.patches(label) for label in range(3)])
     assert found[0] == found[1]
     assert found[0][2] == read_product(product_of(bloom)).patches
 
 
 def test_no_budget_is_passed_and_no_pixel_is_falsely_rare(bloom):
-    labels = classify(field_model(), bloom).labels
+    labels = classify(MODEL, bloom).labels
     for budget in range(200, 1400, 37):
         content = product_of(bloom, downlink=budget)
         assert len(content) <= budget
@@ -110,7 +112,7 @@ def test_no_budget_is_passed_and_no_pixel_is_falsely_rare(bloom):
 
 def test_parts_are_left_out_on_request_and_the_quicklook_never_displaces_the_map(bloom, tmp_path):
     for budget in (700, 1100, 1500, 2500, 20_000):
-        with classified(field_model(), bloom, tmp_path, downlink=budget) as maps:
+        with classified(MODEL, bloom, tmp_path, downlink=budget) as maps:
             full, bare = read_product(maps.product()), read_product(maps.product(leave_out=["quicklook"]))
             summary = read_product(maps.product(leave_out=["map"]))
         np.testing.assert_array_equal(full.labels, bare.labels)
@@ -125,7 +127,7 @@ def test_the_quicklook_shows_the_colours_of_the_bands_nearest_red_green_and_blue
     cube[600:, 300:] = np.nan
     cube[..., 3] = np.random.default_rng(0).uniform(0, 9000, cube.shape[:2])
     capture = Capture.from_array(cube, bands=[Band(nm) for nm in (470, 560, 650, 860)])
-    write_product(field_model(), capture, tmp_path / "a.orbp")
+    write_product(MODEL, capture, tmp_path / "a.orbp")
     product = read_product(tmp_path / "a.orbp")
     assert (product.quicklook.shape, product.quicklook_scale) == ((120, 86, 4), 8)
     tone = [1 + 254 * 3 * x / (2 * x + 1) for x in (np.array([500, 620, 1000]) - 375) / 625]
@@ -136,7 +138,7 @@ def test_the_quicklook_shows_the_colours_of_the_bands_nearest_red_green_and_blue
 
 def test_the_quicklook_of_noise_takes_at_most_4_kb(tmp_path):
     cube = np.random.default_rng(0).integers(0, 4000, (956, 684, 4), np.uint16)
-    write_product(field_model(), cube, tmp_path / "a.orbp")
+    write_product(MODEL, cube, tmp_path / "a.orbp")
     assert 3000 < read_product(tmp_path / "a.orbp").section_bytes["quicklook"] <= 4000 - 12
 
 

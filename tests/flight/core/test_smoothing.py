@@ -123,3 +123,15 @@ def test_scene_and_regional_priors_multiply_the_probabilities():
 def test_bad_input_is_refused_with_its_cause(call, cause):
     with pytest.raises(OrbayesError, match=cause):
         call()
+
+
+@given(seeds, factors, st.floats(0.5, 3))
+def test_a_sure_pixel_of_a_rare_class_is_left_alone_and_sways_no_neighbour(seed, factor, temperature):
+    probabilities = noisy((9, 21, 10), seed, missing=0.05, concentration=0.05)
+    sure = probabilities[..., 9] > 0.8
+    found = smooth(probabilities, Smoothing(factor, temperature=temperature, rare=(9,)))
+    np.testing.assert_allclose(found[sure], probabilities[sure], atol=0.01)
+    holed = np.where(sure[..., None], np.nan, probabilities)
+    np.testing.assert_array_equal(
+        found[~sure], smooth(holed, Smoothing(factor, temperature=temperature))[~sure]
+    )

@@ -9,7 +9,7 @@ import rasterio
 from affine import Affine
 from click.testing import CliRunner
 
-from orbayes.flight import Model
+from orbayes.flight import Model, Smoothing
 from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.commands import main
 from orbayes.ground.model.network import FlightNetwork, NoveltyHead
@@ -33,7 +33,7 @@ def landscape(rows=40, columns=50, seed=0):
 
 
 @cache
-def field_model(ids=(1, 2, 3), names=NAMES, novelty=True, lean=0.0):
+def field_model(ids=(1, 2, 3), names=NAMES, novelty=True, lean=0.0, rare=()):
     """The nearest mean spectrum, with a little context. `lean` favours the first class."""
     centres = (SPECTRA - 850) / NOISE
     network = FlightNetwork(
@@ -41,6 +41,7 @@ def field_model(ids=(1, 2, 3), names=NAMES, novelty=True, lean=0.0):
         Layer(np.eye(4) / NOISE, np.full(4, -850 / NOISE)),
         (Layer(np.hstack([0.8 * centres, 0.2 * centres]), -(centres**2).sum(axis=1) / 2 + [lean, 0, 0]),),
         context_radii=(2,),
+        smoothing=Smoothing(rare=rare),
         # The squared distance to a class is chi-squared with 4 degrees of freedom.
         novelty=NoveltyHead(
             Layer(np.eye(4, 8), np.zeros(4)), centres, thresholds=((0.001, np.log(19.5)), (0.1, np.log(8.8)))

@@ -155,8 +155,9 @@ static void test_kernels_windows_and_row_ranges_change_no_bit(void) {
                                              (orb_sample)(round % 8), random_below(2));
         orb_options options = every_output();
         options.smoothing = (orb_smoothing){
-            (orb_factor)(round % 3), random_below(4),      {.35f, .1f, .05f, .32f, .08f, .03f},
-            round % 5 ? 1 : 3.7f,    round % 7 ? 0 : 0.2f, round % 4 ? 1.3f : 1};
+            (orb_factor)(round % 3),   random_below(4),      {.35f, .1f, .05f, .32f, .08f, .03f},
+            round % 5 ? 1 : 3.7f,      round % 7 ? 0 : 0.2f, round % 4 ? 1.3f : 1,
+            {(uint8_t)random_below(4)}};
         orb_arena_range arena = orb_classify_arena_bytes(&model, &options, &capture);
         orb_maps expected = new_maps(&capture);
         options.isa = ORB_ISA_SCALAR;

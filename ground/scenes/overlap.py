@@ -24,14 +24,13 @@ def pixels_on(grid: Grid, rows: NDArray, columns: NDArray, other: Grid) -> tuple
 
 def footprint(grid: Grid, other: Grid) -> Window | None:
     """A window of the other grid that holds all of this one, if they meet."""
-    steps = np.linspace(0, 1, 9)
-    columns, rows = project_around(grid, *np.meshgrid(steps * grid.columns, steps * grid.rows), other)
+    # Near a pole, a few of a swath's pixels say little of the others' longitudes.
+    down, across = (np.linspace(0, size, min(size + 1, 257) if grid.swath else 9) for size in grid.shape)
+    columns, rows = project_around(grid, *np.meshgrid(across, down), other)
     if np.isnan(rows).all():
         return None
-    down, across = (
-        slice(math.floor(np.nanmin(each)), math.ceil(np.nanmax(each))) for each in (rows, columns)
-    )
-    window = other.around((down, across), 2 + max(window_shape((down, across))) // 100)
+    high, wide = (slice(math.floor(np.nanmin(each)), math.ceil(np.nanmax(each))) for each in (rows, columns))
+    window = other.around((high, wide), 2 + max(window_shape((high, wide))) // 100)
     return window if min(window_shape(window)) > 0 else None
 
 

@@ -2,12 +2,18 @@
 #include "../sensor/samples.h"
 #include "product.h"
 
-enum { MOST_CELLS = 10400, LEAST_SIDE = 8, COLOUR_STEP = 4 /* of 255 */, SURVEY_EVERY = 4 /* cells */ };
+enum {
+    MOST_CELLS = 10400,
+    HELD_BYTES = 256,
+    LEAST_SIDE = 8,
+    COLOUR_STEP = 4 /* of 255 */,
+    SURVEY_EVERY = 4 /* cells */
+};
 
 typedef struct {
     orb_coder coder;
     uint8_t colours[MOST_CELLS][3]; /* from 1; 0 has no data */
-    uint8_t levels[CODED_TILE];
+    uint8_t levels[CODED_TILE], held[3][HELD_BYTES];
 } workspace;
 
 typedef struct {
@@ -16,6 +22,8 @@ typedef struct {
     uint32_t bands[3];
     float gains[3], offsets[3], black, white;
     bool failed;
+    uint64_t held_from[3], held_end[3];
+    uint8_t (*held)[HELD_BYTES]; /* a stretch of each band, since a read costs more than its bytes */
 } palette;
 
 /* The bands nearest to red, green and blue. Without wavelengths, or far from those, three spread over all. */
@@ -52,10 +60,16 @@ static bool read_cell(palette *from, uint32_t scale, uint32_t row, uint32_t colu
                      smaller(row * scale + scale / 2, capture->height - 1) * capture->row_stride +
                      smaller(column * scale + scale / 2, capture->width - 1) * capture->pixel_stride;
     for (size_t c = 0; c < 3; c++) {
-        uint8_t sample[sizeof(double)] = {0};
-        from->failed |= !storage_read(&capture->storage, pixel + from->bands[c] * capture->band_stride,
-                                      sample, orb_sample_bytes(capture->encoding.sample));
-        values[c] = orb_data_value(&from->encoding, sample) * from->gains[c] + from->offsets[c];
+        uint64_t at = pixel + from->bands[c] * capture->band_stride;
+        if (at < from->held_from[c] || at + sizeof(double) > from->held_end[c]) {
+            size_t size =
+                capture->storage.size - at < HELD_BYTES ? (size_t)(capture->storage.size - at) : HELD_BYTES;
+            from->failed |= !storage_read(&capture->storage, at, from->held[c], size);
+            from->held_from[c] = at;
+            from->held_end[c] = at + size;
+        }
+        float stored = orb_data_value(&from->encoding, from->held[c] + (at - from->held_from[c]));
+        values[c] = stored * from->gains[c] + from->offsets[c];
         if (!within(values[c], -1e30f, 1e30f)) return false;
     }
     return true;
@@ -143,13 +157,16 @@ size_t orb_quicklook_writer_bytes(void) { return sizeof(workspace); }
 void orb_write_quicklook(orb_writer *writer, const orb_product_source *source, uint64_t room, void *memory) {
     const orb_capture *capture = source->capture;
     palette from = choose_bands(source);
+    from.held = ((workspace *)memory)->held;
     uint64_t before = writer->size, tried_bytes = 0, tried_cells = 0;
+    uint32_t wanted_cells = larger(5400, capture->height * capture->width / 32); /* bounds the time */
     for (uint32_t scale = 1;; scale += 1 + scale / 16) {
         orb_plane picture = orb_quicklook_plane(capture->height, capture->width, scale, 1);
         uint32_t cells = picture.rows * picture.columns;
         if (larger(picture.rows, picture.columns) < LEAST_SIDE) break;
         /* Bytes go nearly as cells do, so the last try tells which scales are not worth one. */
-        if (!orb_quicklook_fits(&picture) || tried_bytes * cells > room * tried_cells) continue;
+        if (!orb_quicklook_fits(&picture) || cells > wanted_cells || tried_bytes * cells > room * tried_cells)
+            continue;
         if (!tried_cells) find_range(&from, SURVEY_EVERY * scale);
         take_picture(&from, &picture, memory);
         write_picture(writer, capture, &picture, memory);

@@ -207,7 +207,7 @@ def test_a_fetched_window_lies_where_it_did_in_its_capture(desk):
             assert part.sun_elevation == Capture.open("raw.hdr").sun_elevation
 
 
-@pytest.mark.parametrize("flight", [ANTIMERIDIAN])
+@pytest.mark.parametrize("flight", [POLAR, ANTIMERIDIAN], ids=["pole", "180"])
 def test_a_global_map_labels_a_raw_capture_and_scores_its_map(desk, flight):
     capture(flight)
     world = (np.indices((1800, 3600)) // [[[3]], [[4 if flight is not POLAR else 600]]]).sum(axis=0) % 3 + 1

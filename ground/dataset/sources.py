@@ -148,7 +148,7 @@ def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] 
         if "mask_band" in own:
             own["mask_band"] = int(own["mask_band"])
         if "mask_values" in cells:
-            if not re.fullmatch(r"-?\d+([,; ]+-?\d+)*", cells["mask_values"]):
+            if not re.fullmatch(r"-?\d+(\.0)?([,; ]+-?\d+)*", cells["mask_values"]):
                 raise table.error(
                     row, "mask_values", "which is no list of whole numbers", "Write it like 3 8 9"
                 )

@@ -17,6 +17,7 @@ from orbayes.ground.maps.dates import Date, Probabilities, open_date
 from orbayes.ground.maps.record import Record
 from orbayes.ground.maps.writing import MapFiles, write_layer
 from orbayes.ground.scenes import Grid
+from orbayes.ground.scenes.overlap import nearest
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
 
@@ -115,7 +116,10 @@ def map_change(
     distances, tops = np.empty(grid.shape, np.float32), np.empty((2, *grid.shape), np.uint8)
     coincide = grid.coincides(second.grid)
     for window in grid.windows(_TILE, _TILE):
-        pair = first.read(window), second.read(window) if coincide else second.nearest(grid, window)
+        pair = (
+            first.read(window),
+            second.read(window) if coincide else nearest(second.read, second.grid, grid, window, np.nan),
+        )
         tops[:, *window] = [date.argmax(axis=-1) for date in pair]
         distances[window] = np.where(np.isin(tops[:, *window], hidden).any(axis=0), np.nan, _distance(*pair))
     noise = _noise(distances)

@@ -1,7 +1,6 @@
 """Bringing maps, probabilities and labels from different files to one list of classes and one grid."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from orbayes.flight import NO_DATA, UNKNOWN
 from orbayes.ground.labels import open_labels
+from orbayes.ground.labels.classes import Tag, settle_classes
 from orbayes.ground.maps.reading import StoredLayer, open_layer, read_map
 from orbayes.ground.scenes.options import LabelOptions
 from orbayes.shared.errors import OrbayesError
@@ -18,26 +18,29 @@ _SUM_TOLERANCE = 0.02  # allows for probabilities stored with few digits
 
 
 class ClassTable:
-    """The classes of several maps. They are matched by id, or by name if the same name has two ids."""
+    """The classes of several maps, which are matched as those of label files are."""
 
     def __init__(self, maps: Sequence[Path], nodata: int | None) -> None:
-        self._nodata = nodata
-        self._by_id: dict[int, LandClass] = {}
-        self._shared_ids: dict[Path, dict[int, int]] = {}
-        self.warnings: list[str] = []
-        for path in maps:
-            self._add(path, _classes_of(path, nodata))
-        self.mapped_ids = frozenset(self._by_id)
-
-    @property
-    def classes(self) -> tuple[LandClass, ...]:
-        return tuple(entry for _, entry in sorted(self._by_id.items()))
+        own = {path: _classes_of(path, nodata) for path in maps}
+        tags = [[Tag(each.id, None, each.name, each.colour) for each in classes] for classes in own.values()]
+        self.classes, ids = settle_classes(tags, (), {})
+        shared = iter(ids)
+        self._shared_ids = {
+            path: {each.id: next(shared) for each in classes} for path, classes in own.items()
+        }
+        self._nodata, self.mapped_ids = nodata, frozenset(ids)
+        self.warnings = [
+            f"{path} numbers its classes in another way, so they are matched by name."
+            for path, moved in self._shared_ids.items()
+            if list(moved) != list(moved.values())
+        ]
 
     def extend(self, classes: Sequence[LandClass]) -> None:
-        self._by_id |= {entry.id: entry for entry in classes}
-        if len(self._by_id) > MAX_CLASSES:
+        """To all those of the maps and the labels."""
+        self.classes = tuple(classes)
+        if len(classes) > MAX_CLASSES:
             raise OrbayesError(
-                f"The maps and labels hold {len(self._by_id)} classes between them. "
+                f"The maps and labels hold {len(classes)} classes between them. "
                 f"The most is {MAX_CLASSES}: check that they use the same ids."
             )
 
@@ -46,7 +49,7 @@ class ClassTable:
 
     def positions(self, path: Path, ids: Sequence[int]) -> NDArray[np.intp]:
         """Where the ids of the map at `path` stand in `classes`; -1 for one that is not there."""
-        places = {entry.id: place for place, entry in enumerate(self.classes)}
+        places: dict[int | None, int] = {entry.id: place for place, entry in enumerate(self.classes)}
         return np.array([places.get(self._shared_ids[path].get(own, own), -1) for own in ids], np.intp)
 
     def indices(self, path: Path) -> NDArray[np.uint8]:
@@ -61,21 +64,6 @@ class ClassTable:
         lookup = np.arange(256, dtype=np.uint8)
         lookup[: len(positions)] = positions
         return lookup[stored.indices]
-
-    def _add(self, path: Path, classes: Sequence[LandClass]) -> None:
-        ids_by_name = {entry.name: entry.id for entry in self._by_id.values()}
-        renumbered = any(
-            ids_by_name.get(entry.name, entry.id) != entry.id and self._by_id.get(entry.id) != entry
-            for entry in classes
-        )
-        if renumbered:
-            self.warnings.append(f"{path} numbers its classes in another way, so they are matched by name.")
-        self._shared_ids[path] = {}
-        for entry in classes:
-            unused = max(self._by_id, default=0) + 1
-            shared = ids_by_name.get(entry.name, unused) if renumbered else entry.id
-            self._by_id.setdefault(shared, replace(entry, id=shared))
-            self._shared_ids[path][entry.id] = shared
 
 
 def check_same_grid(layer: StoredLayer, of_map: StoredLayer) -> None:

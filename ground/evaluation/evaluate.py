@@ -25,7 +25,7 @@ from orbayes.ground.maps.reading import files_in, open_layer
 from orbayes.ground.maps.record import Kind
 from orbayes.ground.scenes.grid import Grid, strips
 from orbayes.ground.scenes.options import Files, LabelOptions, SceneOptions, as_list
-from orbayes.ground.scenes.overlap import footprint, neighbours, pixels_on
+from orbayes.ground.scenes.overlap import footprint, nearest, neighbours
 from orbayes.shared.errors import LabelError, OrbayesError
 from orbayes.shared.formats.description import LandClass
 
@@ -180,12 +180,11 @@ def _leave_out_shown(
     """In place: erase the pixels that another map has `shown`, and the labels that it has `scored` too."""
     reach = footprint(other, grid)
     for window in strips(reach, _PIXELS_AT_ONCE // grid.columns) if reach else ():
-        rows, columns = np.mgrid[window]
-        held, down, across = pixels_on(grid, rows, columns, other)
-        has_data = shown[down, across] != NO_DATA
-        here, there = (rows[held][has_data], columns[held][has_data]), (down[has_data], across[has_data])
-        indices[here] = NO_DATA
-        truth[here] = np.where(truth[here] == scored[there], UNLABELLED, truth[here])
+        has_data = nearest(lambda part: shown[part] != NO_DATA, other, grid, window, False)
+        indices[window][has_data] = NO_DATA
+        truth[window][has_data & (truth[window] == nearest(scored.__getitem__, other, grid, window, -1))] = (
+            UNLABELLED
+        )
 
 
 def _compare(new: NDArray, old: NDArray, truth: NDArray, classes: Sequence[LandClass]) -> Comparison:

@@ -73,19 +73,8 @@ def open_labels(
 ) -> list[Labels]:
     """Open rasters, arrays, vector files or CSV tables, all under one table of classes.
 
-    Parameters
-    ----------
-    known
-        The classes of a model or a map, which keep their ids, names and colours.
-    merge
-        Merges besides those in `options`.
-    indices
-        A date for each source, in case it is a series.
-
-    Raises
-    ------
-    LabelError, FileFormatError
-        If the classes of a file cannot be told or merged, or the file cannot be read.
+    The `known` classes of a model or a map keep their ids, names and colours. `merge` adds to the merges in
+    `options`, and `indices` has a date for each source, in case it is a series.
     """
     options = options or LabelOptions()
     keys = [

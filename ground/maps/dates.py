@@ -34,18 +34,6 @@ class Date:
     target: str | None = None
     warnings: tuple[str, ...] = ()
 
-    def nearest(self, grid: Grid, window: Window) -> Probabilities:
-        """At the pixel centres in a window of another placed grid, and NaN outside this one."""
-        rows, columns = np.mgrid[window] + 0.5
-        columns, rows = grid.project(columns, rows, self.grid)
-        inside = self.grid.holds(columns, rows)
-        found = np.full((*inside.shape, len(self.classes)), np.nan, np.float32)
-        if inside.any():
-            down, across = rows[inside].astype(int), columns[inside].astype(int)
-            around = slice(down.min(), down.max() + 1), slice(across.min(), across.max() + 1)
-            found[inside] = self.read(around)[down - down.min(), across - across.min()]
-        return found
-
 
 def open_date(path: Path) -> Date:
     if path.is_file():

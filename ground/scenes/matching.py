@@ -48,9 +48,12 @@ def _order_by_name(scene: Scene, sensor: Sensor) -> list[int] | None:
         [re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", str(band.name or "").casefold()) for band in bands]
         for bands in (scene.bands, sensor.description.bands)
     )
-    if any("" in names or len(set(names)) < len(names) for names in (own, wanted)):
+    # Two sensors may share names, so a scene that has more bands is not taken to have the model's.
+    if len(own) != len(wanted) or any(
+        "" in names or len(set(names)) != len(wanted) for names in (own, wanted)
+    ):
         return None
-    if set(wanted) <= set(own):
+    if set(wanted) == set(own):
         return [own.index(name) for name in wanted]
     if not scene.bands_are_chosen and any(own.index(n) != wanted.index(n) for n in set(own) & set(wanted)):
         listed = [

@@ -29,19 +29,9 @@ def open_scene(
     offset: float | None = None,
     sensor: str | PathLike[str] | None = None,
 ) -> Scene:
-    """Open a scene, to be read a window at a time and then closed.
+    """Open a file or an array, or a list of either as bands, to be read a window at a time and then closed.
 
-    Parameters
-    ----------
-    source
-        A file, an array, or a list of either to be stacked as bands.
-    index
-        The date to take from a series, counted from 0. The other keywords are those of `SceneOptions`.
-
-    Raises
-    ------
-    FileFormatError
-        If a file is damaged or in no known format.
+    `index` is the date to take from a series, from 0. The other keywords are those of `SceneOptions`.
     """
     if scale is not None and not 0 < scale < math.inf:
         raise OrbayesError(f"--scale is {scale}. Give a number above 0, such as 0.0001.")

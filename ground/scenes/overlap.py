@@ -1,7 +1,7 @@
 """Which pixels of different files show the same ground. Training and assessment all decide it here."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from affine import Affine
@@ -20,6 +20,31 @@ def pixels_on(grid: Grid, rows: NDArray, columns: NDArray, other: Grid) -> tuple
     across, down = (each + _NUDGE for each in project_around(grid, columns + 0.5, rows + 0.5, other))
     held = other.holds(across, down)
     return held, down[held].astype(np.intp), across[held].astype(np.intp)
+
+
+def nearest(
+    read: Callable[[Window], NDArray], source: Grid, grid: Grid, window: Window, outside: float
+) -> NDArray:
+    """What `read` gives on one grid, at the centres of a window of another. They are `outside` off it."""
+    rows, columns = (np.arange(part.start, part.stop) + 0.5 for part in window)
+    if grid.crs == source.crs and all(
+        g.transform and g.transform.b == g.transform.d == 0 for g in (grid, source)
+    ):
+        down = project_around(grid, 0 * rows, rows, source)[1][:, None]  # far quicker
+        across = project_around(grid, columns, 0 * columns, source)[0]
+    else:
+        across, down = project_around(grid, *np.meshgrid(columns, rows), source)
+    held = source.holds(across + _NUDGE, down + _NUDGE)
+    down, across = (
+        np.nan_to_num(each + _NUDGE).clip(0, length - 1).astype(np.intp)
+        for each, length in zip((down, across), source.shape, strict=True)
+    )
+    values = read(
+        (slice(int(down.min()), int(down.max()) + 1), slice(int(across.min()), int(across.max()) + 1))
+    )
+    found = values[down - down.min(), across - across.min()]
+    found[~held] = outside
+    return found
 
 
 def footprint(grid: Grid, other: Grid) -> Window | None:

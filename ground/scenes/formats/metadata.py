@@ -18,6 +18,7 @@ from orbayes.shared.formats.description import Band
 Tags = Mapping[str, str]
 
 _SUN_TAG = re.compile(r"(?:mean)?(?:sun|solar)(?:angle)?(elevation|zenith)(?:angle)?")
+_BAND_FILE = re.compile(r"(?i)(?:^|[_.-])(B\d\d?A?|red|green|blue|nir)(_\d+m)?$")
 _SENTINEL2_BANDS = ("01", "02", "03", "04", "05", "06", "07", "08", "8A", "09", "10", "11", "12")
 _SENTINEL2_COUNTS = 10_000.0  # for a reflectance of 1, in every product so far
 _MAX_PRODUCT_FILE_BYTES = 2**26
@@ -52,12 +53,14 @@ def bands_of(dataset: Any) -> list[Band]:
         )
     if dataset.driver == "ENVI" or any(re.fullmatch(r"data_\w+_values", key) for key in header):
         scales = _by_header(header, dataset) or scales
+    named = _BAND_FILE.search(_path_of(dataset).stem)
+    in_file_name = named[1] if named and dataset.count == 1 else ""
     if stated := _enmap_bands(dataset):
         bands = bands if bands[0].wavelength else stated
     if set(scales) == {(1, 0)} and "int" in dataset.dtypes[0]:
         scales = [(band.gain, band.offset) for band in stated] or _landsat_scale(dataset) or scales
     return [
-        replace(band, gain=gain, offset=offset, used=flag != 0, name=band_name(name or ""))
+        replace(band, gain=gain, offset=offset, used=flag != 0, name=band_name(name or in_file_name))
         for band, (gain, offset), flag, name in zip(bands, scales, good, dataset.descriptions, strict=True)
     ]
 

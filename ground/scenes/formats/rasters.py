@@ -13,14 +13,13 @@ import rasterio
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
-from rasterio.vrt import WarpedVRT
 from rasterio.windows import Window as RasterWindow
 
 from orbayes.ground.scenes.formats.envi import files_of, open_raw
 from orbayes.ground.scenes.formats.metadata import bands_of, nodata_of, sun_elevation_of
 from orbayes.ground.scenes.formats.reader import Reader, check_real
 from orbayes.ground.scenes.grid import Grid, Window, window_shape
-from orbayes.shared.errors import FileFormatError, OrbayesError
+from orbayes.shared.errors import FileFormatError
 from orbayes.shared.formats import envi
 from orbayes.shared.navigation.placing import navigation_beside, place_capture
 
@@ -58,12 +57,9 @@ def open_dataset(name: str | Path) -> Any:
 
 
 class RasterReader(Reader):
-    """The bands of a rasterio dataset, less an alpha band, which is a mask.
+    """The bands of a rasterio dataset, less an alpha band, which is a mask."""
 
-    `indexes` limits it to those bands, counted from 1.
-    """
-
-    def __init__(self, dataset: Any, name: str, indexes: Sequence[int] = ()) -> None:
+    def __init__(self, dataset: Any, name: str) -> None:
         self.dataset = dataset
         self.name = name
         with gdal(name):
@@ -72,7 +68,7 @@ class RasterReader(Reader):
             self.grid = Grid.of(dataset)
             self.files = files_of(dataset)
             self._alpha = _alpha_band(dataset)
-            self._indexes = indexes or [index for index in dataset.indexes if index != self._alpha]
+            self._indexes = [index for index in dataset.indexes if index != self._alpha]
             self.bands = self._own(bands_of(dataset))
             self.sun_elevation = sun_elevation_of(dataset)
             self.dtype = np.result_type(*set(self._own(dataset.dtypes)))
@@ -115,24 +111,8 @@ class RasterReader(Reader):
             indexes = [self._indexes[band] for band in bands] if self._masks_by_band else [1]
             return self.dataset.read_masks(indexes, window=area).transpose(1, 2, 0) == 0
 
-    def warped(self, grid: Grid) -> "RasterReader":
-        """The same bands on another grid, each pixel taking the nearest value."""
-        if self._masks_by_band:
-            raise OrbayesError(
-                f"{self.name} lies on another grid and has a mask for each band, which GDAL loses in "
-                "resampling. Mark those pixels with a no-data value instead."
-            )
-        needs_alpha = self._alpha is None and (self.dataset.nodata is None or self.has_mask)
-        with gdal(self.name):
-            view = WarpedVRT(self.dataset, **grid.profile, add_alpha=needs_alpha, tolerance=0.01)
-        reader = RasterReader(view, self.name, self._indexes)
-        reader.bands, reader.files, reader.nodata = self.bands, self.files, self.nodata
-        return reader
-
     def close(self) -> None:
         self.dataset.close()
-        if isinstance(self.dataset, WarpedVRT):
-            self.dataset.src_dataset.close()
 
     def _own(self, values: Sequence[Any]) -> list[Any]:
         return [values[index - 1] for index in self._indexes]

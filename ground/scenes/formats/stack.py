@@ -1,13 +1,14 @@
 """Several files as the bands of one scene."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.ground.scenes.formats.rasters import RasterReader
 from orbayes.ground.scenes.formats.reader import Reader
 from orbayes.ground.scenes.grid import Grid, Window, window_shape
+from orbayes.ground.scenes.overlap import nearest
 from orbayes.shared.errors import OrbayesError
 
 
@@ -18,7 +19,7 @@ class StackReader(Reader):
         finest = _finest(readers)
         self.name = f"the stack of {readers[0].name} and {len(readers) - 1} more"
         self.grid = finest.grid
-        self._readers = [_aligned(reader, finest) for reader in readers]
+        self._readers = [_on_grid_of(reader, finest) for reader in readers]
         self.warnings = [
             f"{before.name} lies on another grid, and was resampled to that of {finest.name}."
             for before, after in zip(readers, self._readers, strict=True)
@@ -62,40 +63,29 @@ class StackReader(Reader):
             first += len(reader.bands)
 
 
-class _Rescaled(Reader):
-    """An array on another upright grid of the same projection, each pixel taking the nearest value."""
+class _Resampled(Reader):
+    """A file on another grid, each pixel taking the nearest value."""
 
     has_mask = True
 
     def __init__(self, reader: Reader, grid: Grid) -> None:
-        self._reader, self.grid = reader, grid
-        self.name, self.bands = reader.name, reader.bands
-        self.dtype, self.nodata = reader.dtype, reader.nodata
-        across, down = np.arange(grid.columns) + 0.5, np.arange(grid.rows) + 0.5
-        self._rows = np.floor(grid.project(0 * down, down, reader.grid)[1]).astype(int)
-        self._columns = np.floor(grid.project(across, 0 * across, reader.grid)[0]).astype(int)
+        self._reader, self.grid, self.bands = reader, grid, reader.bands
 
     def read(self, window: Window, bands: Sequence[int]) -> NDArray:
-        return self._nearest(self._reader.read, window, bands)
+        return nearest(partial(self._reader.read, bands=bands), self._reader.grid, self.grid, window, 0)
 
     def masked(self, window: Window, bands: Sequence[int]) -> NDArray[np.bool_]:
-        outside = ~self._reader.grid.holds(self._columns[window[1], None], self._rows[window[0], None, None])
-        return (
-            outside | self._nearest(self._reader.masked, window, bands) if self._reader.has_mask else outside
-        )
+        def own(part: Window) -> NDArray[np.bool_]:
+            return (
+                self._reader.masked(part, bands)
+                if self._reader.has_mask
+                else np.zeros((*window_shape(part), 1), bool)
+            )
+
+        return nearest(own, self._reader.grid, self.grid, window, True)
 
     def close(self) -> None:
         self._reader.close()
-
-    def _nearest(self, read: Callable[..., NDArray], window: Window, bands: Sequence[int]) -> NDArray:
-        rows = self._rows[window[0]].clip(0, self._reader.grid.rows - 1)
-        columns = self._columns[window[1]].clip(0, self._reader.grid.columns - 1)
-        source = slice(rows.min(), rows.max() + 1), slice(columns.min(), columns.max() + 1)
-        return read(source, bands)[np.ix_(rows - rows.min(), columns - columns.min())]
-
-
-def _is_upright(grid: Grid) -> bool:
-    return bool(grid.crs and grid.transform and grid.transform.b == grid.transform.d == 0)
 
 
 def _stored_nodata(reader: Reader) -> list[float]:
@@ -115,13 +105,11 @@ def _pixel_area(grid: Grid) -> float:
     return float(f"{abs(grid.transform.determinant):.4g}")
 
 
-def _aligned(reader: Reader, finest: Reader) -> Reader:
+def _on_grid_of(reader: Reader, finest: Reader) -> Reader:
     if reader.grid.coincides(finest.grid):
         return reader
-    if isinstance(reader, RasterReader) and all(r.grid.transform and r.grid.crs for r in (reader, finest)):
-        return reader.warped(finest.grid)
-    if reader.grid.crs == finest.grid.crs and all(_is_upright(r.grid) for r in (reader, finest)):
-        return _Rescaled(reader, finest.grid)
+    if all(each.grid.transform and each.grid.crs for each in (reader, finest)):
+        return _Resampled(reader, finest.grid)
     raise OrbayesError(
         f"Cannot stack {reader.name} ({reader.grid}) with {finest.name} ({finest.grid}). "
         "Bands need the same size or a projection. Leave out --stack if these are separate scenes."

@@ -8,12 +8,13 @@ import pytest
 import rasterio
 import rasterio.shutil
 import scipy.io
+from rasterio.vrt import WarpedVRT
 
 from orbayes.flight.core._native import lib
 from orbayes.ground import SceneOptions
 from orbayes.ground.dataset.sources import find_scenes
 from orbayes.ground.maps.scenes import classify_scene
-from orbayes.ground.scenes import open_scene
+from orbayes.ground.scenes import Grid, open_scene
 from orbayes.ground.scenes.formats import numpy_files
 from orbayes.ground.scenes.formats.gdal_names import absolute_name
 from orbayes.shared.errors import OrbayesError
@@ -248,11 +249,23 @@ def test_each_bands_own_mask_counts_where_that_band_is_in_use(tmp_path, mapped):
     np.testing.assert_array_equal(np.isnan(stacked), ~valid[..., :2])
 
 
-def test_a_stack_that_would_lose_a_bands_own_mask_in_resampling_is_refused(tmp_path):
+def test_a_stack_keeps_a_bands_own_mask_in_resampling(tmp_path):
     valid = np.indices((10, 10))[0] > 2
     coarse = with_band_masks(tmp_path / "60m.tif", CUBE[:10, :10, 0], valid, transform=shifted(0, 0, 60))
-    with pytest.raises(OrbayesError, match="has a mask for each band"):
-        open_scene([coarse, write_raster(tmp_path / "30m.tif", CUBE[:20, :20, 1])])
+    stack = open_scene([coarse, write_raster(tmp_path / "30m.tif", CUBE[:20, :20, 1])])
+    expected = np.kron(np.where(valid, CUBE[:10, :10, 0], np.nan), np.ones((2, 2)))
+    np.testing.assert_array_equal(stack.values()[..., 0], expected)
+
+
+def test_a_band_in_another_projection_is_resampled_as_gdal_does_it(tmp_path):
+    with (
+        rasterio.open(write_raster(tmp_path / "a.tif", CUBE[..., 0])) as own,
+        WarpedVRT(own, crs="EPSG:32632") as view,
+    ):
+        other = write_raster(tmp_path / "b.tif", view.read(1), view.transform, view.crs, nodata=0)
+        with rasterio.open(other) as file, WarpedVRT(file, **Grid.of(own).profile, tolerance=1e-9) as back:
+            expected = back.read(1)
+    np.testing.assert_array_equal(open_scene([tmp_path / "a.tif", other]).read()[..., 1], expected)
 
 
 def test_netcdf_without_coordinates_is_not_turned_upside_down(tmp_path):

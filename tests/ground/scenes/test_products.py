@@ -189,6 +189,14 @@ def test_bands_are_matched_by_name_in_training_and_by_the_packed_model(tmp_path)
     np.testing.assert_array_equal(match_bands(open_scene(second), model.description).values(), CUBE)
 
 
+def test_the_files_of_a_stack_name_its_bands(tmp_path):
+    files = [
+        write_raster(tmp_path / f"T33_{n}_20m.tif", plane) for n, plane in zip(NAMES, PLANES, strict=True)
+    ]
+    description = load_training_set(files, LABELS, scene_options=SceneOptions(stack=True)).description
+    np.testing.assert_array_equal(match_bands(open_scene(sorted(files)), description).values(), CUBE)
+
+
 def test_bands_of_other_names_stand_in_only_when_they_are_listed(tmp_path):
     description = load_training_set(named(tmp_path / "a.tif", CUBE, NAMES), LABELS).description
     other = named(tmp_path / "b.tif", CUBE, ("B03", "B04", "B05", "B06", "B07", "B08"))

@@ -37,7 +37,7 @@ _Rows = list[Sequence[str | LandClass]]
 def qualification_text(result: Qualification) -> str:
     accuracy = result.accuracy
     lines = [
-        f"Accuracy: {accuracy.overall} of {accuracy.pixels:,} labelled pixels.",
+        f"Accuracy: {accuracy.overall} of {accuracy.pixels:,} labelled pixels. {_unseen(accuracy)}",
         *(f"Holds, modelled: {each.title.lower()}, {each.span(each.holds)}." for each in result.stress),
         *(f"{each.title}: {each}." for each in result.costs.items),
         "",
@@ -52,7 +52,7 @@ def write_qualification_page(path: Path, result: Qualification, answers: Answers
     accuracy = result.accuracy
     method = (
         f"Intervals are 95%. They allow for errors that come by capture, by block, or by labelled region, of "
-        f"which there are {accuracy.regions:,}. Unknown pixels count as errors."
+        f"which there are {accuracy.regions:,}. Unknown pixels count as errors. {_unseen(accuracy)}"
     )
     corrections = Table(("", ""), [(each.name, each.correction) for each in accuracy.captures], "Correction")
     tables: list[Table | Matrix] = [
@@ -76,6 +76,12 @@ def write_qualification_page(path: Path, result: Qualification, answers: Answers
         f"{count} capture{'s' * (count > 1)}."
     )
     write_page(path, f"Qualification {result.outcome}", lede, sections, overwrite=overwrite)
+
+
+def _unseen(accuracy: Accuracy) -> str:
+    """What no interval allows for. So common a kind is missed by one test in twenty."""
+    share = 1 - 0.05 ** (1 / sum(each.pixels > 0 for each in accuracy.captures))
+    return f"A kind of capture that makes up {share:.0%} of all could have gone untested."
 
 
 def _verdict(result: Qualification) -> Section:

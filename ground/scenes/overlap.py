@@ -33,16 +33,15 @@ def nearest(
         down = project_around(grid, 0 * rows, rows, source)[1][:, None]  # far quicker
         across = project_around(grid, columns, 0 * columns, source)[0]
     else:
-        across, down = project_around(grid, *np.meshgrid(columns, rows), source)
+        columns, rows = np.meshgrid(columns, rows)
+        across, down = project_around(grid, columns, rows, source)
     held = source.holds(across + _NUDGE, down + _NUDGE)
-    down, across = (
+    y, x = (
         np.nan_to_num(each + _NUDGE).clip(0, length - 1).astype(np.intp)
         for each, length in zip((down, across), source.shape, strict=True)
     )
-    values = read(
-        (slice(int(down.min()), int(down.max()) + 1), slice(int(across.min()), int(across.max()) + 1))
-    )
-    found = values[down - down.min(), across - across.min()]
+    values = read((slice(int(y.min()), int(y.max()) + 1), slice(int(x.min()), int(x.max()) + 1)))
+    found = values[y - y.min(), x - x.min()]
     found[~held] = outside
     return found
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -115,9 +115,9 @@ def write_product(
             correction=correction,
             store_projection=store_projection,
         ) as maps,
-        draft.open("w+b") as file,
     ):
-        return maps.summary(Product(maps.write(file, spectra), str(out)))
+        draft.write_bytes(content := maps.product(spectra))
+        return maps.summary(Product(content, str(out)))
 
 
 @dataclass(frozen=True)
@@ -133,19 +133,17 @@ class Maps:
 
     def product(self, spectra: int = DEFAULT_SPECTRA, leave_out: Collection[str] = ()) -> bytes:
         """`leave_out` may name ``"map"``, ``"quicklook"``, ``"confidence"`` and ``"novelty"``."""
-        with tempfile.TemporaryFile(dir=self._folder) as file:
-            return self.write(file, spectra, leave_out)
-
-    def write(self, file: IO[bytes], spectra: int, leave_out: Collection[str] = ()) -> bytes:
         source, written = self._source, ffi.new("uint32_t *")
         source.spectra = spectra
         source.leave_out = sum(getattr(lib, f"ORB_PART_{part.upper()}") for part in set(leave_out))
         size = lib.orb_product_arena_bytes(source)
-        with file_storage(file.fileno(), self._folder) as stored:
+        with (
+            tempfile.TemporaryFile(dir=self._folder) as file,
+            file_storage(file.fileno(), self._folder) as stored,
+        ):
             storage = ffi.new("orb_storage *", lib.orb_file_storage(stored, self._budget))
             check(lib.orb_product_write(source, storage, written, new_arena(size), size), "write the product")
-        file.truncate(written[0])
-        return file.read()
+            return file.read(written[0])
 
     def patches(self, label: int) -> tuple[Patch, ...]:
         """The largest and surest of any label, whatever the product has room for."""

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from orbayes.flight.core.capture import Capture
-from orbayes.flight.core.downlink import write_product
+from orbayes.flight.core.downlink import Maps, classified
 from orbayes.flight.core.headers import open_in_little_memory
 from orbayes.flight.core.model import Model
+from orbayes.flight.core.patches import Patch
 from orbayes.flight.core.product import Product, read_product
 from orbayes.flight.core.raw import read_raw, write_raw
 from orbayes.flight.service import targets
@@ -21,6 +22,7 @@ from orbayes.flight.service.rules import (
     decide,
     default_rules,
     parts_to_send,
+    patches_sought,
     percent,
     product_to_send,
     share_of,
@@ -32,7 +34,7 @@ from orbayes.flight.worker import Died
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.files import write_whole
 from orbayes.shared.formats.envi import captures_among
-from orbayes.shared.formats.plan import Rule
+from orbayes.shared.formats.plan import UNKNOWN, Part, Rule
 from orbayes.shared.link import events
 from orbayes.shared.link.cfdp.outcomes import Content, open_content
 from orbayes.shared.link.messages import receipt
@@ -44,7 +46,7 @@ _ALARMS = {
     "other units": "values that seem to be in other units",
 }
 _MOST_SHARES = 24  # in an event, which must fit one frame
-_MOST_SUMMARY_BYTES = 240
+_MOST_SUMMARY_BYTES, _MOST_TEXT_BYTES = 240, 64
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Job:
     facts: Mapping[str, Any]
 
     def classify(self, model: Model, budget: int) -> Classified:
-        """Make a product of at most `budget` bytes, and cut it as the rules say."""
+        """Make a product of at most `budget` bytes, with what the rules ask for."""
         try:
             self.scratch.mkdir(parents=True)
             return self._classify(model, budget)
@@ -106,36 +108,45 @@ class Job:
         return open_in_little_memory(found[0], self.scratch)
 
     def _classify(self, model: Model, budget: int) -> Classified:
-        entry, settings, out = self.entry, self.settings, self.scratch / "product.orbp"
+        settings, capture = self.settings, self._open()
         threshold = _unknown_above(model, settings.false_alarm_rate)
-        made = write_product(
+        limit = (_USUAL_FALSE_ALARM_RATE if threshold is None else settings.false_alarm_rate) + settings.drift
+        with classified(
             model,
-            self._open(),
-            out,
+            capture,
+            self.scratch,
             downlink=budget,
             memory=settings.memory,
             threads=settings.threads,
             unknown_above=threshold,
             correction=settings.correction,
-            spectra=settings.spectra,
             store_projection=False,  # the store's quota leaves no room for it
-        )
+        ) as maps:
+            done = self._judge(model, maps, limit)
+        for warning in capture.warnings:
+            reason = warning.replace(f"{capture.files[0].parent}/", "")
+            done.news.append(events.NavigationRefused(self.entry.number, self.entry.name, reason))
         try:
             model.verify()
         except OrbayesError as error:
             raise Died("The model in its memory changed.") from error
-        product, facts, change = read_product(content := out.read_bytes()), dict[str, Any](), None
+        return done
+
+    def _judge(self, model: Model, maps: Maps, limit: float) -> Classified:
+        """`limit` is the novel share above which a capture has drifted."""
+        entry, settings, out = self.entry, self.settings, self.scratch / "product.orbp"
+        product = read_product(content := maps.product(settings.spectra))
+        made, facts, change = maps.summary(product), dict[str, Any](), None
         if look := targets.look_at(product, entry.number, settings.cloud_classes):
             name = targets.fact_name(product.target)
             change, looks = targets.compare(look, [targets.Look(**one) for one in self.facts.get(name, ())])
             facts[name] = list(map(vars, looks))
-        limit = (_USUAL_FALSE_ALARM_RATE if threshold is None else settings.false_alarm_rate) + settings.drift
         rules = (*self.rules, *(default_rules(limit) if model.has_novelty else ()))
         rule = (decision := decide(rules, product, change.share if change else None)).rule
-        raw, sent = _raw_data(entry, rule, product), product_to_send(rule, content)
-        if sent is not None and sent is not content:
-            write_whole(out, sent, overwrite=True)
-        news = [_shares(entry, product, change), *_verdicts(entry, decision, raw)]
+        patches, sent = patches_sought(rule, product, maps), product_to_send(rule, content, maps)
+        write_whole(out, sent or b"", overwrite=True)
+        raw = _raw_data(entry, rule, parts_to_send(rule, product, patches))
+        news = [_shares(entry, product, change), *_verdicts(entry, decision, product, patches, len(raw))]
         if unsure := (novel := max(made.novel_share or 0.0, made.unknown_share)) > limit:
             news.append(events.CaptureDrifted(entry.number, entry.name, novel, limit))
         owed = None if sent is None else _made(entry.new_product(rule.priority if rule else 0), out)
@@ -166,14 +177,15 @@ def _unknown_above(model: Model, false_alarm_rate: float) -> float | None:
     return None
 
 
-def _raw_data(entry: Entry, rule: Rule | None, product: Product) -> tuple[Owed, ...]:
+def _raw_data(entry: Entry, rule: Rule | None, parts: list[Part]) -> tuple[Owed, ...]:
     if rule is None:
         return ()
     priority = rule.priority if rule.raw_priority is None else rule.raw_priority
-    tags = (f"rule-{index:02}" if rule.strips > 1 else "rule" for index in itertools.count(1))
-    return tuple(
-        entry.new_fetch(next(tags), part, priority, rule.name) for part in parts_to_send(rule, product)
+    tags = (
+        f"rule-{index:02}" if rule.strips > 1 or rule.around is not None else "rule"
+        for index in itertools.count(1)
     )
+    return tuple(entry.new_fetch(next(tags), part, priority, rule.name) for part in parts)
 
 
 def _shares(entry: Entry, product: Product, change: targets.Change | None) -> events.ClassShares:
@@ -201,12 +213,31 @@ def _shares(entry: Entry, product: Product, change: targets.Change | None) -> ev
     )
 
 
-def _verdicts(entry: Entry, decision: Decision, raw: tuple[Owed, ...]) -> list[events.Event]:
+def _verdicts(
+    entry: Entry, decision: Decision, product: Product, patches: tuple[Patch, ...], raw_files: int
+) -> list[events.Event]:
     told: list[events.Event] = [
         events.PlanWarning(f"Capture {entry.number}: {warning}") for warning in decision.warnings
     ]
     if rule := decision.rule:
         about = entry.number, entry.name, rule.name
-        told += [events.Alert(*about, decision.reason)] * rule.alert
-        told.append(events.RuleMatched(*about, str(rule.send), rule.priority, decision.reason, len(raw)))
+        told += [_alert(about, decision.reason, product, patches)] * rule.alert
+        told.append(events.RuleMatched(*about, str(rule.send), rule.priority, decision.reason, raw_files))
     return told
+
+
+def _alert(
+    about: tuple[int, str, str], reason: str, product: Product, patches: tuple[Patch, ...]
+) -> events.Alert:
+    name = ""
+    for best in patches[:1]:
+        name = product.classes[best.label].name if best.label < len(product.classes) else UNKNOWN
+        reason += f"; the best patch is at row {best.row}, column {best.column}"
+        reason += "" if best.latitude is None else f" (latitude {best.latitude}, longitude {best.longitude})"
+    time, name = (
+        text.encode()[:_MOST_TEXT_BYTES].decode(errors="ignore") for text in (product.time or "", name)
+    )
+    seen = (
+        events.Sighting(p.row, p.column, p.pixels, p.confidence, p.longitude, p.latitude) for p in patches
+    )
+    return events.Alert(*about, reason, time, name, tuple(seen))

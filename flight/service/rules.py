@@ -1,15 +1,16 @@
 """What a capture is worth: the first rule that matches its shares decides what goes down, and when."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
-from itertools import pairwise
+from dataclasses import dataclass
+from itertools import combinations, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight.core.calls import NO_DATA
 from orbayes.flight.core.calls import UNKNOWN as UNKNOWN_LABEL
-from orbayes.flight.core.cutting import cut_product
+from orbayes.flight.core.downlink import Maps
+from orbayes.flight.core.patches import Patch
 from orbayes.flight.core.product import Product
 from orbayes.shared.formats.plan import (
     CHANGE,
@@ -25,6 +26,7 @@ from orbayes.shared.formats.plan import (
 )
 
 _WINDOW_CELLS = 64  # along each side, where a window is searched for
+Window = tuple[tuple[int, int], tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ def decide(rules: Sequence[Rule], product: Product, change: float | None) -> Dec
             continue
         if rule.targets and plain(product.target or "") not in map(plain, rule.targets):
             continue
-        shares = [_share(condition.subject, product, change) for condition in rule.when]
+        shares = [_amount(condition, product, change) for condition in rule.when]
         if None in shares and (lack := _lack_for_change(product)):
             warnings.append(f"Rule {rule.name} cannot match: change needs {lack}.")
         pairs = list(zip(rule.when, shares, strict=True))
@@ -75,25 +77,38 @@ def decide(rules: Sequence[Rule], product: Product, change: float | None) -> Dec
     return Decision(None, "", tuple(warnings))
 
 
-def product_to_send(rule: Rule | None, content: bytes) -> bytes | None:
+def product_to_send(rule: Rule | None, full: bytes, maps: Maps) -> bytes | None:
     if rule is None or rule.send in (Send.FULL, Send.RAW):
-        return content
-    if rule.send is Send.NOTHING:
-        return None
-    return cut_product(content, keep_map=rule.send is Send.MAP, spectra=rule.spectra)
+        return full
+    if rule.send is not Send.MAP:
+        return maps.product(leave_out=["map"]) if rule.send is Send.SUMMARY else None
+    # Spectra are sent to be labelled, and that takes a picture.
+    return maps.product(rule.spectra, ["confidence", "novelty", *([] if rule.spectra else ["quicklook"])])
 
 
-def parts_to_send(rule: Rule | None, product: Product) -> list[Part]:
+def patches_sought(rule: Rule | None, product: Product, maps: Maps) -> tuple[Patch, ...]:
+    """Of the rarest class that a rule asks for, if it tells of them or sends them."""
+    if rule is None or not rule.sought or not (rule.alert or rule.around is not None):
+        return ()
+    return maps.patches(_label(min(rule.sought, key=lambda subject: _count(subject, product)), product))
+
+
+def parts_to_send(rule: Rule | None, product: Product, patches: Sequence[Patch]) -> list[Part]:
     """The raw data that a rule orders. A strip in which all is to be avoided gives none."""
     if rule is None or rule.send is not Send.RAW:
         return []
+    if rule.around is not None:
+        return [
+            rule.part._replace(rows=r, columns=c)
+            for r, c in windows_around(patches, rule.around, product.shape)
+        ]
     edges = sorted({product.shape[0] * index // rule.strips for index in range(rule.strips + 1)})
     if not rule.avoid or product.labels is None:
         return [rule.part._replace(rows=rows) for rows in pairwise(edges)] if rule.strips > 1 else [rule.part]
     is_wanted = np.ones(256, bool)
     is_wanted[NO_DATA] = False
     for subject in rule.avoid:
-        is_wanted[UNKNOWN_LABEL if plain(subject) == UNKNOWN else class_index(subject, product.classes)] = 0
+        is_wanted[_label(subject, product)] = False
     parts = []
     for top, bottom in pairwise(edges):
         if window := best_window(is_wanted[product.labels[top:bottom]]):
@@ -102,7 +117,20 @@ def parts_to_send(rule: Rule | None, product: Product) -> list[Part]:
     return parts
 
 
-def best_window(wanted: NDArray[np.bool_]) -> tuple[tuple[int, int], tuple[int, int]] | None:
+def windows_around(patches: Sequence[Patch], margin: int, shape: tuple[int, int]) -> list[Window]:
+    """The patches' boxes with a margin, the best first. Those that overlap are joined."""
+    boxes = [np.add([p.rows, p.columns], [-margin, margin]).clip(0, np.c_[list(shape)]) for p in patches]
+    while pairs := [(a, b) for a, b in combinations(range(len(boxes)), 2) if _overlap(boxes[a], boxes[b])]:
+        both = np.hstack([boxes[pairs[0][0]], boxes.pop(pairs[0][1])])
+        boxes[pairs[0][0]] = np.c_[both.min(axis=1), both.max(axis=1)]
+    return [((top, bottom), (left, right)) for (top, bottom), (left, right) in map(np.ndarray.tolist, boxes)]
+
+
+def _overlap(one: NDArray, other: NDArray) -> bool:
+    return bool((one[:, 0] < other[:, 1]).all() and (other[:, 0] < one[:, 1]).all())
+
+
+def best_window(wanted: NDArray[np.bool_]) -> Window | None:
     """The rows and columns in which wanted pixels outnumber the others by most, to a 64th of each side."""
     rows, columns = (np.unique(np.linspace(0, side, _WINDOW_CELLS + 1).astype(int)) for side in wanted.shape)
     strips = np.array([strip.sum(axis=0) for strip in np.split(wanted, rows[1:-1])])
@@ -119,18 +147,29 @@ def best_window(wanted: NDArray[np.bool_]) -> tuple[tuple[int, int], tuple[int, 
     return window
 
 
-def _told(condition: Condition, share: float) -> str:
-    subject, comparison, bound = astuple(condition)
-    return f"{subject} {percent(share, bound)} {comparison} {100 * bound:g}%"
+def _told(condition: Condition, amount: float) -> str:
+    subject, comparison, bound = condition.subject, condition.comparison, condition.bound
+    if condition.in_pixels:
+        return f"{subject} {amount:,.0f} {comparison} {bound:,.0f} pixels"
+    return f"{subject} {percent(amount, bound)} {comparison} {100 * bound:g}%"
 
 
-def _share(subject: str, product: Product, change: float | None) -> float | None:
-    if plain(subject) == CHANGE:
+def _amount(condition: Condition, product: Product, change: float | None) -> float | None:
+    if plain(condition.subject) == CHANGE:
         return change
+    count = _count(condition.subject, product)
+    return count if condition.in_pixels else share_of(count, product)
+
+
+def _count(subject: str, product: Product) -> int:
     if plain(subject) == NOVEL:
-        return share_of(max(product.unknown_count, product.novel_count or 0), product)
+        return max(product.unknown_count, product.novel_count or 0)
+    return product.unknown_count if plain(subject) == UNKNOWN else product.counts[_label(subject, product)]
+
+
+def _label(subject: str, product: Product) -> int:
     index = None if plain(subject) == UNKNOWN else class_index(subject, product.classes)
-    return share_of(product.unknown_count if index is None else product.counts[index], product)
+    return UNKNOWN_LABEL if index is None else index
 
 
 def _lack_for_change(product: Product) -> str | None:

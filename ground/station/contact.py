@@ -19,6 +19,7 @@ from nacl.signing import SigningKey
 
 from orbayes.flight.core.product import read_product
 from orbayes.flight.core.raw import RAW_SUFFIX, read_raw
+from orbayes.ground.station.alerts import write_alerts
 from orbayes.ground.station.station import Station
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.files import sync
@@ -121,7 +122,7 @@ def run_contact(
 ) -> Contact:
     """Talk until neither end has work left, or for `seconds`.
 
-    Products, ``events.jsonl`` and any half-sent file are kept in `out`, which later passes add to.
+    Products, ``events.jsonl``, ``alerts.geojson`` and any half-sent file are kept in `out`, pass after pass.
     """
     progress_file, spool = out / ".unfinished", out / ".arriving"
     spool.mkdir(parents=True, exist_ok=True)
@@ -141,6 +142,8 @@ def run_contact(
             listing.lines[logged.event.number] = logged.event
         if not _is_only_a_line(logged):
             _keep_event(out, logged)
+        if isinstance(logged.event, events.Alert):
+            write_alerts(out)
 
     listing = _Listing()
     station = Station(key, link, keep, hear, load_unfinished(progress_file), spool, settings)

@@ -57,7 +57,7 @@ class Result:
             "energy_joules": energy_use(scenario.energy, record).parts if scenario.energy else None,
             "actions": [asdict(action) for action in record.actions],
             "events": [
-                {**vars(seen.event), "time": seen.time, "kind": seen.event.kind, "text": str(seen.event)}
+                {**asdict(seen)["event"], "time": seen.time, "kind": seen.event.kind, "text": str(seen.event)}
                 for seen in record.events
             ],
         }

@@ -40,11 +40,15 @@ WHOLE = Part()
 
 @dataclass(frozen=True)
 class Condition:
-    """A bound on the share of `subject`: a class's name or id, `UNKNOWN`, `NOVEL` or `CHANGE`."""
+    """A bound on the share of `subject`: a class's name or id, `UNKNOWN`, `NOVEL` or `CHANGE`.
+
+    With `in_pixels` the bound is on their count instead.
+    """
 
     subject: str
     comparison: str
     bound: float
+    in_pixels: bool = False
 
     def holds(self, share: float) -> bool:
         return bool(COMPARISONS[self.comparison](share, self.bound))
@@ -54,7 +58,7 @@ class Condition:
 class Rule:
     """Raw data is `part`, in so many `strips` of rows, each cropped to keep out the classes to `avoid`.
 
-    `spectra` is how many go down with a map.
+    `spectra` is how many go down with a map. With `around`, raw data is the patches and so wide a margin.
     """
 
     name: str
@@ -69,6 +73,14 @@ class Rule:
     strips: int = 1
     raw_priority: float | None = None
     spectra: int = 0
+    around: int | None = None
+
+    @property
+    def sought(self) -> list[str]:
+        """The classes, or `UNKNOWN`, of which it asks for more than some amount."""
+        return [
+            c.subject for c in self.when if ">" in c.comparison and plain(c.subject) not in (NOVEL, CHANGE)
+        ]
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,13 @@ _PART: _Readers = {
     "bands": values.bands,
     "error": values.number(0, 1_000_000),
 }
-_RAW: _Readers = {"avoid": values.names, "strips": values.whole(1, 64), "raw_priority": _PRIORITY, **_PART}
+_RAW: _Readers = {
+    "avoid": values.names,
+    "strips": values.whole(1, 64),
+    "around": values.whole(0, 4096),
+    "raw_priority": _PRIORITY,
+    **_PART,
+}
 _SETTINGS: _Readers = {
     **dict.fromkeys(("quota", "memory", "downlink", "job_memory"), values.size),
     "job_time": values.duration,
@@ -85,7 +91,13 @@ _CONFLICTS: Mapping[str, Mapping[str, Callable[[Any], Any]]] = {
         '.{} chooses raw data, and needs send = "raw".': lambda t: t.get("send") != "raw" and _both(t, _RAW),
         '.spectra needs send = "map".': lambda t: t.get("send") != "map" and "spectra" in t,
         ".{} finds its own windows. Drop it, or rows and columns.": lambda t: (
-            _both(t, ("rows", "columns")) and _both(t, ("avoid", "strips"))
+            _both(t, ("rows", "columns")) and _both(t, ("avoid", "strips", "around"))
+        ),
+        ".around finds its own windows. Drop it, or {}.": lambda t: (
+            "around" in t and _both(t, ("avoid", "strips"))
+        ),
+        '.around needs a class to look for, as in when = {{ bloom = ">=5 pixels" }}.': lambda t: (
+            "around" in t and not Rule("", t.get("when", ())).sought
         ),
     },
     "pause": {

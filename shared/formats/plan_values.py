@@ -8,7 +8,7 @@ from typing import Any
 
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import MAX_BANDS
-from orbayes.shared.formats.plan import Condition, Send
+from orbayes.shared.formats.plan import CHANGE, Condition, Send, plain
 from orbayes.shared.toml_files import choices_near
 from orbayes.shared.units import parse_duration, parse_size
 
@@ -17,6 +17,7 @@ MOST_NUMBERS = 10_000
 _MOST_NAME_BYTES = 64
 _SHARE = r"(\d{1,3}(?:\.\d*)?|\.\d+)\s*(%?)"
 _BOUND = re.compile(rf"\s*(>=|<=|>|<)\s*{_SHARE}\s*")
+_COUNT = re.compile(r"\s*(>=|<=|>|<)\s*(\d{1,10})\s*(?:pixels?|px)\s*", re.IGNORECASE)
 _SIGNS = str.maketrans({"\N{GREATER-THAN OR EQUAL TO}": ">=", "\N{LESS-THAN OR EQUAL TO}": "<="})
 _RANGE = re.compile(r"\s*(\d{1,8})\s*(?:[-\N{EN DASH}]\s*(\d{1,8})\s*)?")
 _ELAPSED = re.compile(r"\s*T\s*([+-])(.*)", re.IGNORECASE)
@@ -90,12 +91,20 @@ def conditions(value: Any) -> tuple[Condition, ...]:
 
 
 def _condition(subject: str, bound: Any) -> Condition:
-    match = _BOUND.fullmatch(bound.translate(_SIGNS)) if isinstance(bound, str) else None
-    if not match:
-        raise OrbayesError(f'Bound {subject} by <, <=, > or >= and a share, as in ">70%" or [">5%", "<30%"].')
+    text = bound.translate(_SIGNS) if isinstance(bound, str) else ""
+    if (match := _COUNT.fullmatch(text)) and plain(subject) != CHANGE:
+        return Condition(subject, match[1], int(match[2]), in_pixels=True)
+    if not (match := _BOUND.fullmatch(text)):
+        raise OrbayesError(
+            f'Bound {subject} by <, <=, > or >= and a share, as in ">70%" or [">5%", "<30%"]. '
+            'A class may also be counted, as in ">=5 pixels".'
+        )
     share = float(match[2]) / (100 if match[3] else 1)
     if share > 1 or (share == 1 and not match[3]):
-        raise OrbayesError(f'Write the share of {subject} as a percentage up to 100, such as ">70%".')
+        raise OrbayesError(
+            f'Write the share of {subject} as a percentage up to 100, such as ">70%", '
+            'or a count such as ">70 pixels".'
+        )
     return Condition(subject, match[1], share)
 
 

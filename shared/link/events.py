@@ -327,12 +327,38 @@ class RuleMatched(Event, code=84):
 
 
 @dataclass(frozen=True)
+class Sighting:
+    """A patch, by the pixel nearest to its centroid. The degrees are None if its capture is not placed."""
+
+    row: Uint32
+    column: Uint32
+    pixels: Uint32
+    confidence: float
+    longitude: float | None
+    latitude: float | None
+
+
+@dataclass(frozen=True)
 class Alert(Event, code=85):
+    """`patches` are the largest and surest of `land_class`, which is the rarest that the rule asks for."""
+
     text = "Alert {rule} in capture {number}, {name}: {reason}."
     warning = True
     number: int
     name: str
     rule: str
+    reason: str
+    captured: str = ""
+    land_class: str = ""
+    patches: tuple[Sighting, ...] = ()
+
+
+@dataclass(frozen=True)
+class NavigationRefused(Event, code=90):
+    text = "Capture {number}, {name}: {reason}"
+    warning = True
+    number: int
+    name: str
     reason: str
 
 

@@ -82,10 +82,10 @@ def test_a_held_capture_whose_folder_has_gone_can_be_discarded(tmp_path, old):
 
 
 def crash_on(monkeypatch, is_poison, how=lambda: signal.raise_signal(signal.SIGKILL)):
-    def work(model, capture, *arguments, real=jobs.write_product, **options):
+    def work(model, capture, *arguments, real=jobs.classified, **options):
         return how() if is_poison(model, capture) else real(model, capture, *arguments, **options)
 
-    monkeypatch.setattr(jobs, "write_product", work)
+    monkeypatch.setattr(jobs, "classified", work)
 
 
 def is_poison(model, capture):
@@ -203,6 +203,6 @@ def test_the_correction_is_turned_off_by_an_option_or_a_plan(
     def tell(*arguments, correction, **options):
         raise OrbayesError(str(correction))
 
-    monkeypatch.setattr(jobs, "write_product", tell)
+    monkeypatch.setattr(jobs, "classified", tell)
     satellite.capture("field", tiny_cube())
     assert satellite.events(events.CaptureHeld)[0].reason == str(corrects)

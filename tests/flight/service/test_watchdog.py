@@ -39,7 +39,7 @@ def heard(listener):
 def test_while_a_capture_hangs_the_watchdog_is_fed_a_model_goes_up_and_a_stop_waits(
     systemd, satellite, new, monkeypatch
 ):
-    def hang(*arguments, real=jobs.write_product, **options):
+    def hang(*arguments, real=jobs.classified, **options):
         while not (satellite.folder / "go").exists():
             time.sleep(0.01)
         return real(*arguments, **options)
@@ -61,7 +61,7 @@ def test_while_a_capture_hangs_the_watchdog_is_fed_a_model_goes_up_and_a_stop_wa
                 (satellite.folder / "go").touch()
             return []
 
-    monkeypatch.setattr(jobs, "write_product", hang)
+    monkeypatch.setattr(jobs, "classified", hang)
     monkeypatch.setattr(real_time, "_NOTIFY_SECONDS", 0.0)
     np.save(satellite.settings.store / "inbox/field.npy", tiny_cube())
     upload, ground, log = sign_model(new, satellite.key, 1), Ground(), []

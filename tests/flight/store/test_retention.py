@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -114,14 +115,15 @@ def test_a_receipt_does_not_stand_for_bytes_written_after_the_product(
 
 
 def test_a_capture_that_changes_while_it_is_classified_gives_no_mixed_map(satellite, old, monkeypatch):
-    def overtaken(model, capture, *arguments, real=jobs.write_product, **options):
-        made = real(model, capture, *arguments, **options)
+    @contextmanager
+    def overtaken(model, capture, *arguments, real=jobs.classified, **options):
+        with real(model, capture, *arguments, **options) as maps:
+            yield maps
         if capture.files[0].stat().st_mtime:
             np.save(capture.files[0], tiny_cube(1))
             os.utime(capture.files[0], (0, 0))
-        return made
 
-    monkeypatch.setattr(jobs, "write_product", overtaken)
+    monkeypatch.setattr(jobs, "classified", overtaken)
     satellite.capture("scene", tiny_cube(0))
     satellite.contact()
     assert len(satellite.events(events.ProductReady)) == 1

@@ -60,6 +60,9 @@ def expected(prefix, message):
             yield from expected(name, value)
         elif field.type == tuple[bytes, ...]:
             yield name, b"".join(len(item).to_bytes(2, "big") + item for item in value)
+        elif field.type == tuple[events.Sighting, ...]:
+            cells = ([math.nan if cell is None else cell for cell in vars(item).values()] for item in value)
+            yield name, b"".join(struct.pack(">3I3d", *item) for item in cells)
         elif isinstance(value, tuple):
             letter = {int: "q", Uint32: "I", float: "d"}[layout_of(field.type).item]
             yield name, struct.pack(f">{len(value)}{letter}", *value)

@@ -2,17 +2,22 @@
 
     python -m benchmarks.large_downlink
 
-The capture is noise, so that it does not compress and all its bytes cross the link. The memory is the peak
-resident size of the service's whole process, from its boot through classifying, compressing and sending.
+The capture is noise, so that it does not compress and all its bytes cross the link. The memory is the most
+that the service and its worker held together, sampled every 10 ms from the boot through classifying,
+compressing and sending. A page that both have counts once.
 """
 
 import sys
 import tempfile
+import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 
-from benchmarks.loopback import HOST, Board, eventually, free_port, peak_resident_bytes
+from benchmarks.loopback import HOST, Board, eventually, free_port
 from benchmarks.tiny_satellite import tiny_model
 from orbayes.flight import read_raw
 from orbayes.ground.station.contact import run_contact
@@ -22,7 +27,29 @@ from orbayes.shared.link.datagrams import open_datagrams
 from orbayes.shared.link.messages import Link
 
 SHAPE = (956, 684, 120)
-MOST_MEMORY = 64 * 2**20
+MOST_MEMORY = 80 * 2**20
+
+
+class Memory(threading.Thread):
+    """`peak` is the service's resident memory, and all of its workers' that it does not share with them."""
+
+    def __init__(self, pid):
+        super().__init__(daemon=True)
+        self.service, self.peak, self.peak_of_sum = psutil.Process(pid), 0, 0
+        self.start()
+
+    def run(self):
+        while self.service.is_running():
+            with suppress(psutil.Error):
+                own, workers = (
+                    self.service.memory_info(),
+                    [one.memory_full_info() for one in self.service.children()],
+                )
+                # A worker's files may be shared with other programs, so they all count.
+                added = sum(one.uss + one.shared for one in workers)
+                self.peak = max(self.peak, own.rss + added)
+                self.peak_of_sum = max(self.peak_of_sum, own.rss + sum(one.rss for one in workers))
+            time.sleep(0.01)
 
 
 def main():
@@ -34,17 +61,20 @@ def main():
             open_datagrams((HOST, ground), (HOST, satellite)) as carrier,
             board.serving(f"--udp {HOST}:{satellite} --peer {HOST}:{ground}") as process,
         ):
-            print(f"After the boot     {peak_resident_bytes(process) / 2**20:5.1f} MiB")
+            memory = Memory(process.pid)
+            eventually(lambda: memory.peak)
+            print(f"After the boot     {memory.peak / 2**20:5.1f} MiB")
             board.capture("noise", cube)
             eventually(lambda: board.has_said("Product 1"), 600)
-            print(f"After classifying  {peak_resident_bytes(process) / 2**20:5.1f} MiB")
+            print(f"After classifying  {memory.peak / 2**20:5.1f} MiB")
             link = Link(1e6, 5e6, 0.1)
             done = run_contact(carrier, board.key, link, board.folder / "down", seconds=900, upload=plan)
-            peak = peak_resident_bytes(process)
+            peak = memory.peak
         [fetched] = (path for path in done.products if path.suffix == ".ccsds123")
         size = fetched.stat().st_size
         intact = all(map(np.array_equal, read_raw(fetched).rows(), cube))
         print(f"After sending      {peak / 2**20:5.1f} MiB")
+        print(f"Shared pages twice {memory.peak_of_sum / 2**20:5.1f} MiB")
         print(f"{cube.nbytes:,} bytes came down as {size:,}, {'intact' if intact else 'WRONG'}")
     sys.exit(not (intact and peak < MOST_MEMORY))
 

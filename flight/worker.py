@@ -42,6 +42,9 @@ class Worker:
                     os._exit(0)
                 finally:
                     os._exit(1)
+        except OSError:
+            os.close(self._pipe)
+            raise
         finally:
             os.close(writing)
 

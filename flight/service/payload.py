@@ -65,7 +65,9 @@ class Payload:
         now = self._clock.elapsed()
         if now >= self._scrub_at:  # between captures too, so that flips do not pile up
             self._scrub_at = now + SCRUB_SECONDS
-            self._catalogue.scrub()
+            self._catalogue.ledger.scrub()
+            self._catalogue.save()
+            self._store.undeletable.clear()
             self.retry_for_room()
             with suppress(OrbayesError, OSError):  # the next capture reports it
                 self._bootloader.check()

@@ -40,6 +40,7 @@ class Transfers:
         self._offered_at = -1  # a revision of the catalogue
         self._in_pass, self._saved = False, link.progress
         self._resend_at, self._save_at = math.inf, -math.inf
+        store.on_new_file = self._resting.discard
 
     @property
     def wake_at(self) -> float:
@@ -59,7 +60,8 @@ class Transfers:
         if now >= self._resend_at or in_pass != self._in_pass:
             self._ended = {name: ended for name, ended in self._ended.items() if self._ready(name)}
             waits = {name: at for name, one in self._ended.items() if (at := one.resend_at(in_pass)) > now}
-            self._resting, self._resend_at = set(waits), min(waits.values(), default=math.inf)
+            self._resting &= waits.keys()
+            self._resend_at = min(waits.values(), default=math.inf)
             self._in_pass, self._offered_at = in_pass, -1
         if self._offered_at != self._catalogue.revision:
             self._offered_at, begun = self._catalogue.revision, self._link.sender.bookmarks

@@ -6,8 +6,8 @@ files stay. If they then change, they are either more of the same capture or a n
 
 import shutil
 from bisect import bisect_left
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from orbayes.flight.store import order
-from orbayes.flight.store.captures import Entry, File, Move
+from orbayes.flight.store.captures import Entry, File, Move, State
 from orbayes.flight.store.inbox import Found
 from orbayes.flight.store.store import Store
 from orbayes.flight.worker import Worker
@@ -47,26 +47,37 @@ class Admission:
 
     def step(self, may_begin: bool = True) -> None:
         """Accept each capture in the inbox that is whole, in order of arrival."""
-        with suppress(OSError):  # the link must go on, and the next look tries again
-            if self.copying and self.copying[0].has_ended():
-                (worker, found), self.copying = self.copying, None
-                self._inbox.look_again(found.files[0].name)
+        if self.copying and self.copying[0].has_ended():
+            (worker, found), self.copying = self.copying, None
+            with self._trying(found.files[0].name):
                 self._end_copy(worker, found)
-            new = [
-                one for family, found in self._inbox.look().items() for one in self._unknown(family, found)
-            ]
-            for one in sorted(new, key=lambda one: (one.changed, one.files[0].modified)):
+        new: list[Found] = []
+        with suppress(OSError):  # the inbox is gone, and may come back
+            for family, all_found in self._inbox.look().items():
+                with self._trying(family):
+                    new += self._unknown(family, all_found)
+        for one in sorted(new, key=lambda one: (one.changed, one.files[0].modified)):
+            with self._trying(name := one.files[0].name):
                 if (whole := self._inbox.whole(one)) and (whole.may_go_on or self._original_of(whole)):
-                    self._to_copy[one.files[0].name] = whole
+                    self._to_copy[name] = whole
                 elif whole:
                     self._accept(whole)
-            while may_begin and self._to_copy and not self.copying:
-                self._begin_copy(self._to_copy.pop(next(iter(self._to_copy))))
+        while may_begin and self._to_copy and not self.copying:
+            with self._trying(name := next(iter(self._to_copy))):
+                self._begin_copy(self._to_copy.pop(name))
         waiting = self._catalogue.queues[order.to_move_in]
         if waiting and self._clock() >= self._move_at:
             self._move_at = self._clock() + _RETRY_SECONDS
             while waiting and self._store.move_in(self._catalogue.entries[waiting[0].number]):
                 pass
+
+    @contextmanager
+    def _trying(self, name: str) -> Iterator[None]:
+        """A file that the disk refuses holds up no other."""
+        try:
+            yield
+        except OSError:
+            self._inbox.look_again(name, self._clock() + _RETRY_SECONDS)
 
     def _entries(self, family: str) -> list[Entry]:
         queue = self._catalogue.queues[order.in_inbox]
@@ -76,9 +87,8 @@ class Admission:
     def _original_of(self, found: Found) -> Entry | None:
         """The capture that was copied from an earlier file of this name."""
         name = found.files[0].name
-        return next(
-            (e for e in self._entries(order.family_of(name)) if e.is_copy and e.files[0].name == name), None
-        )
+        copies = (entry for entry in self._entries(order.family_of(name)) if entry.is_copy)
+        return next((entry for entry in copies if entry.files[0].name == name), None)
 
     def _unknown(self, family: str, found: list[Found]) -> list[Found]:
         """Also brings the entries of captures that lie in the inbox up to date."""
@@ -100,41 +110,34 @@ class Admission:
 
     def _begin_copy(self, found: Found) -> None:
         earlier = self._original_of(found)
-        if self._is_as_found(found) and not (earlier and earlier.files == found.files):
-            self._inbox.look_again(found.files[0].name, self._clock() + _RETRY_SECONDS)
+        if _is_as_found(found) and not (earlier and earlier.files == found.files):
             self._store.make_room(sum(file.size for file in found.files))
             before = self._folders.paths(earlier)[0] if earlier else None
             self.copying = self._start(partial(_copy, found.capture.files, self._draft, before)), found
 
     def _end_copy(self, worker: Worker, found: Found) -> None:
+        self._inbox.look_again(found.files[0].name)
         try:
             goes_on, draft = worker.result(), self._draft
         except (OrbayesError, OSError):  # with no room for a copy, the camera's own files are taken
             goes_on, draft = False, None
         try:
-            if (earlier := self._original_of(found)) and goes_on and self._is_as_found(found):
+            if (earlier := self._original_of(found)) and goes_on and _is_as_found(found):
                 for file in found.files:
                     self._folders.publish(self._draft / file.name, self._folders.home(earlier) / file.name)
                 entry: Entry | None = self._store.restart(earlier, files=found.files, shape=found.shape)
             else:
                 if earlier:  # its header, which may still lie here, is not the new capture's
                     self._store.delete_originals(earlier)
-                entry = self._accept(found, draft) if self._is_as_found(found) else None
+                entry = self._accept(found, draft) if _is_as_found(found) else None
             if entry and entry.is_copy and not found.may_go_on:
                 self._store.delete_originals(entry)
         finally:
             self._folders.clear_scratch(self._draft.name)
 
-    def _is_as_found(self, found: Found) -> bool:
-        return all(path.exists() for path in found.capture.files) and found.files == tuple(
-            map(File.at, found.capture.files)
-        )
-
     def _accept(self, found: Found, copy: Path | None = None) -> Entry | None:
         store, catalogue = self._store, self._catalogue
-        entry = Entry(
-            catalogue.last_number + 1, found.name, files=found.files, shape=found.shape, in_inbox=True
-        )
+        entry = Entry(catalogue.last_number + 1, found.name, State.WAITING, found.files, found.shape, True)
         store.make_room(entry.size + store.working_room(entry))
         if not catalogue.accept(entry):
             self._inbox.look_again(entry.files[0].name, self._clock() + _RETRY_SECONDS)
@@ -150,6 +153,10 @@ class Admission:
             self._move_at = self._clock() + _RETRY_SECONDS
             catalogue.log(events.CaptureWaiting(entry.name, "It cannot be moved, so it is classified there."))
         return None
+
+
+def _is_as_found(found: Found) -> bool:
+    return found.files == tuple(File.at(path) for path in found.capture.files if path.exists())
 
 
 def _copy(paths: tuple[Path, ...], folder: Path, before: Path | None) -> bool:

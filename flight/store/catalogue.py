@@ -123,15 +123,13 @@ class Catalogue:
         logged = self._number_news()
         is_saved = self.ledger.save()
         self._announce(logged)
-        return is_saved
-
-    def scrub(self) -> None:
-        self.ledger.scrub()
-        self.report_damage()
-
-    def report_damage(self) -> None:
-        for path in self.ledger.damaged:
-            self.log(events.Repaired(f"copy {self.ledger.paths.index(path) + 1} of the catalogue"))
+        while self.ledger.damaged:
+            place = f"copy {self.ledger.paths.index(path := self.ledger.damaged.pop(0)) + 1} of the catalogue"
+            is_repaired = path in self.ledger.sound
+            self.log(
+                events.Repaired(place) if is_repaired else events.RepairFailed(place, "It cannot be written.")
+            )
+        return self.save() if self._news else is_saved
 
     def event(self, number: int) -> events.Logged | None:
         """In the place of a run of events that were lost, one that says how many."""
@@ -176,7 +174,7 @@ class Catalogue:
     def _announce(self, logged: list[events.Logged]) -> None:
         """A third record bounds the numbers, so that not even the loss of both copies gives one out twice."""
         captures, next_event, old = self.last_number, self.event_numbers.stop, self._bounds
-        if self.ledger.is_on_disk and (captures > old.last_capture or next_event > old.event):
+        if self.ledger.sound and (captures > old.last_capture or next_event > old.event):
             bounds = Memory(next_event + _NUMBERS_AHEAD[1], captures + _NUMBERS_AHEAD[0])
             with suppress(OSError, OrbayesError):  # the next save tries again
                 self._bounds_file.touch()

@@ -44,6 +44,7 @@ class Found:
     files: tuple[File, ...]
     since: float
     changed: float
+    is_plain: bool
     shape: tuple[int, ...] = ()
     may_go_on: bool = (
         False  # it ends in zeros, as a file does that the camera has laid out and not yet filled
@@ -80,15 +81,18 @@ class Inbox:
         if now < self._look_at:
             return {}
         self._look_at = now + self._settle / 2
-        if (names := self._watch.changes()) is None or is_first:
+        if (names := self._watch.changes()) is None:
             names = {name for family in self._families.values() for name in family}
             names |= {path.name for path in self.folder.iterdir()}
         for name in names:
             self._notice(name, now, is_first)
+            self.look_again(name)
         if now < self._next_due:
             return {}
         due = [family for family, at in self._due.items() if at <= now]
         for family in due:
+            for name in self._families[family].keys() - names:  # not every write is announced
+                self._notice(name, now, False)
             del self._due[family], self.arriving[family]
         self._next_due = min(self._due.values(), default=math.inf)
         return {family: list(self._grouped(family)) for family in due}
@@ -108,7 +112,7 @@ class Inbox:
     def whole(self, found: Found) -> Found | None:
         """With its shape, or None if it must wait. One that is unreadable is whole: a worker will say why."""
         path = found.capture.path
-        if not self._families[family_of(path.name)][path.name].is_plain:
+        if not found.is_plain:
             return self.wait(found, "It is a folder or a device, which the service leaves alone.")
         if path.name[0] == "." and not self.has_lain(found, _ABANDONED_SECONDS):  # a draft
             return None
@@ -145,7 +149,6 @@ class Inbox:
         return None
 
     def _notice(self, name: str, now: float, is_first: bool) -> None:
-        self.look_again(name)
         family = self._families[family_of(name)]
         old = family.pop(name, None)
         with suppress(OSError):  # the camera took it back
@@ -169,7 +172,8 @@ class Inbox:
         for capture in (*captures, *(CaptureFiles(path, ()) for path in sorted(alone))):
             own = [seen[path] for path in capture.files]
             changed = max(seen[path].changed for path in (*capture.data, capture.path))
-            yield Found(capture, tuple(one.file for one in own), max(one.since for one in own), changed)
+            files, since = tuple(one.file for one in own), max(one.since for one in own)
+            yield Found(capture, files, since, changed, own[0].is_plain)
 
 
 def shape_of(capture: CaptureFiles) -> tuple[int, ...]:

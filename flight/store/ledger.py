@@ -10,11 +10,12 @@ import time
 import zlib
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from orbayes.shared.errors import NewerFormatError
-from orbayes.shared.files import write_whole
+from orbayes.shared.errors import NewerFormatError, OrbayesError
+from orbayes.shared.files import whole_file
 
 STORE_VERSION = 3
 _RESERVE_BYTES = 2**17  # of zeros after the last line, so that a full disk can still be catalogued
@@ -24,7 +25,7 @@ _RETRY_SECONDS = (0.1, 1, 4)
 
 
 class Ledger:
-    """`is_whole` says whether every line was found. If so, `damaged` are the copies that lacked one."""
+    """`is_whole` says whether every line was found. If so, each copy is `sound` or `damaged`."""
 
     def __init__(self, root: Path) -> None:
         self.paths = root / "catalogue", root / "spare/catalogue"
@@ -42,13 +43,9 @@ class Ledger:
         ends_well = any(_ends_well(contents[path], lines.keys() & copies[path], lines) for path in self.paths)
         self.is_new, self.is_whole = not lines, ends_well and len(lines) == self._last - self._first + 1
         self._end, self._check, self._longest = len(content), zlib.crc32(content), 2 * len(content)
-        self._sound = [p for p in self.paths if self.is_whole and contents[p].rstrip(b"\0") == content]
-        self.damaged = [path for path in self.paths if path not in self._sound]
-        self._must_rewrite = bool(self.damaged)
-
-    @property
-    def is_on_disk(self) -> bool:
-        return bool(self._sound)
+        self.sound = [p for p in self.paths if self.is_whole and contents[p].rstrip(b"\0") == content]
+        self.damaged = [path for path in self.paths if self.is_whole and path not in self.sound]
+        self._must_rewrite = len(self.sound) < len(self.paths)
 
     def put(self, name: str, value: Any) -> None:
         """None deletes. It is written by the next `save` that succeeds."""
@@ -64,8 +61,8 @@ class Ledger:
 
     def scrub(self) -> None:
         """Find the copies that have changed. The next `save` writes them afresh."""
-        self._sound = [path for path in self._sound if zlib.crc32(_read(path)[: self._end]) == self._check]
-        self.damaged = [path for path in self.paths if path not in self._sound]
+        self.sound = [path for path in self.sound if zlib.crc32(_read(path)[: self._end]) == self._check]
+        self.damaged = [path for path in self.paths if path not in self.sound]
         self._must_rewrite = bool(self.damaged)
 
     def _apply(self, changes: dict[str, Any]) -> None:
@@ -85,29 +82,38 @@ class Ledger:
                 os.pwrite(file.fileno(), line, self._end)
                 os.fsync(file.fileno())
 
-        if is_done := self._write_each(self._sound, append):
+        if is_done := self._write_each(self.sound, append):
             self._last, self._end = self._last + 1, self._end + len(line)
             self._check = zlib.crc32(line, self._check)
         return is_done
 
     def _rewrite(self) -> bool:
         """A line for each value, so that damage to both copies seldom meets."""
-        first, changes = self._last + 1, [{}, *({name: value} for name, value in self.values.items())]
-        content = b"".join(_line(first, number, one) for number, one in enumerate(changes, first))
-        padded, self._longest = content + bytes(_RESERVE_BYTES), 2 * self._end
-        if is_done := self._write_each(self.paths, lambda path: write_whole(path, padded, overwrite=True)):
-            self._first, self._last, self._longest = first, first + len(changes) - 1, 2 * len(content)
-            self._end, self._check = len(content), zlib.crc32(content)
+        first, self._longest = self._last + 1, 2 * self._end
+
+        @cache
+        def lines() -> bytes:
+            changes = ({}, *({name: value} for name, value in self.values.items()))
+            return b"".join(_line(first, number, one) for number, one in enumerate(changes, first))
+
+        def write(path: Path) -> None:
+            with whole_file(path, overwrite=True) as draft:
+                draft.write_bytes(reserve := bytes(_RESERVE_BYTES))  # a disk that is full then fails at once
+                draft.write_bytes(lines() + reserve)
+
+        if is_done := self._write_each(self.paths, write):
+            self._first, self._last, self._longest = first, first + len(self.values), 2 * len(lines())
+            self._end, self._check = len(lines()), zlib.crc32(lines())
         return is_done
 
     def _write_each(self, paths: Iterable[Path], write: Callable[[Path], None]) -> bool:
         written = []
         for path in paths:
-            with suppress(OSError):  # the caller learns if no copy took it
+            with suppress(OSError, OrbayesError):  # the caller learns if no copy took it
                 write(path)
                 written.append(path)
         if written:
-            self._must_rewrite, self._sound = len(written) < len(self._sound), written
+            self._must_rewrite, self.sound = len(written) < len(self.sound), written
             for stale in {*self.paths} - {*written}:
                 with suppress(OSError):  # if it stayed, it could later pass for the truth
                     stale.unlink()

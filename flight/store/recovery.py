@@ -34,7 +34,6 @@ def recover(folders: Folders, catalogue: Catalogue) -> None:
     frames = earlier.read_frames(root / "memory")
     memory = earlier.read_message(frames[0], root / "memory") if frames else earlier.Memory()
     if ledger.is_whole:
-        catalogue.report_damage()
         doubt = ""
     elif ledger.is_new and not (frames and frames[0][0] == LINK_VERSION):
         doubt = _take_over(folders, catalogue, memory if frames else None)
@@ -45,12 +44,7 @@ def recover(folders: Folders, catalogue: Catalogue) -> None:
     known = set(catalogue.entries)
     for match, home in _matching(folders.captures, _CAPTURE_FOLDER):
         with suppress(OSError):  # a bad sector must not hide the others
-            _find_capture(
-                catalogue.entries.get(int(match[1])) or Entry(int(match[1]), match[2]),
-                home,
-                folders,
-                catalogue,
-            )
+            _find_capture(_entry_of(match, catalogue), home, folders, catalogue)
     for match, path in (*_matching(root / "products", _OWED_FILE), *_matching(root / "fetched", _OWED_FILE)):
         with suppress(OSError):
             _find_owed(match, path, catalogue, may_remake=bool(doubt) or int(match[1]) in known)
@@ -98,6 +92,10 @@ def _matching(folder: Path, pattern: re.Pattern[str]) -> Iterator[tuple[re.Match
     return ((match, path) for path in sorted(folder.glob("*")) if (match := pattern.fullmatch(path.name)))
 
 
+def _entry_of(match: re.Match[str], catalogue: Catalogue) -> Entry:
+    return catalogue.entries.get(int(match[1])) or Entry(int(match[1]), match[2])
+
+
 def _find_capture(entry: Entry, home: Path, folders: Folders, catalogue: Catalogue) -> None:
     if entry.files and not entry.in_inbox:
         return
@@ -113,15 +111,14 @@ def _find_capture(entry: Entry, home: Path, folders: Folders, catalogue: Catalog
             return
         paths, found = [path for path in paths if path.exists()], []
     files = tuple(map(File.at, dict.fromkeys([*(found[0].files if found else ()), *paths])))
-    catalogue.put(
-        replace(entry, files=files, in_inbox=False, attempts=counted.exists() and counted.stat().st_size)
-    )
+    attempts = counted.stat().st_size if counted.exists() else 0
+    catalogue.put(replace(entry, files=files, in_inbox=False, attempts=attempts))
     counted.unlink(missing_ok=True)
 
 
 def _find_owed(match: re.Match[str], path: Path, catalogue: Catalogue, may_remake: bool) -> None:
     """A file that the catalogue does not know goes down, unless it is better made again, with its events."""
-    entry = catalogue.entries.get(int(match[1])) or Entry(int(match[1]), match[2])
+    entry = _entry_of(match, catalogue)
     found = Owed(path.name, f"{path.parent.name}/{path.name}", size=path.stat().st_size, part=WHOLE)
     if any(owed.path == found.path for owed in entry.owed):
         return
@@ -137,17 +134,13 @@ def _find_owed(match: re.Match[str], path: Path, catalogue: Catalogue, may_remak
 def _check_entry(entry: Entry, folders: Folders, catalogue: Catalogue, pin: bool) -> None:
     """Stop counting files that were deleted by hand, or just before a power cut."""
     missing = [owed for owed in entry.owed if owed.size and _is_missing(folders.root / owed.path)]
-    files = tuple(
-        f for f, path in zip(entry.files, folders.paths(entry), strict=True) if not _is_missing(path)
-    )
-    if entry.files and not files:
+    paths = [path for path in folders.paths(entry) if entry.in_inbox or not _is_missing(path)]
+    if entry.files and not paths:
         catalogue.move(entry, Move.LOSE)
-    elif files:
-        shape = entry.shape or next(map(shape_of, captures_among(folders.paths(entry))), ())
-        now = replace(
-            entry, files=entry.files if entry.in_inbox else files, shape=shape, keep=pin or entry.keep
-        )
-        if now != entry:
+    elif paths:
+        files = tuple(file for file in entry.files if file.name in {path.name for path in paths})
+        shape = entry.shape or next(map(shape_of, captures_among(paths)), ())
+        if (now := replace(entry, files=files, shape=shape, keep=pin or entry.keep)) != entry:
             catalogue.put(now)
     for owed in missing:
         catalogue.remake(owed)

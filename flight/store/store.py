@@ -6,6 +6,7 @@ product. `order` says which goes first.
 
 import math
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -35,6 +36,8 @@ class Store:
     ----------
     being_read, awaited
         The capture that a worker has, and those named by a plan that has yet to start. None is evicted.
+    undeletable
+        Those that eviction has failed at, and passes over for now.
     """
 
     def __init__(self, folders: Folders, catalogue: Catalogue, inbox: Inbox) -> None:
@@ -42,6 +45,8 @@ class Store:
         self.quota = self.largest_product = self.being_read = 0
         self.awaited: set[int] = set()
         self._in_memory: dict[str, bytes] = {}
+        self.on_new_file: Callable[[str], None] = lambda name: None
+        self.undeletable: set[int] = set()
         self._rubbish: list[Path] = []
         recover(folders, catalogue)
 
@@ -57,6 +62,7 @@ class Store:
 
     def keep(self, owed: Owed, made: Content) -> None:
         """Take a worker's file. One that the disk had no room for waits in memory, until a reboot."""
+        self.on_new_file(owed.name)
         if isinstance(made, Path):
             self.folders.publish(made, self.folders.root / owed.path)
         elif sum(map(len, self._in_memory.values())) + len(made) > _MOST_BYTES_IN_MEMORY:
@@ -87,10 +93,11 @@ class Store:
         self.catalogue.remake(owed)
 
     def restart(self, entry: Entry, **changes: Any) -> Entry:
-        """The camera has written more of a capture, so no earlier product or receipt stands for it."""
-        for product in set(entry.owed) - set(entry.fetches):
-            self._throw_away(product)
-        return self.catalogue.move(entry, Move.CHANGE, **changes)
+        """The camera has written more of a capture, so no earlier file or receipt stands for it."""
+        for owed in entry.owed:
+            self._throw_away(owed)
+        asked_for = tuple(fetch._replace(size=0) for fetch in entry.fetches if not fetch.rule)
+        return self.catalogue.move(entry, Move.CHANGE, owed=asked_for, **changes)
 
     def is_unchanged(self, entry: Entry) -> bool:
         """If not, it is classified again. In the inbox it may be another capture, and gets a new number."""
@@ -140,22 +147,21 @@ class Store:
 
         Then drop the raw data that rules ordered, but not for room that the next pass frees.
         """
-        catalogue, passed = self.catalogue, set[order.Place]()
+        catalogue = self.catalogue
         while True:
-            capture, raw = (
-                next((one for one in queue if one not in passed and not self._is_spared(one.number)), None)
-                for queue in (catalogue.queues[order.to_evict], reversed(catalogue.queues[order.to_drop]))
-            )
+            queues = catalogue.queues[order.to_evict], reversed(catalogue.queues[order.to_drop])
+            capture, raw = (next(filter(self._may_go, queue), None) for queue in queues)
             over_quota = 0 if capture else catalogue.totals["soon free"] + working_room
-            if not ((next_to_go := capture or raw) and (place := self._shortage(working_room, over_quota))):
+            if not ((capture or raw) and (place := self._shortage(working_room, over_quota))):
                 return
-            passed.add(next_to_go)
-            if fetch := catalogue.owed(next_to_go.name) if next_to_go.name else None:
+            if capture:
+                self.undeletable.add(capture.number)
+                with suppress(OSError):  # the next may be on a sounder sector
+                    if self._delete(catalogue.entries[capture.number], Move.EVICT, capture.size, place):
+                        self.undeletable.remove(capture.number)
+            elif raw and (fetch := catalogue.owed(raw.name)):
                 self.drop(fetch, f"The {place} needs its room.")
                 self.save()
-            else:
-                with suppress(OSError):  # the next may be on a sounder sector
-                    self._delete(catalogue.entries[next_to_go.number], Move.EVICT, next_to_go.size, place)
 
     def listing(self) -> list[events.OnBoard]:
         lines = []
@@ -168,8 +174,8 @@ class Store:
             lines.append(events.OnBoard(number, entry.name, rows, columns, bands, *sizes, ", ".join(words)))
         return lines
 
-    def _is_spared(self, number: int) -> bool:
-        return number == self.being_read or number in self.awaited
+    def _may_go(self, place: order.Place) -> bool:
+        return not any(place.number in some for some in ((self.being_read,), self.awaited, self.undeletable))
 
     def _shortage(self, working_room: int, over_quota: int) -> str | None:
         catalogue = self.catalogue

@@ -19,6 +19,7 @@ from pathlib import Path
 # From inotify(7).
 _MODIFY, _ATTRIBUTES, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO = 0x2, 0x4, 0x8, 0x40, 0x80
 _CREATE, _DELETE, _OVERFLOW = 0x100, 0x200, 0x4000
+_WATCHED = _MODIFY | _ATTRIBUTES | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
 _EVENT = struct.Struct("iIII")
 
 
@@ -47,22 +48,29 @@ class Watch:
     def __init__(self, folder: Path) -> None:
         self.writing: set[str] = set()
         self.handed_over: set[str] = set()
-        self._renamed = self._descriptor = -1  # the cookie of the last rename of a file that is being written
-        if sys.platform == "linux":
-            libc = ctypes.CDLL(None)
-            if (descriptor := libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)) >= 0:
-                weakref.finalize(self, os.close, descriptor)
-                mask = _MODIFY | _ATTRIBUTES | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
-                if libc.inotify_add_watch(descriptor, os.fsencode(folder), mask) >= 0:
-                    self._descriptor = descriptor
+        self._renamed = -1  # the cookie of the last rename of a file that is being written
+        self._folder, self._libc = folder, ctypes.CDLL(None)
+        self._descriptor = self._watch = self._modified = -1
+        if sys.platform == "linux" and (descriptor := self._libc.inotify_init1(os.O_NONBLOCK)) >= 0:
+            self._descriptor = descriptor
+            weakref.finalize(self, os.close, descriptor)
+        self._renew()
 
     def changes(self) -> set[str] | None:
         """The names that have changed since the last call, or None if any may have."""
-        names: set[str] = set()
+        before, self._modified, names = self._modified, self._folder.stat().st_mtime_ns, set[str]()
         with suppress(OSError):  # there is no more to read
             while events := os.read(self._descriptor, 2**16):
                 names.update(self._take(events))
-        return None if self._descriptor < 0 or "" in names else names
+        is_unexplained = before != self._modified and (before < 0 or not names)  # as on a network's folder
+        return names if self._renew() and not is_unexplained and "" not in names else None
+
+    def _renew(self) -> bool:
+        """Whether the folder is watched, and is still the same one."""
+        before, path = self._watch, os.fsencode(self._folder)
+        if self._descriptor >= 0:
+            self._watch = self._libc.inotify_add_watch(self._descriptor, path, _WATCHED)
+        return self._watch == before >= 0
 
     def _take(self, events: bytes) -> Iterator[str]:
         end = 0

@@ -131,8 +131,9 @@ def test_no_flip_in_the_catalogue_goes_unnoticed_and_one_in_each_copy_seldom_mat
         for path in (damaged := [[sound.paths[0]], [sound.paths[1]], sound.paths][trial % 3]):
             flip(path, noise.randrange(8 * len(content)))
         found = ledger.Ledger(tmp_path)
-        assert found.damaged == list(damaged)
-        assert found.values == sound.values if found.is_whole else len(damaged) == 2
+        assert (
+            (found.damaged, found.values) == (list(damaged), sound.values) if found.is_whole else damaged[1:]
+        )
         in_doubt += not found.is_whole
     assert 0 < in_doubt < 60
 

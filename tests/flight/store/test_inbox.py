@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 from benchmarks.tiny_satellite import TinySatellite, tiny_cube
-from orbayes.flight import read_product
+from orbayes.flight import read_product, read_raw
 from orbayes.flight.service.simulation import Simulation
 from orbayes.flight.store.folders import Folders
+from orbayes.flight.store.writers import Watch
 from orbayes.shared.link import events, messages
 from tests.captures import write_envi
 from tests.flight.service.driving import kinds, restart, status_of, wait, with_a_real_camera
@@ -307,3 +308,31 @@ def test_a_product_that_was_damaged_on_board_is_made_again(satellite, old):
     satellite.contact()
     assert satellite.events(events.ProductDamaged) == [events.ProductDamaged(1, "scene")]
     assert is_map_of(satellite.products["00000001-scene.orbp"], old, tiny_cube())
+
+
+def test_an_inbox_that_is_made_again_or_announces_nothing_is_still_served(satellite, monkeypatch):
+    inbox = with_a_real_camera(satellite)
+    inbox.rmdir()
+    wait(satellite, 1)
+    inbox.mkdir()
+    (inbox / "first.npy").write_bytes(WHOLE)
+    wait(satellite, 1)
+    monkeypatch.setattr(Watch, "_take", lambda watch, events: ())
+    time.sleep(0.02)  # a tick of the file system's clock
+    for length in (2000, len(WHOLE)):
+        (inbox / "second.npy").write_bytes(WHOLE[:length])
+        wait(satellite, 5)
+    wait(satellite, 1)
+    assert [event.name for event in satellite.events(events.ProductReady)] == ["first", "second"]
+
+
+def test_raw_data_that_a_rule_ordered_of_half_a_capture_gives_way_to_that_of_the_whole(satellite):
+    satellite.station.command(messages.Order.of(rule=[{"send": "raw"}]))
+    satellite.contact(5)
+    satellite.run(satellite.now + 100)
+    path = with_a_real_camera(satellite) / "scene.npy"
+    for content in (BLANK, WHOLE):
+        path.write_bytes(content)
+        wait(satellite, 5)
+    satellite.contact()
+    assert np.array_equal(read_raw(satellite.products["00000001-scene.rule.ccsds123"]).cube, tiny_cube())

@@ -1,8 +1,11 @@
+import cProfile
 import os
+import pstats
 import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,7 +17,7 @@ from orbayes.flight.service import jobs
 from orbayes.flight.store.store import Store
 from orbayes.shared.link import events, messages
 from orbayes.shared.link.frames import Apid
-from tests.flight.service.driving import restart, send, signed
+from tests.flight.service.driving import restart, send, service, signed, wait
 from tests.flight.store.camera import is_map_of, kept, npy_bytes
 from tests.needs import ROOT
 
@@ -140,6 +143,33 @@ def test_files_deleted_just_before_a_power_cut_take_no_room_from_other_captures(
     satellite.capture("next", tiny_cube())
     assert satellite.events(events.CaptureGone) == [events.CaptureGone(2, "cut")]
     assert sorted(kept(satellite)) == ["kept.npy", "next.npy"]
+
+
+def test_the_supervisor_does_no_more_for_a_capture_or_an_idle_second_behind_a_long_backlog(
+    tmp_path, old, monkeypatch
+):
+    """Counted in calls. `benchmarks.backlog` times a backlog of 5,000."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+    satellite, calls = TinySatellite(tmp_path, old), []
+    satellite.station.command(messages.Order.of(rule=[{"send": "raw"}]))
+    satellite.contact(5)
+    satellite.run(satellite.now + 100)
+    satellite.capture("scene", tiny_cube())
+    catalogue = service(satellite).catalogue
+    for backlog in (50, 1000):
+        for number in range(catalogue.last_number + 1, backlog):
+            entry = replace(catalogue.entries[1], number=number)
+            catalogue.accept(
+                replace(entry, owed=tuple(one._replace(name=entry.label + one.name) for one in entry.owed))
+            )
+            (tmp_path / f"store/inbox/stray{number}").mkdir()
+        wait(satellite, 1)
+        with cProfile.Profile() as capturing:
+            satellite.capture("scene", tiny_cube())
+        with cProfile.Profile() as idling:
+            wait(satellite, 1)
+        calls.append([pstats.Stats(profile).total_calls for profile in (capturing, idling)])
+    assert calls[1] == pytest.approx(calls[0], rel=0.2)
 
 
 def fly_on_a_full_disk(folder, disk):

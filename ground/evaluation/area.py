@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight import UNKNOWN
-from orbayes.ground.maps.areas import pixel_areas
+from orbayes.ground.maps.areas import Areas
+from orbayes.ground.maps.record import count_indices
 from orbayes.ground.scenes import Grid
 
 
@@ -20,9 +21,12 @@ class Extent:
     @classmethod
     def of(cls, indices: NDArray[np.uint8], classes: int, grid: Grid | None) -> "Extent":
         counted = [*range(classes), UNKNOWN]
-        by_row = np.array([np.bincount(row, minlength=256)[counted] for row in indices])
-        areas = pixel_areas(grid) if grid else None
-        return cls(by_row.sum(axis=0), None if areas is None else areas @ by_row / 1e4)
+        areas = Areas(grid := grid or Grid(*indices.shape))
+        for window in grid.windows(256, grid.columns):
+            areas.add(window, indices[window])
+        return cls(
+            count_indices(indices)[counted], areas.metres[counted] / 1e4 if areas.metres.any() else None
+        )
 
     def __add__(self, other: "Extent") -> "Extent":
         if self.hectares is None or other.hectares is None:

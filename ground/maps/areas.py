@@ -22,20 +22,20 @@ class Areas:
 
     def __init__(self, grid: Grid) -> None:
         self._grid, self._by_row = grid, pixel_areas(grid)
-        self._pixels, self._metres = np.zeros(256), np.zeros(256)
+        self._pixels, self.metres = np.zeros(256), np.zeros(256)
 
     def add(self, window: Window, labels: NDArray[np.uint8]) -> None:
         if self._by_row is not None:
             counts = np.reshape([np.bincount(row, minlength=256) for row in labels], (-1, 256))
             self._pixels += counts.sum(axis=0)
-            self._metres += self._by_row[window[0]] @ counts
+            self.metres += self._by_row[window[0]] @ counts
         elif self._grid.swath and labels.size:
             around = self._grid.around(window, 1)
             down, across = np.gradient(surface_points(self._grid.normals(around)), axis=(0, 1))
             areas = np.linalg.norm(np.cross(down, across), axis=-1)[relative(window, around)]
             known = np.isfinite(areas)
             self._pixels += np.bincount(labels[known], minlength=256)
-            self._metres += np.bincount(labels[known], areas[known], 256)
+            self.metres += np.bincount(labels[known], areas[known], 256)
 
     def by_id(self, classes: Sequence[LandClass], counts: Sequence[int]) -> dict[int, float] | None:
         """The hectares of each class, or None if the map is not placed.
@@ -44,8 +44,8 @@ class Areas:
         """
         if not self._pixels.any():
             return None
-        usual = np.full(256, self._metres.sum() / self._pixels.sum())
-        sizes = np.divide(self._metres, self._pixels, out=usual, where=self._pixels > 0).tolist()
+        usual = np.full(256, self.metres.sum() / self._pixels.sum())
+        sizes = np.divide(self.metres, self._pixels, out=usual, where=self._pixels > 0).tolist()
         return {entry.id: round(counts[k] * sizes[k] / 1e4, 4) for k, entry in enumerate(classes)}
 
 

@@ -68,14 +68,14 @@ def nearest_pixels(grid: Grid, crs: CRS) -> tuple[Grid, NDArray[np.int32]]:
 
 
 def _grid_around(x: NDArray, y: NDArray, crs: CRS) -> Grid:
-    """Its cells are so small that every pixel holds the centre of one, and no lone pixel is lost."""
+    """Its cells are half as wide as the narrowest pixels, so that no lone pixel is lost."""
     (x_down, x_across), (y_down, y_across) = np.gradient(x), np.gradient(y)
     longest = np.maximum(np.hypot(x_down, y_down), np.hypot(x_across, y_across))
     narrowest = np.nanpercentile(np.abs(x_down * y_across - y_down * x_across) / longest, 1)
     margin = np.nanmedian(longest)
     left, top = np.nanmin(x) - margin, np.nanmax(y) + margin
     wide, high = np.nanmax(x) + margin - left, top - np.nanmin(y) + margin
-    side = max(narrowest / np.sqrt(2), np.sqrt(wide * high / min(_MOST_CELLS_A_PIXEL * x.size, MOST_PIXELS)))
+    side = max(narrowest / 2, np.sqrt(wide * high / min(_MOST_CELLS_A_PIXEL * x.size, MOST_PIXELS)))
     side = float(f"{side:.2g}")
     return Grid(int(high // side) + 1, int(wide // side) + 1, Affine(side, 0, left, 0, -side, top), crs)
 
@@ -124,4 +124,10 @@ def _centre(grid: Grid, crs: CRS) -> tuple[float, float]:
 def _coordinates(grid: Grid, columns: NDArray, rows: NDArray, crs: CRS) -> tuple[NDArray, NDArray]:
     """Longitudes go on past 180 degrees, so that a map stays in one piece."""
     (x, y), (middle, _) = grid.places(columns, rows, crs), _centre(grid, crs)
-    return (x - 360 * np.round((x - middle) / 360) if crs.is_geographic else x), y
+    if crs.is_geographic:
+        x = x - 360 * np.round((x - middle) / 360)
+        if grid.swath and (np.abs(x - middle) > 135).any():
+            raise OrbayesError(
+                f"The map lies around a pole, which {crs_name(crs)} tears apart. Pass --crs auto."
+            )
+    return x, y

@@ -68,7 +68,8 @@ def fit_places(shape: tuple[int, int], rows: Floats, columns: Floats, normals: F
         rows, columns, normals = (np.r_[v, v[1:2] + v[2:] - v[:1]] for v in (rows, columns, normals))
     down, across = _bases(shape, rows, columns, (MOST_DOWN, MOST_ACROSS))
     terms = down[:, :, None] * across[:, None]
-    products, sums = np.tensordot(terms, terms, (0, 0)), np.tensordot(terms, normals, (0, 0))
+    # Not by BLAS, whose threads would take more memory than a worker on board has.
+    products, sums = np.einsum("nij,nab->ijab", terms, terms), np.einsum("nij,nk->ijk", terms, normals)
     sizes = [(i, j) for i in range(2, MOST_DOWN + 1) for j in range(2, MOST_ACROSS + 1)]
     best, least = None, np.inf
     for i, j in sorted((size for size in sizes if np.prod(size) <= min(MOST_NODES, len(rows))), key=np.prod):
@@ -77,7 +78,9 @@ def fit_places(shape: tuple[int, int], rows: Floats, columns: Floats, normals: F
         if spread[0] * (_WORST_CONDITION if best is not None else 1e9) <= spread[-1]:
             continue
         fitted = np.linalg.solve(square, sums[:i, :j].reshape(-1, 3)).reshape(i, j, 3)
-        miss = np.linalg.norm(unit(np.tensordot(terms[:, :i, :j], fitted)) - normals, axis=1).max()
+        miss = np.linalg.norm(
+            unit(np.einsum("nij,ijk->nk", terms[:, :i, :j], fitted)) - normals, axis=1
+        ).max()
         if miss < least:
             best, least = fitted, miss
             steps = np.linalg.norm([fitted[1, 0], fitted[0, 1]], axis=1) * 2 / shape

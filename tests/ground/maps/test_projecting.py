@@ -182,13 +182,14 @@ def test_a_projected_scene_goes_into_another_projection_and_folders_take_polygon
     [
         ("--out m.tif --crs EPSG:1", "no known map projection"),
         ("--out m.tif --crs EPSG:4978", "no known map projection"),
+        ("--out m.tif --crs EPSG:4326", "around a pole"),
         ("--out m.npy --crs auto", "no room for a projection"),
         ("--out m.tif --polygons m.shp", "End m.shp in .gpkg"),
         ("--out m.tif --navigation absent.nav", "absent.nav"),
     ],
 )
 def test_what_cannot_be_projected_is_refused_and_leaves_nothing(desk, options, cause):
-    capture(SLEWING)
+    capture(POLAR)
     before = set(Path().iterdir())
     assert cause in refusal(f"decode raw.orbp {options}")
     assert set(Path().iterdir()) == before
@@ -218,6 +219,9 @@ def test_a_global_map_labels_a_raw_capture_and_scores_its_map(desk, flight):
     write_envi(Path("raw.bil"), SPECTRA[expected - 1].astype(np.uint16), extra=flight.header)
     orbayes("classify model.orb raw.hdr --out m.tif --smooth none")
     scores = answer("evaluate m.tif --labels world.tif")
+    assert sum(entry["hectares"] for entry in scores["classes"]) == pytest.approx(
+        flight.hectares((0, 96), (0, 68)), rel=0.002
+    )
     assert (scores["pixels"], scores["accuracy"]) == (expected.size, pytest.approx(1, abs=0.01))
 
 

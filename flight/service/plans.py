@@ -30,6 +30,7 @@ from orbayes.shared.link import events
 MOST_WAITING = 16
 _JUST_AFTER_SECONDS = 10
 _EARLIEST_DATE = 1e9  # in 2001. A clock that reads less counts from its own start
+_CLOCK_SECONDS = 600  # by which the clocks on board and on the ground may differ
 _FACT = "plans"
 
 
@@ -51,6 +52,7 @@ class Plans:
         except (OrbayesError, TypeError, KeyError, AttributeError) as error:  # version 2 had no checksums
             self._adopt(NO_PLANS)
             self._warn(f"The stored plans are damaged. Send them again. {error}")
+        self._check_clock()
 
     @property
     def counter(self) -> int:
@@ -92,20 +94,13 @@ class Plans:
             )
         self._check(plan := decode_plan(content))
         taken = {"counter": header.counter, "signer": header.key.hex(), "tables": plan.tables}
-        counters, waiting = (
-            self._state["counters"] | {header.key.hex(): header.counter},
-            self._state["waiting"],
-        )
-        state = self._state | {
-            "counters": counters,
-            "waiting": [*waiting, taken],
-            "upload": upload_id(upload),
-        }
+        state = self._state | {"upload": upload_id(upload), "signed": header.signed_at // 10**6}
+        state["counters"] = state["counters"] | {header.key.hex(): header.counter}
+        state["waiting"] = [*state["waiting"], taken]
         if not self._catalogue.promise(_FACT, state, events.PlanAccepted(header.counter, upload_id(upload))):
             raise OrbayesError("The catalogue cannot be written. Free some room with receipts or deletions.")
         self._adopt(state)
-        if (now := self._date()) < _EARLIEST_DATE <= max(_times_in(plan), default=0):
-            self._warn(f"Plan {header.counter} has dates, but the clock is not set: it reads {now:,.0f} s.")
+        self._check_clock()
 
     def obey(self, plan: Plan) -> None:
         """Carry out a live command."""
@@ -184,6 +179,13 @@ class Plans:
             raise OrbayesError(f"The plan acknowledges event {plan.last_event}, but the last is {newest}.")
         if (rate := plan.settings.get("false_alarm_rate")) and (flying := self._bootloader.flying):
             flying.model.novelty_threshold(rate)  # raises if the model has none for this rate
+
+    def _check_clock(self) -> None:
+        """One that reads earlier than the last plan was signed is not set, whatever year it starts in."""
+        plans = (self._in_force, *(plan for _, plan in self._waiting))
+        has_dates = any(time >= _EARLIEST_DATE for plan in plans for time in _times_in(plan))
+        if has_dates and (now := self._date()) < self._state.get("signed", _EARLIEST_DATE) - _CLOCK_SECONDS:
+            self._warn(f"Plans have dates, but the clock is not set: it reads {now:,.0f} s since 1970.")
 
     def _carry_out(self, plan: Plan, counter: int) -> list[str]:
         """Returns what could not be done."""

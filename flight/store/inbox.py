@@ -142,7 +142,8 @@ class Inbox:
     def wait(self, found: Found, reason: str) -> Found | None:
         name = found.capture.path.name
         if not reason or (self._settle and not self.has_lain(found, _STALLED_SECONDS)):
-            self.arriving[family_of(name)] += 1
+            is_capture = found.capture.data or may_be_raw(Path(name.lower().removesuffix(".hdr")))
+            self.arriving[family_of(name)] += bool(is_capture)
         elif name not in self.stalled:
             self.stalled.add(name)
             self._report(events.CaptureWaiting(found.name, reason))

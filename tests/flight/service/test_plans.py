@@ -297,11 +297,18 @@ def test_a_time_since_the_start_is_refused_by_a_clock_that_reads_a_date(satellit
     assert on_board(satellite) == ["a"]
 
 
-def test_a_dated_plan_on_an_unset_clock_gets_a_warning_and_starts_when_the_set_clock_says(satellite):
+@pytest.mark.parametrize("unset_clock", [0, 1.6e9])
+def test_a_dated_plan_on_an_unset_clock_gets_a_warning_and_starts_when_the_set_clock_says(
+    satellite, unset_clock
+):
     take(satellite, "a")
-    fly_plan(satellite, 'from = "2027-03-01T12:00:00Z"\ndelete = 1')
-    assert "the clock is not set" in satellite.events(events.PlanWarning)[0].reason
-    start = datetime(2027, 3, 1, 12, tzinfo=UTC).timestamp()
+    satellite.simulation.clock_error = unset_clock
+    fly_plan(satellite, 'from = "2099-03-01T12:00:00Z"\ndelete = 1')
+    restart(satellite)
+    assert ["the clock is not set" in event.reason for event in satellite.events(events.PlanWarning)] == [
+        True
+    ] * 2
+    start = datetime(2099, 3, 1, 12, tzinfo=UTC).timestamp()
     satellite.simulation.clock_error = start - 3600 - (set_at := satellite.now)
     satellite.tick()
     satellite.run(set_at + 3599)

@@ -336,3 +336,10 @@ def test_raw_data_that_a_rule_ordered_of_half_a_capture_gives_way_to_that_of_the
         wait(satellite, 5)
     satellite.contact()
     assert np.array_equal(read_raw(satellite.products["00000001-scene.rule.ccsds123"]).cube, tiny_cube())
+
+
+@pytest.mark.parametrize(("name", "waiting"), [("camera.log", 0), ("scene.hdr", 1), ("scene.bil", 1)])
+def test_only_what_may_become_a_capture_keeps_a_pass_open(satellite, name, waiting):
+    (with_a_real_camera(satellite) / name).write_text("begun")
+    wait(satellite, 0)
+    assert status_of(satellite).waiting == waiting

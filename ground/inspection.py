@@ -11,6 +11,7 @@ from orbayes.flight import NO_DATA, UNKNOWN, Model, Product, read_product, read_
 from orbayes.flight.core.model import MODEL_MAGIC
 from orbayes.flight.core.product import PRODUCT_MAGIC
 from orbayes.flight.core.raw import RAW_SUFFIX
+from orbayes.ground.maps.products import find_products
 from orbayes.ground.report.page import Table
 from orbayes.ground.report.tables import (
     as_text,
@@ -46,6 +47,8 @@ def describe(path: Path, trust: Sequence[Path] = ()) -> Described:
         raise OrbayesError(
             f"{path} is not a satellite image or an upload, so it is unsigned. Leave out --trust."
         )
+    if path.is_dir() and not (path / "metrics.json").exists() and (products := find_products([path])):
+        return _describe_products(path, products)
     if path.is_dir() or path.name == "metrics.json":
         return _describe_run(path if path.is_dir() else path.parent)
     if path.suffix.lower() == RAW_SUFFIX:
@@ -114,6 +117,23 @@ def describe_product(product: Product, hectares: dict[int, float] | None = None)
     }
     shares = share_table(product.classes, counts, product.unknown_count, product.no_data_count, hectares)
     return facts, _text(f"Downlink product of model {product.model_id}", lines, shares)
+
+
+def _describe_products(folder: Path, paths: Mapping[str, Path]) -> Described:
+    products, damaged, rows = {}, {}, []
+    for name, path in paths.items():
+        try:
+            products[name] = facts = describe_product(read_product(path))[0]
+        except OrbayesError as error:
+            damaged[name] = str(error)
+            continue
+        unknown = percent(facts["unknown_pixels"] / max(facts["pixels"] - facts["no_data_pixels"], 1))
+        rows.append((name, facts["time"] or "-", facts["model"], format_size(path.stat().st_size), unknown))
+    table = as_text(Table(("Product", "Time", "Model", "Size", "Unknown"), rows))
+    text = "\n".join(
+        [f"Downlink products in {folder}: {len(rows):,}\n", table, *map(plain, damaged.values())]
+    )
+    return {"kind": "products", "products": products, "damaged": damaged}, text
 
 
 def describe_raw(path: Path) -> Described:

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -14,8 +15,8 @@ _ROWS_AT_ONCE = 256
 
 
 @click.command()
-@click.argument("product", type=PATH)
-@click.option("--out", type=OUTPUT, required=True, help="The map or cube, as .tif or .npy.")
+@click.argument("products", metavar="PRODUCT", type=PATH, nargs=-1, required=True)
+@click.option("--out", type=OUTPUT, required=True, help="The map or cube, as .tif or .npy, or a folder.")
 @click.option("--confidence", type=OUTPUT, help="Also write the confidence, in the 32 levels that came down.")
 @click.option("--novelty", type=OUTPUT, help="Also write how unlike the training data each pixel is.")
 @crs_option
@@ -24,7 +25,7 @@ _ROWS_AT_ONCE = 256
 @overwrite_option
 @json_option
 def decode(
-    product: Path,
+    products: tuple[Path, ...],
     out: Path,
     confidence: Path | None,
     novelty: Path | None,
@@ -36,6 +37,7 @@ def decode(
 ) -> None:
     """Turn a downlink product into a map, placed where its capture was.
 
+    For several products, or folders of them, each output is a folder, and a rerun does only what is new.
     Fetched raw data, whose name ends in .ccsds123, becomes a cube instead.
     """
     from orbayes.flight.core.raw import RAW_SUFFIX
@@ -43,12 +45,17 @@ def decode(
     from orbayes.ground.maps.areas import Areas
     from orbayes.ground.maps.decoding import decode_product, product_grid
 
+    product, written = products[0], {"confidence": confidence, "novelty": novelty, "polygons": polygons}
+    if products[1:] or product.is_dir():
+        if navigation:
+            raise click.UsageError("--navigation places one capture. Give one product, or leave it out.")
+        _decode_many(products, {"map": out} | written, crs, overwrite, as_json)
+        return
     if product.suffix.lower() == RAW_SUFFIX:
         if confidence or novelty or crs or polygons or navigation:
             raise OrbayesError(f"{product} is raw data, not a map. Give only --out.")
         _decode_cube(product, out, overwrite, as_json)
         return
-    written = {"confidence": confidence, "novelty": novelty, "polygons": polygons}
     content = decode_product(product, out, **written, crs=crs, navigation=navigation, overwrite=overwrite)
     grid = product_grid(content, navigation)
     if content.map_scale > 1:
@@ -75,6 +82,28 @@ def decode(
     facts["georeferenced"] = grid.is_placed
     written = {kind: path for kind, path in ({"map": out} | written).items() if path}
     finish(facts | written, f"{text}\n\nWrote {', '.join(map(str, written.values()))}.", as_json=as_json)
+
+
+def _decode_many(
+    sources: tuple[Path, ...],
+    folders: dict[str, Path | None],
+    crs: str | None,
+    overwrite: bool,
+    as_json: bool,
+) -> None:
+    from orbayes.ground.maps.decoding import decode_products
+
+    outcomes: dict[str, Any] = {"decoded": [], "skipped": [], "without_map": [], "failed": {}}
+    for name, outcome in decode_products(sources, folders, crs, overwrite):
+        if isinstance(outcome, OrbayesError):
+            outcomes["failed"][name] = str(outcome)
+            click.echo(f"Failed: {outcome}", err=True)
+        else:
+            outcomes[outcome].append(name)
+    summary = "{}: {} decoded, {} already done, {} without a map, {} failed."
+    finish(outcomes, summary.format(folders["map"], *map(len, outcomes.values())), as_json=as_json)
+    if outcomes["failed"]:
+        raise OrbayesError(f"{next(iter(outcomes['failed']))} and any other named above were not decoded.")
 
 
 def _decode_cube(fetched: Path, out: Path, overwrite: bool, as_json: bool) -> None:

@@ -22,7 +22,7 @@ def inspect(file: Path, trust: tuple[Path, ...], as_json: bool) -> None:
     """Describe any file that Orbayes wrote, after checking that it is whole.
 
     That is a model image, downlink product, raw data, map or layer, satellite image, upload, key, checkpoint,
-    ONNX network or run folder.
+    ONNX network, run folder or folder of products.
     """
     from orbayes.ground.inspection import describe
 

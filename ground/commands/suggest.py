@@ -28,7 +28,9 @@ def suggest(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Propose pixels that are worth labelling, from a scene or from a product's spectra.
+    """Propose pixels that are worth labelling, from a scene or from the spectra in products.
+
+    Give any number of products, or folders of them: the pixels are spread over all.
 
     Fill in the file's class column, with ids or names, and give it to update or train as --labels.
     """
@@ -40,4 +42,5 @@ def suggest(
     for warning in suggestions.warnings:
         click.echo(f"Warning: {warning}", err=True)
     result = {"out": out, "count": len(suggestions.rows), "warnings": suggestions.warnings}
-    finish(result, f"{out}: {len(suggestions.rows):,} pixels. Fill in its class column.", as_json=as_json)
+    spread = f" of {len(suggestions.grids):,} products" * (len(suggestions.grids) > 1)
+    finish(result, f"{out}: {result['count']:,} pixels{spread}. Fill in its class column.", as_json=as_json)

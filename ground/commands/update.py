@@ -33,6 +33,8 @@ def update(
 ) -> None:
     """Teach a run's sparse model new labels, without its old training data.
 
+    Give the scene that was labelled, or any number of products or folders of them.
+
     Few weights change, so the new model goes up as a small difference: sign it with --base RUN/sparse.orb.
     """
     from orbayes.ground.learning import update as learning

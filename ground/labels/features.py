@@ -30,6 +30,7 @@ class Shapes:
     crs: CRS | None = None
     in_pixels: NDArray[np.object_] | None = None
     in_scenes_crs: bool = False  # lacking a `crs` is the rule for this form, and needs no warning
+    products: NDArray[np.str_] | None = None  # the downlink product that each numbered pixel is of
 
 
 @dataclass
@@ -54,7 +55,12 @@ class FeatureLabels(LabelFile):
         self.extent = describe_extent(x, y, self.shapes.crs) if x.size else "no shapes"
 
     def check(self, grid: Grid) -> list[str]:
-        crs = self.shapes.crs
+        crs, products = self.shapes.crs, self.shapes.products
+        if products is not None and len(set(products[self.tag_of != NO_TAG])) > 1:
+            raise LabelError(
+                f"{self.name} labels several products, and each would label this scene. "
+                "Give update the products, or keep the rows of this scene's own."
+            )
         if self._by_number(grid):
             return []
         if not grid.is_placed and crs:

@@ -2,6 +2,7 @@
 
 import glob
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -53,6 +54,7 @@ def read_vector_labels(name: Path, options: LabelOptions) -> FeatureLabels:
     field = class_field(str(path), columns, options.field, _NOT_CLASSES)
     legend = vector_legend(path, _embedded_style(path, layer), field)
     tags, tag_of = tag_features(str(path), columns, field, options.unlabelled, legend)
+    shapes = _with_products(shapes, columns)
     return FeatureLabels(
         str(name), shapes, tags, tag_of, options.all_touched, _files_of(path), options.unlabelled
     )
@@ -74,7 +76,14 @@ def read_table_labels(path: Path, options: LabelOptions) -> FeatureLabels:
         )
     field = class_field(str(path), table.columns, options.field, _NOT_CLASSES)
     tags, tag_of = tag_features(str(path), table.columns, field, options.unlabelled, {})
-    return FeatureLabels(str(path), _table_shapes(table), tags, tag_of, False, [path], options.unlabelled)
+    shapes = _with_products(_table_shapes(table), table.columns)
+    return FeatureLabels(str(path), shapes, tags, tag_of, False, [path], options.unlabelled)
+
+
+def _with_products(shapes: Shapes, columns: Columns) -> Shapes:
+    if shapes.in_pixels is None or "product" not in columns:
+        return shapes
+    return replace(shapes, products=np.array([str(cell).removeprefix("'") for cell in columns["product"]]))
 
 
 def _files_of(path: Path) -> list[Path]:

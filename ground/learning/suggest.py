@@ -1,24 +1,25 @@
 """Which pixels are most worth the trouble of labelling."""
 
 import csv
+import re
 import warnings
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import pyogrio.raw
 import shapely
 from numpy.typing import NDArray
-from rasterio.transform import xy
+from rasterio.crs import CRS
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from orbayes.flight import Product
 from orbayes.ground.bayes.prediction import predict
-from orbayes.ground.learning.pixels import Source, open_source, read_pixels
+from orbayes.ground.learning.sources import Captures, Source, captures_in, read_captures
 from orbayes.ground.model.network import Floats
 from orbayes.ground.scenes import Grid, Window
-from orbayes.ground.scenes.grid import window_shape
+from orbayes.ground.scenes.grid import WGS84, window_shape
 from orbayes.ground.scenes.options import SceneOptions
 from orbayes.ground.training.posterior import SparsePosterior
 from orbayes.ground.training.run import Run
@@ -34,13 +35,17 @@ _STRANGE_FROM = 2.0  # times the squared distance that is usual within a class
 
 @dataclass(frozen=True)
 class Suggestions:
-    """Pixels to label, by falling acquisition score (`worth`), with the class id that each now gets."""
+    """Pixels to label, by falling acquisition score (`worth`), with the class id that each now gets.
 
-    grid: Grid
+    `products` has the name of each pixel's product, which is empty for a scene, and `grids` the grid of each.
+    """
+
+    products: NDArray[np.str_]
     rows: NDArray[np.integer]
     columns: NDArray[np.integer]
     predicted: NDArray[np.integer]
     worth: Floats
+    grids: Mapping[str, Grid] = field(repr=False)
     warnings: tuple[str, ...] = ()
     inputs: tuple[Path, ...] = ()  # which `write` does not replace
 
@@ -56,30 +61,45 @@ class Suggestions:
             "predicted": self.predicted.astype(np.int64),
             "worth": self.worth.astype(float).round(3),
         }
+        if self.products[0]:
+            fields = {"product": self.products.astype(object), **fields}
         with whole_file(path, overwrite=overwrite) as draft:
             (self._write_table if path.suffix.lower() == ".csv" else self._write_points)(draft, fields)
 
+    def _places(self) -> tuple[CRS | None, Floats]:
+        """The pixels' centres, or NaN: in the projection that the captures share, or else in degrees."""
+        placed = {name: grid for name, grid in self.grids.items() if grid.is_placed}
+        systems = {grid.crs for grid in placed.values()}
+        crs, places = systems.pop() if len(systems) == 1 else WGS84, np.full((2, len(self.rows)), np.nan)
+        for name, grid in placed.items():
+            if grid.crs or not crs:
+                own = self.products == name
+                places[:, own] = grid.places(self.columns[own] + 0.5, self.rows[own] + 0.5, crs)
+        return crs, places
+
     def _write_table(self, path: Path, fields: dict[str, NDArray]) -> None:
-        if self.grid.transform:
-            x, y = xy(self.grid.transform, self.rows, self.columns)
-            fields = {**fields, "x": x, "y": y}
-        with path.open("w", newline="") as file:
+        if np.isfinite(places := self._places()[1]).all():
+            fields = {**fields, "x": places[0], "y": places[1]}
+        if "product" in fields:  # or a spreadsheet would run it as a formula
+            fields["product"] = np.array([re.sub("^(?=[-=+@])", "'", name) for name in self.products])
+        with path.open("w", newline="", encoding="utf-8") as file:
             csv.writer(file).writerows([fields, *zip(*fields.values(), strict=True)])
 
     def _write_points(self, path: Path, fields: dict[str, NDArray]) -> None:
-        if not self.grid.transform:
+        """A product's pixel that has no place is a row without a point."""
+        crs, places = self._places()
+        if "product" not in fields and np.isnan(places).all():
             raise OrbayesError("A GeoPackage needs a georeferenced scene, and this one is not. Write a .csv.")
-        points = shapely.to_wkb(shapely.points(*xy(self.grid.transform, self.rows, self.columns)))
-        crs = self.grid.crs.to_wkt() if self.grid.crs else None
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a missing projection
             pyogrio.raw.write(
                 path,
-                points,
+                shapely.to_wkb(np.where(np.isfinite(places[0]), shapely.points(*places), None)),
                 list(fields.values()),
                 list(fields),
                 layer="suggestions",
                 geometry_type="Point",
-                crs=crs,
+                crs=crs.to_wkt() if crs else None,
+                dataset_options={"VERSION": "1.2"},  # older releases of GDAL and QGIS warn of later ones
             )
 
 
@@ -105,7 +125,8 @@ def suggest(
     run, count, seed
         A run or its folder, the most pixels to give, and a seed for the random draws.
     source, scene_options
-        A scene (a path, an array, or a list of files to stack) and how to read it, or a product or its path.
+        A scene (a path, an array, or a list of files to stack) and how to read it. Or products: one or a
+        list, each as itself, its path or a folder that holds it.
     among
         Where labels can be had, as (rows, columns) of booleans. By default everywhere.
 
@@ -114,14 +135,21 @@ def suggest(
     OrbayesError
         If the source does not suit the run's model, or no eligible pixel has data.
     """
+    run = run if isinstance(run, Run) else Run.open(run)
+    return suggest_in(run, captures_in(source), count, among, scene_options, seed)
+
+
+def suggest_in(
+    run: Run,
+    captures: Captures,
+    count: int,
+    among: NDArray[np.bool_] | None = None,
+    scene_options: SceneOptions | None = None,
+    seed: int = 0,
+) -> Suggestions:
     if not 1 <= count <= MAX_SUGGESTIONS:
         raise OrbayesError(f"{count} suggestions were asked for. Choose from 1 to {MAX_SUGGESTIONS:,}.")
-    run = run if isinstance(run, Run) else Run.open(run)
-    posterior, opened, random = (
-        SparsePosterior.read(run.folder),
-        open_source(source),
-        np.random.default_rng(seed),
-    )
+    posterior, random = SparsePosterior.read(run.folder), np.random.default_rng(seed)
     eligible = None if among is None else np.count_nonzero(among)
 
     def tag(grid: Grid, window: Window) -> NDArray[np.integer]:
@@ -129,23 +157,29 @@ def suggest(
             raise OrbayesError(
                 f"`among` has shape {among.shape}, but the scene has {grid.shape}. Match them."
             )
-        chance = (
-            1 if isinstance(opened, Product) else _MOST_CANDIDATES / (eligible or grid.rows * grid.columns)
-        )
-        drawn = random.random(window_shape(window)) < chance
-        return np.where(drawn if among is None else drawn & among[window].astype(bool), 0, -1)
+        drawn = np.ones(window_shape(window), bool) if among is None else among[window].astype(bool)
+        if "" in captures:  # a product has few spectra as it is
+            drawn &= random.random(drawn.shape) < _MOST_CANDIDATES / (eligible or grid.rows * grid.columns)
+        return drawn.astype(np.int8) - 1
 
-    pixels = read_pixels(run, posterior.extractor, opened, scene_options or SceneOptions(), tag)
-    if not len(pixels.rows):
+    options = scene_options or SceneOptions()
+    found, notes = read_captures(run, posterior.extractor, captures, options, lambda name: tag)
+    names = np.repeat(list(found), [len(pixels.rows) for pixels in found.values()])
+    if not len(names):
         raise OrbayesError("No pixel that could be suggested has data. Check the scene and its masks.")
-    scores, classes = _acquisition_scores(posterior, pixels.features, seed)
-    chosen = _diverse(pixels.features, scores, count, seed)
-    notes = pixels.warnings
+    rows, columns, features = (
+        np.concatenate([getattr(pixels, part) for pixels in found.values()])
+        for part in ("rows", "columns", "features")
+    )
+    scores, classes = _acquisition_scores(posterior, features, seed)
+    chosen = _diverse(features, scores, _shortlist(names, scores, count), count, seed)
     if len(chosen) < count:
         notes += (f"{count:,} pixels were asked for, but there are only {len(chosen):,} to choose from.",)
     ids = np.array([each.id for each in posterior.extractor.description.classes])[classes[chosen]]
+    grids = {name: found[name].grid for name in names[chosen].tolist()}
+    inputs = tuple(file for pixels in found.values() for file in pixels.files)
     return Suggestions(
-        pixels.grid, pixels.rows[chosen], pixels.columns[chosen], ids, scores[chosen], notes, pixels.files
+        names[chosen], rows[chosen], columns[chosen], ids, scores[chosen], grids, notes, inputs
     )
 
 
@@ -162,9 +196,20 @@ def _acquisition_scores(
     return scores, prediction.probabilities.argmax(axis=1)
 
 
-def _diverse(features: Floats, scores: Floats, count: int, seed: int) -> NDArray[np.intp]:
-    """Cluster a shortlist of the best pixels, and take the best of each cluster."""
-    shortlist = np.argsort(-scores, kind="stable")[: _SHORTLIST * count]
+def _shortlist(names: NDArray[np.str_], scores: Floats, count: int) -> NDArray[np.intp]:
+    """The best pixels of all, and each capture's even share of its own best, by falling score."""
+    order, length = np.argsort(-scores, kind="stable"), _SHORTLIST * count
+    captures, owners = np.unique(names[order], return_inverse=True)
+    listed = np.arange(len(order)) < length
+    for index in range(len(captures)):
+        listed[np.flatnonzero(owners == index)[: max(1, length // len(captures))]] = True
+    return order[listed]
+
+
+def _diverse(
+    features: Floats, scores: Floats, shortlist: NDArray[np.intp], count: int, seed: int
+) -> NDArray[np.intp]:
+    """Cluster the shortlist, and take the best of each cluster."""
     if len(shortlist) <= count:
         return shortlist
     clusters = KMeans(

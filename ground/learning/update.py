@@ -1,18 +1,19 @@
 """A new run from an old one and new labels, without the old training data."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from functools import reduce
+from dataclasses import asdict, replace
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.flight import Product
-from orbayes.ground.labels import open_labels
+from orbayes.ground.labels.features import NO_TAG, FeatureLabels, Shapes
+from orbayes.ground.labels.opening import Labels, open_labels
 from orbayes.ground.learning.continuation import continue_from
-from orbayes.ground.learning.pixels import Pixels, Source, open_source, read_pixels, trace_pixels
+from orbayes.ground.learning.pixels import Pixels, trace_pixels
 from orbayes.ground.learning.review import answers_of, recalibrate, update_faults
+from orbayes.ground.learning.sources import Captures, Source, captures_in, joined, read_captures
 from orbayes.ground.model.network import Floats
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.options import FileOrArray, LabelOptions, SceneOptions, as_list
@@ -48,9 +49,10 @@ def update(
     run, out
         The old run or its folder, and the folder of the new one.
     source
-        A scene (a path, an array, or a list of files to stack), or a downlink product or its path.
+        A scene (a path, an array, or a list of files to stack), or downlink products as for `suggest`.
     labels
         Files or arrays of class ids on that scene or capture. Where several label a pixel, the last counts.
+        For several products they need the columns ``product``, ``row`` and ``column``.
     scene_options, label_options, overwrite, progress
         How to read those, whether to replace a run in `out`, and whether to report on standard error.
 
@@ -61,34 +63,33 @@ def update(
     """
     run, out = run if isinstance(run, Run) else Run.open(run), Path(out)
     check_run_writable(out, overwrite=overwrite, inputs=run.folder.iterdir())
-    old, opened, reporter = SparsePosterior.read(run.folder), open_source(source), Reporter(shown=progress)
+    old, captures, reporter = SparsePosterior.read(run.folder), captures_in(source), Reporter(shown=progress)
     known = old.extractor.description.classes
     files = open_labels(as_list(labels), label_options, known=known, merge=old.recipe.classes.merge or None)
 
-    def tag(grid: Grid, window: Window) -> NDArray[np.integer]:
-        placed = [file.on(grid, window) for file in files]
-        return reduce(lambda earlier, later: np.where(later >= 0, later, earlier), placed)
-
-    scene_options = scene_options or SceneOptions()
-    pixels = read_pixels(run, old.extractor, opened, scene_options, tag)
-    why_lost = (
-        "their spectra are not in the product" if isinstance(opened, Product) else "the scene has no data"
-    )
+    scene_options, scene = scene_options or SceneOptions(), captures.get("")
+    own = _labels_of_each(files, captures)
+    labelled = {name: captures[name] for name in own}
+    found, notes = read_captures(run, old.extractor, labelled, scene_options, lambda n: partial(_tag, own[n]))
+    pixels = joined(list(found.values()))
+    why_lost = "the scene has no data" if scene else "their spectra are not in the product"
     if not len(pixels.tags):
-        found = (
+        fact = (
             f"{pixels.lost:,} pixels are labelled, but {why_lost}" if pixels.lost else "No pixel is labelled"
         )
-        raise OrbayesError(f"{found}. Fill in the class column of orbayes suggest's file for this capture.")
+        raise OrbayesError(f"{fact}. Fill in the class column of orbayes suggest's file for this capture.")
+    elsewhere = 0 if scene else sum(name not in found for file in files for name in _products_named(file))
+    lost = {why_lost: pixels.lost, "their products were not given, or cannot be used": elsewhere}
     kept = [index for index, each in enumerate(files[0].classes) if each in known or index in pixels.tags]
     classes, targets = [files[0].classes[index] for index in kept], np.searchsorted(kept, pixels.tags)
 
     with reporter.stage("Update"):
         trial = recalibrate(old, classes, pixels, targets)
         calibration = trial.calibration if trial else old.calibration
-        trace = trace_pixels(old.extractor, opened, scene_options, pixels)
+        trace = trace_pixels(old.extractor, scene, scene_options, pixels) if isinstance(scene, list) else ()
         result = continue_from(old, classes, pixels.features, targets, calibration, trace)
     after = result.posterior.flight_network()
-    warnings = [*pixels.warnings, *(warning for file in files for warning in file.check(pixels.grid))]
+    checks = (text for name, each in found.items() for file in own[name] for text in file.check(each.grid))
     counts = np.bincount(targets, minlength=len(classes)).tolist()
     facts = {
         "ancestors": run.lineage,
@@ -113,11 +114,53 @@ def update(
             "update": facts,
             "context_radii": after.context_radii,
             "classes": [{**asdict(each), "training": n} for each, n in zip(classes, counts, strict=True)],
-            "lost_labels": {why_lost: pixels.lost} if pixels.lost else {},
-            "warnings": warnings,
+            "lost_labels": {reason: count for reason, count in lost.items() if count},
+            "warnings": list(dict.fromkeys([*notes, *checks])),
         }
         write_metrics(draft, old.recipe, metrics)
     return Run.open(out)
+
+
+def _tag(files: Sequence[Labels], grid: Grid, window: Window) -> NDArray[np.integer]:
+    placed = [file.on(grid, window) for file in files]
+    return reduce(lambda earlier, later: np.where(later >= 0, later, earlier), placed)
+
+
+def _products_named(labels: Labels) -> list[str]:
+    """The product of each label, if the file names them."""
+    file = labels.file
+    if not isinstance(file, FeatureLabels) or file.shapes.products is None:
+        return []
+    return file.shapes.products[file.tag_of != NO_TAG].tolist()
+
+
+def _labels_of_each(files: Sequence[Labels], captures: Captures) -> dict[str, list[Labels]]:
+    """The labels of each capture that has any. Those that name their product go by row and column."""
+    own: dict[str, list[Labels]] = {}
+    for labels in files:
+        file = labels.file
+        if isinstance(file, FeatureLabels) and file.shapes.products is not None and "" not in captures:
+            shapes = Shapes(None, None, file.shapes.in_pixels)
+            for name in sorted(set(_products_named(labels)) & captures.keys()):
+                tags = np.where(file.shapes.products == name, file.tag_of, NO_TAG)
+                own.setdefault(name, []).append(
+                    replace(labels, file=replace(file, shapes=shapes, tag_of=tags))
+                )
+        elif len(captures) == 1:
+            own.setdefault(next(iter(captures)), []).append(labels)
+        else:
+            raise OrbayesError(
+                f"{file.name} does not say which of the {len(captures):,} products each label is of. "
+                "Give one product, or labels with the columns product, row and column."
+            )
+    if not own:
+        named = [name for labels in files for name in _products_named(labels)]
+        raise OrbayesError(
+            f"The labels are of other products, such as {named[0]!r}. Give the folder that holds them."
+            if named
+            else "No pixel is labelled. Fill in the class column of orbayes suggest's file."
+        )
+    return own
 
 
 def _share_right(

@@ -1,11 +1,13 @@
 """A downlink product as map files."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
 from orbayes.flight import Product, read_product
-from orbayes.ground.maps.reading import MAX_MAP_PIXELS
-from orbayes.ground.maps.writing import MapFiles, map_writer
+from orbayes.ground.maps.products import find_products, fingerprint
+from orbayes.ground.maps.reading import MAX_MAP_PIXELS, open_layer
+from orbayes.ground.maps.writing import SUFFIXES, MapFiles, map_writer
 from orbayes.ground.scenes import Grid
 from orbayes.ground.scenes.formats.envi import grid_in_header
 from orbayes.shared.errors import OrbayesError
@@ -42,8 +44,14 @@ def decode_product(
         If the product is damaged or lacks a layer that is asked for, or an output exists.
     """
     files = MapFiles.of(out, confidence, novelty, None, polygons, crs=crs)
-    files.check([Path(product)], overwrite=overwrite)
-    content = read_product(Path(product))
+    return _decode(Path(product), files, navigation, overwrite)
+
+
+def _decode(
+    product: Path, files: MapFiles, navigation: str | PathLike | None, overwrite: bool, job: str | None = None
+) -> Product:
+    files.check([product], overwrite=overwrite)
+    content = read_product(product)
     if content.shape[0] * content.shape[1] > MAX_MAP_PIXELS:
         raise OrbayesError(
             f"{product} has more than {MAX_MAP_PIXELS:,} pixels. Split such captures on board."
@@ -60,9 +68,38 @@ def decode_product(
                 f"or its model gives none. Leave out --{kind}."
             )
     grid = product_grid(content, navigation)
-    with map_writer(files, grid, content.classes, content.model_id, overwrite=overwrite) as writer:
+    with map_writer(files, grid, content.classes, content.model_id, job=job, overwrite=overwrite) as writer:
         writer.write(grid.whole, content.labels, confidence=content.confidence, novelty=content.novelty)
     return content
+
+
+def decode_products(
+    sources: Sequence[Path], folders: Mapping[str, Path | None], crs: str | None, overwrite: bool
+) -> Iterator[tuple[str, str | OrbayesError]]:
+    """Yield each product's name, with ``decoded``, ``skipped``, ``without_map`` or its error.
+
+    `folders` has one for the ``map``, and for any layers. A product gives those of them that it holds.
+    """
+    if not (products := find_products(sources)):
+        raise OrbayesError(f"{sources[0]} holds no downlink product. Name the folder that contact fills.")
+    for folder in filter(None, folders.values()):
+        if folder.suffix.lower() in (*SUFFIXES, ".gpkg") and not folder.is_dir():
+            raise OrbayesError(f"{folder} names a file, but each product gets its own. Name a folder.")
+    ends = {"map": ".tif", "confidence": ".confidence.tif", "novelty": ".novelty.tif", "polygons": ".gpkg"}
+    for name, path in products.items():
+        try:
+            held = {"polygons", *read_product(path).section_bytes}
+            files = {kind: at / f"{name}{ends[kind]}" for kind, at in folders.items() if at and kind in held}
+            job, old = f"{fingerprint(path)} {crs}", files.get("map")
+            record = open_layer(old).record if old and old.exists() and not overwrite else None
+            is_own = record is not None and record.job == job
+            if not old or (is_own and all(map(Path.exists, files.values()))):
+                yield name, "skipped" if is_own else "without_map"
+            else:
+                _decode(path, MapFiles(**files, crs=crs), None, overwrite or is_own, job)
+                yield name, "decoded"
+        except OrbayesError as error:
+            yield name, error
 
 
 def product_grid(product: Product, navigation: str | PathLike | None = None) -> Grid:

@@ -76,7 +76,9 @@ def grid_in_header(lines: bytes, rows: int, columns: int) -> Grid:
         TemporaryDirectory() as folder,
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
     ):
-        Path(folder, "capture.hdr").write_bytes(_ONE_PIXEL_HEADER + lines + b"\n")
+        Path(folder, "capture.hdr").write_bytes(
+            _ONE_PIXEL_HEADER + lines.decode(errors="replace").encode() + b"\n"
+        )
         Path(folder, "capture.img").write_bytes(bytes(16))
         try:
             with rasterio.open(Path(folder, "capture.img"), driver="ENVI") as dataset:

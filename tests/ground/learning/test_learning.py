@@ -7,14 +7,17 @@ import numpy as np
 import pyogrio.raw
 import pytest
 import rasterio
+import shapely
 from affine import Affine
 from click.testing import CliRunner
 from nacl.signing import SigningKey
+from pyproj import Transformer
 
 from orbayes.flight import UNKNOWN, Capture, Model, classify, read_product, write_product
 from orbayes.ground import LabelOptions, load_training_set, qualify, train
 from orbayes.ground.commands import main
 from orbayes.ground.learning import pixels
+from orbayes.ground.learning.spectra import class_spectra
 from orbayes.ground.learning.suggest import suggest
 from orbayes.ground.learning.update import update
 from orbayes.ground.model.packing import pack_model
@@ -22,6 +25,7 @@ from orbayes.ground.model.traces import learnt_share, pixel_hashes
 from orbayes.ground.station.signing import sign_model
 from orbayes.ground.training.posterior import SparsePosterior
 from orbayes.shared import OrbayesError
+from tests.captures import MAP_INFO, write_envi
 from tests.ground.training.fields import BRIEF, fields, mapped, some_of, trained
 from tests.networks import random_model
 
@@ -252,3 +256,81 @@ def test_a_model_knows_the_pixels_of_its_training_and_of_its_update(updated):
     assert share(FIRST_CUBE, some_of(FIRST_TRUTH) > 0) == share(CUBE, taught) == 1
     assert share(fields(side=48, seed=4)[0], TRUTH > 0) == 0
     assert share(FIRST_CUBE, TRUTH != NEW) == pytest.approx(0.4, abs=0.12)  # some spectra occur twice
+
+
+@pytest.fixture(scope="module")
+def downlink(run, tmp_path_factory):
+    """Three captures with the new class and one without, two of them placed, and two files of no use."""
+    folder = tmp_path_factory.mktemp("downlink")
+    places = {1: MAP_INFO, 2: MAP_INFO.replace("16, North", "17, North")}
+    for seed in range(4):
+        cube = fields(side=48, seed=seed)[0] if seed else FIRST_CUBE
+        capture = Capture.open(write_envi(folder / "raw.bil", cube, extra=places.get(seed, "")))
+        write_product(Model.load(run.sparse), capture, folder / f"={seed}.orbp")
+    write_product(random_model(bands=12), Capture.from_array(CUBE), folder / "foreign.orbp")
+    (folder / "cut.orbp").write_bytes((folder / "=1.orbp").read_bytes()[:99])
+    return folder
+
+
+def test_suggestions_spread_over_the_products_that_need_them(run, downlink):
+    picks = suggest(run, downlink, 24)
+    counts = [int((picks.products == f"={seed}").sum()) for seed in range(4)]
+    assert min(counts[1:]) >= 4 > counts[0]
+    assert [warning.split(".")[0] for warning in picks.warnings] == ["Left out cut", "Left out foreign"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".gpkg"])
+def test_each_answer_teaches_the_pixel_of_its_own_product(run, downlink, tmp_path, suffix):
+    """The captures send pixels at the same rows and columns, of other classes."""
+    path = tmp_path / f"ask{suffix}"
+    assert invoke("suggest", run.folder, downlink, "--count", 40, "--out", path).exit_code == 0
+    meta, _, points, columns = pyogrio.raw.read(path)
+    table = dict(zip(meta["fields"], columns, strict=True))
+    seeds, down, across = (
+        [int(name[-1]) for name in table["product"]],
+        *(table[k].astype(int) for k in ("row", "column")),
+    )
+    truths = np.stack([FIRST_TRUTH, *(fields(side=48, seed=seed)[1] for seed in (1, 2, 3))])
+    table["class"] = truths[seeds, down, across].astype(str).astype(object)
+    path.unlink()
+    pyogrio.raw.write(
+        path, points, list(table.values()), list(table), crs=meta["crs"], geometry_type=meta["geometry_type"]
+    )
+    if suffix == ".gpkg":
+        for seed, row, column, point in zip(seeds, down, across, shapely.from_wkb(points), strict=True):
+            to_degrees = Transformer.from_crs(32615 + seed, 4326, always_xy=True).transform
+            centre = to_degrees(500_010 + 20 * column, 4_479_990 - 20 * row)
+            assert (point.x, point.y) == pytest.approx(centre, abs=1e-7) if seed in (1, 2) else point is None
+    new = update(run, downlink, path, tmp_path / "new", progress=False)
+    assert (new.metrics["update"]["pixels"], new.metrics["lost_labels"], new.metrics["warnings"]) == (
+        40,
+        {},
+        [],
+    )
+    assert (mapped(new.sparse, CUBE) == TRUTH).mean() > 0.95
+
+
+def test_labels_are_never_put_on_another_product_or_scene(run, downlink, tmp_path):
+    spectra = read_product(downlink / "=1.orbp").spectra
+    pixel = f"{spectra.rows[0]},{spectra.columns[0]}"
+    (tmp_path / "both.csv").write_text(f"product,row,column,class\n=1,{pixel},2\n=2,{pixel},7\n")
+    (tmp_path / "bare.csv").write_text(f"row,column,class\n{pixel},2\n")
+    for words, source, labels in (
+        ("does not say which of the 6 products", downlink, "bare.csv"),
+        ("labels are of other products", downlink / "=3.orbp", "both.csv"),
+        ("labels several products", CUBE, "both.csv"),
+        ("is no product", [downlink, downlink / "raw.hdr"], "both.csv"),
+    ):
+        with pytest.raises(OrbayesError, match=words):
+            update(run, source, tmp_path / labels, tmp_path / "new", progress=False)
+    new = update(run, downlink / "=1.orbp", tmp_path / "both.csv", tmp_path / "new", progress=False)
+    assert (new.metrics["update"]["pixels"], list(new.metrics["lost_labels"].values())) == (1, [1])
+
+
+def test_a_run_knows_the_mean_spectrum_of_each_class_even_of_one_from_an_update(updated):
+    means = class_spectra(SparsePosterior.read(updated.folder))
+    truths = {number: CUBE[number == TRUTH].mean(axis=0) for number in (2, 5, 7, 11)}
+    for number, mean in means.items():
+        misses = {other: np.abs(mean - truth).mean() for other, truth in truths.items()}
+        assert misses.pop(number) < (0.5 if number == NEW else 0.15) * min(misses.values())
+    assert means.keys() == truths.keys()

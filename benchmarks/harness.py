@@ -49,7 +49,7 @@ def bad_day(demo: Path, scratch: Path) -> tuple[str, bool]:
         [Path(sys.executable).with_name("orbayes-hil"), "run", scenario, "--out", scratch / "out"]
     )
     seconds = time.monotonic() - began
-    products = len(list(scratch.glob("out/products/*")))
+    products = len(list(scratch.glob("out/products/*.orbp")))
     return f"Bad day: {products} of 100 products in {seconds:.0f} s", run.returncode == 0 and seconds < 60
 
 

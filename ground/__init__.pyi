@@ -13,6 +13,8 @@ from .maps.decoding import decode_product as decode_product
 from .maps.scenes import MapSettings as MapSettings
 from .maps.scenes import MapSummary as MapSummary
 from .maps.scenes import classify_scene as classify_scene
+from .overview.writing import Overview as Overview
+from .overview.writing import write_overview as write_overview
 from .qualification.qualify import qualify as qualify
 from .qualification.result import Qualification as Qualification
 from .scenes.options import LabelOptions as LabelOptions

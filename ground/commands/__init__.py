@@ -21,6 +21,7 @@ main = Program(
         "decode": "Turn a product into a map, or fetched raw data into a cube.",
         "navigate": "Make a capture's navigation file from an orbit.",
         "dictionary": "Describe the link's packets in XTCE.",
+        "overview": "Show a folder of products as a page, and label pixels on it.",
         "suggest": "Propose pixels that are worth labelling.",
         "update": "Teach a trained model with new labels.",
     },

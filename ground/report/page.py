@@ -1,8 +1,9 @@
 """Self-contained HTML pages, put together from a few kinds of part. All text is escaped."""
 
 import base64
+import hashlib
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +13,7 @@ from orbayes.shared.files import write_whole
 from orbayes.shared.formats.description import LandClass
 
 if TYPE_CHECKING:
+    from jinja2 import Environment
     from matplotlib.figure import Figure
 
 
@@ -91,7 +93,14 @@ class Note:
     warning: bool = False
 
 
-Part = Picture | Table | Matrix | Headlines | Legend | Meters | Note
+@dataclass(frozen=True)
+class Html:
+    """What a macro of another package's `templates` gave. Plain text would be escaped."""
+
+    markup: str
+
+
+Part = Picture | Table | Matrix | Headlines | Legend | Meters | Note | Html
 
 
 @dataclass(frozen=True)
@@ -117,17 +126,34 @@ def data_uri(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def write_page(
-    path: Path, title: str, lede: str, sections: Sequence[Section], *, overwrite: bool = False
-) -> None:
-    """Write one HTML file that runs no script and fetches nothing."""
-    from jinja2 import Environment, PackageLoader, StrictUndefined  # a flight install has only the parts
+def templates(package: str, **filters: Callable[..., object]) -> "Environment":
+    """A package's templates, which can use those of this one."""
+    import jinja2  # a flight install has only the parts
 
-    templates = Environment(
-        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (package, __package__)])
+    found = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    templates.filters["kind"] = lambda part: type(part).__name__
-    page = templates.get_template("page.html").render(
-        title=title, lede=lede, sections=sections, version=version("orbayes")
+    found.filters |= {"kind": lambda part: type(part).__name__, **filters}
+    return found
+
+
+def write_page(
+    path: Path,
+    title: str,
+    lede: str,
+    sections: Sequence[Section],
+    *,
+    overwrite: bool = False,
+    style: str = "",
+    script: str = "",
+) -> None:
+    """Write one HTML file that fetches nothing. With a `script` it runs that, and may show local images."""
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    parts = {"title": title, "lede": lede, "sections": sections, "style": style, "script": script}
+    page = (
+        templates(__package__)
+        .get_template("page.html")
+        .render(parts, digest=digest, version=version("orbayes"))
     )
     write_whole(Path(path), page.encode(errors="replace"), overwrite=overwrite)

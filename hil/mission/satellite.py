@@ -1,5 +1,6 @@
 """A satellite that a test can fly: give it captures, uploads and faults, and let time pass."""
 
+import json
 import random
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from orbayes.flight import Capture, Model, Product, read_product
 from orbayes.flight.core.raw import RAW_SUFFIX, RawCube, read_raw
+from orbayes.ground.station.contact import event_as_json
 from orbayes.ground.station.flashing import flash_model
 from orbayes.ground.station.signing import sign_model, sign_plan
 from orbayes.ground.station.station import Station
@@ -278,6 +280,9 @@ class Satellite:
 
     def _hear(self, logged: Logged) -> None:
         self.record.heard.append(Observed(self.now, logged.event))
+        (self._folder / "products").mkdir(exist_ok=True)
+        with (self._folder / "products" / "events.jsonl").open("a") as file:
+            print(json.dumps(event_as_json(logged)), file=file)
 
     def _keep(self, file_name: str, content: bytes) -> None:
         is_raw, stem = file_name.endswith(RAW_SUFFIX), Path(file_name).stem

@@ -1,19 +1,19 @@
 """One chart of a mission: passes, events, CPU, memory, storage and bytes on a shared time axis."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from orbayes.ground.report.figures import SERIES_COLOURS, style_axes
+from orbayes.ground.report.figures import SERIES_COLOURS
 from orbayes.ground.report.page import Picture, picture
+from orbayes.ground.report.timeline import RED, draw_events, timeline
 from orbayes.hil.mission.record import MissionRecord
 from orbayes.hil.radio.channel import Transmission
 from orbayes.hil.scenario.setup import Setup
 
 _BLUE, _ORANGE, _TEAL, _PURPLE, _GREY = SERIES_COLOURS
-_RED = "#dc2626"
 _FAULTS = ("power-cut", "bit-flip", "lost-pass", "worker-kill")
 _MOST_POINTS = 2000
 
@@ -25,51 +25,32 @@ def timeline_picture(setup: Setup, record: MissionRecord) -> Picture:
     if record.peak_resident:
         panels += [_draw_cpu, _draw_memory]
 
-    figure = Figure((11, 1.0 + 1.25 * len(panels)), layout="constrained")
-    for axes, draw in zip(figure.subplots(len(panels), sharex=True), panels, strict=True):
-        style_axes(axes)
-        axes.grid(False, axis="x")
+    figure = timeline(
+        [partial(draw, setup=setup, record=record, unit=unit) for draw in panels],
+        f"{unit_name} of simulated time",
+    )
+    for axes in figure.axes:
         for passes, colour in ((record.passes, "#dbeafe"), (record.lost_passes, "#fee2e2")):
             spans = [(contact.start / unit, (contact.end - contact.start) / unit) for contact in passes]
             axes.broken_barh(
                 spans, (0, 1), color=colour, lw=0, zorder=0, transform=axes.get_xaxis_transform()
             )
-        draw(axes, setup, record, unit)
-        axes.yaxis.label.set(fontsize=9, color=_GREY)
-        if axes.get_legend_handles_labels()[0]:
-            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=9)
     axes.set_xlim(-0.005 * end / unit, end / unit)
-    axes.set_xlabel(f"{unit_name} of simulated time", fontsize=9, color=_GREY)
-    figure.align_ylabels()
     caption = "Blue bands are passes." + " Red bands are contact that was lost." * bool(record.lost_passes)
     return picture(figure, "Timeline", caption, wide=True)
 
 
 def _draw_events(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
-    rows = {
-        "fault": ([action.time for action in record.actions if action.kind in _FAULTS], _RED, "x"),
-        "product down": ([delivery.time for delivery in record.deliveries.values()], _BLUE, "v"),
-        "capture": ([taken.time for taken in record.captures.values()], _TEAL, "o"),
-        "model up": (
-            [seen.time for seen in record.events if seen.event.kind == "upload-accepted"],
-            _ORANGE,
-            "^",
-        ),
+    marks = {
+        "fault": [action.time for action in record.actions if action.kind in _FAULTS],
+        "product down": [delivery.time for delivery in record.deliveries.values()],
+        "capture": [taken.time for taken in record.captures.values()],
+        "model up": [seen.time for seen in record.events if seen.event.kind == "upload-accepted"],
+        "plan up": [seen.time for seen in record.events if seen.event.kind == "plan-accepted"],
+        "raw down": [delivery.time for delivery in record.fetched.values()],
+        "alert down": [seen.time for seen in record.heard if seen.event.kind == "alert"],
     }
-    extra = {
-        "plan up": (
-            [seen.time for seen in record.events if seen.event.kind == "plan-accepted"],
-            _ORANGE,
-            "s",
-        ),
-        "raw down": ([delivery.time for delivery in record.fetched.values()], _PURPLE, "v"),
-        "alert down": ([seen.time for seen in record.heard if seen.event.kind == "alert"], _RED, "*"),
-    }
-    rows |= {label: row for label, row in extra.items() if row[0]}
-    for row, (times, colour, marker) in enumerate(rows.values()):
-        axes.plot(np.divide(times, unit), [row] * len(times), marker, color=colour, markersize=5)
-    axes.set_yticks(range(len(rows)), rows)
-    axes.set_ylim(-0.6, len(rows) - 0.4)
+    draw_events(axes, marks, unit)
 
 
 def _draw_link(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
@@ -104,7 +85,7 @@ def _draw_memory(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -
         sizes = [getattr(memory, field) / 2**20 for _, memory in (*samples, *samples[-1:])]
         axes.step(times[: len(sizes)], sizes, where="post", color=colour, label=label)
     if setup.computer.memory:
-        axes.axhline(setup.computer.memory / 2**20, color=_RED, linewidth=1, linestyle="--", label="cap")
+        axes.axhline(setup.computer.memory / 2**20, color=RED, linewidth=1, linestyle="--", label="cap")
     axes.set_ylabel("Memory, MiB")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
 

@@ -144,7 +144,7 @@ def test_a_day_of_captures_and_random_faults_loses_none(scenario_file, tmp_path)
     result = json.loads(outcome.stdout)
     assert outcome.exit_code == 0, result["checks"]
     assert len({product["name"] for product in result["products"]}) == 100
-    assert len(list((tmp_path / "out/products").iterdir())) == 100
+    assert len(list((tmp_path / "out/products").glob("*.orbp"))) == 100
     assert {"repaired", "trial-passed"} <= {event["kind"] for event in result["events"]}
     assert sum(event["kind"] == "booted" for event in result["events"]) > 5
 

@@ -1,0 +1,37 @@
+"""``orbayes overview``"""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+
+
+@click.command()
+@click.argument("downlink", type=PATH)
+@click.option("--out", metavar="FOLDER", type=OUTPUT, required=True, help="Gets index.html and catalog.json.")
+@click.option("--run", type=PATH, help="The flying model's run, to choose pixels and show its classes by.")
+@click.option("--count", type=click.IntRange(1, 1000), default=32, show_default=True, help="Pixels to label.")
+@overwrite_option
+@json_option
+def overview(downlink: Path, out: Path, as_json: bool, **options: Any) -> None:
+    """Show a folder of products as one page, on which pixels can be labelled, and catalogue their maps.
+
+    Run it again after each pass: it decodes only what is new.
+    """
+    from rich.console import Console
+    from rich.progress import track
+
+    from orbayes.ground.overview.writing import write_overview
+    from orbayes.ground.report.tables import plain
+
+    console = Console(stderr=True)
+    progress = partial(track, description="Decoding", console=console, transient=True)
+    done = write_overview(downlink, out, progress=progress if console.is_terminal else iter, **options)
+    for name, fault in done.damaged.items():
+        click.echo(plain(f"Warning: {name}: {fault}"), err=True)
+    summary = f"{done.page}: {done.products:,} products, {done.new:,} of them new. Maps: {done.catalogue}"
+    finish(asdict(done), summary, as_json=as_json)

@@ -1,0 +1,1 @@
+"""The overview's own parts, style and script."""

@@ -34,21 +34,25 @@ STAGES = {
 }
 
 
+def emulate(command: list[str | Path], given: bytes = b"") -> tuple[bytes, NDArray[np.int64]]:
+    """An ARMv7 program's output, and rows of an address and the instructions that ran in its block."""
+    with tempfile.TemporaryDirectory() as name:
+        plugin, source = Path(name) / "count.so", Path(__file__).with_name("count_instructions.c")
+        subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", plugin], check=True)
+        emulator = [shutil.which("qemu-arm") or "qemu-arm", "-cpu", "cortex-a9", "-plugin", plugin]
+        done = subprocess.run([*emulator, *command], input=given, env={}, capture_output=True, check=True)
+    return done.stdout, np.array(done.stderr.split(), np.int64).reshape(-1, 2)
+
+
 def instructions_a_pixel(
     model: Path, cube: NDArray[np.uint16], rows: int = ROWS, memory: int = 4 << 20
 ) -> Counter[str]:
     """For each function, named as "file function"."""
     program = build("armv7")
     with tempfile.TemporaryDirectory() as name:
-        plugin, capture = Path(name) / "count.so", Path(name) / "capture.bil"
-        source = Path(__file__).with_name("count_instructions.c")
-        subprocess.run(["cc", "-O2", "-shared", "-fPIC", source, "-o", plugin], check=True)
-        emulator = [shutil.which("qemu-arm") or "qemu-arm", "-cpu", "cortex-a9", "-plugin", plugin]
+        capture = Path(name) / "capture.bil"
         arguments = [model, capture, write_capture(capture, cube, rows), capture.with_suffix(".orbp")]
-        done = subprocess.run(
-            [*emulator, program, *arguments, str(memory)], env={}, capture_output=True, check=True
-        )
-    addresses, counts = np.array(done.stderr.split(), np.int64).reshape(-1, 2).T
+        addresses, counts = emulate([program, *arguments, str(memory)])[1].T
     functions = Counter[str]()
     for function, count in zip(functions_at(program, addresses.tolist()), counts.tolist(), strict=True):
         functions[function] += count / (rows * COLUMNS)

@@ -55,7 +55,7 @@ orb_raw_settings orb_raw_default_settings(uint32_t height, uint32_t width, uint3
 /* An encoder or a decoder. It lives in the arena and needs no closing. After a failure it takes no rows. */
 typedef struct orb_raw_coder orb_raw_coder;
 
-/* Bytes of arena for either: about four for each sample of one row. */
+/* Bytes of arena for either: about four for each sample of one row, and up to 150 for each column. */
 size_t orb_raw_arena_bytes(const orb_raw_settings *settings);
 
 /* The stream is written in order from the start of `out`, and never read back. */

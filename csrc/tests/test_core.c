@@ -328,6 +328,33 @@ static void test_raw_data_is_the_same_bytes_on_every_processor(void) {
     free(arena);
 }
 
+/* The encoder takes many bands at a time, in vectors of any width, and the decoder takes one. Rows go from
+ * calm to swings between black and white, which give the longest codewords and the largest sums. */
+static void test_lossless_raw_data_is_the_same_bytes_in_any_vectors(void) {
+    enum { HEIGHT = 20, WIDTH = 33, BANDS = 19 };
+    orb_raw_settings settings = orb_raw_default_settings(HEIGHT, WIDTH, BANDS, false, 16, 0);
+    size_t arena_bytes = orb_raw_arena_bytes(&settings);
+    void *arena = malloc(arena_bytes);
+    orb_storage out = in_memory(30000);
+    static int32_t rows[HEIGHT][BANDS * WIDTH], decoded[BANDS * WIDTH];
+    orb_raw_coder *coder;
+    EXPECT(orb_raw_encoder_open(&coder, &settings, &out, arena, arena_bytes) == ORB_OK);
+    for (uint32_t y = 0; y < HEIGHT; y++) {
+        for (uint32_t i = 0; i < BANDS * WIDTH; i++) {
+            uint32_t noise = (y + 1) * i * i * 2654435761u;
+            rows[y][i] = (int32_t)(y < 16 && i % 97 ? noise >> (31 - y) : (noise >> 31) * 65535);
+        }
+        EXPECT(orb_raw_encode_row(coder, rows[y]) == ORB_OK);
+    }
+    orb_bytes stream = {out.memory, (size_t)orb_raw_stream_bytes(coder)};
+    EXPECT(orb_crc32(0, stream.data, stream.size) == 0x206631d8u);
+    EXPECT(orb_raw_decoder_open(&coder, stream, arena, arena_bytes) == ORB_OK);
+    for (uint32_t y = 0; y < HEIGHT; y++)
+        EXPECT(orb_raw_decode_row(coder, decoded) == ORB_OK && !memcmp(decoded, rows[y], sizeof decoded));
+    free(out.memory);
+    free(arena);
+}
+
 int main(int argc, char **argv) {
     static uint32_t image[1 << 18];
     FILE *file = argc == 2 ? fopen(argv[1], "rb") : NULL;
@@ -344,6 +371,7 @@ int main(int argc, char **argv) {
     test_a_failure_of_any_storage_call_is_reported();
     test_a_capture_larger_than_its_storage_is_refused();
     test_raw_data_is_the_same_bytes_on_every_processor();
+    test_lossless_raw_data_is_the_same_bytes_in_any_vectors();
     printf("The C tests passed; the best kernel set is %s.\n", orb_isa_name(ORB_ISA_BEST));
     return 0;
 }

@@ -85,7 +85,7 @@ class Job:
     def classify(self, model: Model, budget: int) -> Classified:
         """Make a product of at most `budget` bytes, with what the rules ask for."""
         try:
-            self.scratch.mkdir(parents=True)
+            self.scratch.mkdir(parents=True, exist_ok=True)
             return self._classify(model, budget)
         except OSError as error:
             if error.errno not in _NO_ROOM:
@@ -98,7 +98,7 @@ class Job:
 
     def compress(self, fetch: Owed, nodata: float | None) -> tuple[Owed, Path]:
         assert fetch.part
-        self.scratch.mkdir(parents=True)
+        self.scratch.mkdir(parents=True, exist_ok=True)
         write_raw(self._open(), out := self.scratch / fetch.name, **fetch.part._asdict(), nodata=nodata)
         return _made(fetch, out), out
 

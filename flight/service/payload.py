@@ -47,7 +47,7 @@ class Payload:
     @property
     def paused(self) -> bool:
         """Whether there is work that must wait for the end of a pause."""
-        return not self.running and self._clock.date() < self._next_start < math.inf
+        return not self.running and math.isfinite(self._next_start)
 
     @property
     def fetches(self) -> int:
@@ -74,7 +74,7 @@ class Payload:
         if may_begin and not self.running:
             if now >= next(iter(self._to_check.values()), math.inf):
                 self._begin_check()
-            elif self._next_start <= self._clock.date() and (job := self._next_job()):
+            elif self._next_start == -math.inf and (job := self._next_job()):
                 self._begin_capture(job) if isinstance(job, Entry) else self._begin_fetch(job)
         while self.running and self.running[0].has_ended():
             (worker, collect), self.running, self._store.being_read = self.running, None, 0
@@ -98,16 +98,16 @@ class Payload:
 
     @property
     def _first_unmade(self) -> order.Place | None:
-        return next(
-            (one for one in self._queues[order.to_compress] if one.name not in self._short_of_room), None
-        )
+        unmade = self._queues[order.to_compress]
+        return next((place for place in unmade if place.name not in self._short_of_room), None)
 
     @property
     def _next_start(self) -> float:
+        """The date at which a pause lets the next job begin: minus infinity for at once."""
         if (job := self._next_job()) is None:
             return math.inf
-        now, size = self._clock.date(), job.size if isinstance(job, Entry) else 0
-        return self._plans.paused_until(now, _PACE_MARGIN * size * self._catalogue.facts.get(_PACE, 0)) or now
+        seconds = job.size * self._catalogue.facts.get(_PACE, 0) if isinstance(job, Entry) else 0
+        return self._plans.paused_until(self._clock.date(), _PACE_MARGIN * seconds) or -math.inf
 
     def _next_job(self) -> Entry | Owed | None:
         """Raw data that only a rule wants waits for the captures, since one of them may raise an alert."""
@@ -120,34 +120,21 @@ class Payload:
 
     def _next_capture(self) -> Entry | None:
         """None if products alone fill the quota, and must go down first."""
-        for place in self._queues[order.to_classify][:1]:
-            entry = self._catalogue.entries[place.number]
-            if (
-                self._store.product_room(entry) <= self._room_for_products
-                or not self._catalogue.totals["products"]
-            ):
-                return entry
-        return None
+        if not (waiting := self._queues[order.to_classify]):
+            return None
+        entry = self._catalogue.entries[waiting[0].number]
+        is_full = self._store.product_room(entry) > self._room_for_products
+        return None if is_full and self._catalogue.totals["products"] else entry
 
     def _is_enough_ready(self, place: order.Place) -> bool:
-        enough = _READY_SHARE * self._store.quota
-        if self._catalogue.totals["raw ready"] < enough:
-            return False
-        return (
-            sum(one.size for one in takewhile(place.__gt__, self._queues[order.to_send]) if one.rank[1])
-            >= enough
-        )
+        enough, ahead = _READY_SHARE * self._store.quota, takewhile(place.__gt__, self._queues[order.to_send])
+        raw_ahead = (one.size for one in ahead if one.rank[1])
+        return self._catalogue.totals["raw ready"] >= enough and sum(raw_ahead) >= enough
 
     def _run(self, entry: Entry, work: Callable[[jobs.Job], Any], collect: Callable[[_Answer], None]) -> None:
         folders, plans = self._store.folders, self._plans
-        job = jobs.Job(
-            entry,
-            folders.paths(entry),
-            folders.scratch / "job",
-            plans.settings,
-            plans.rules,
-            self._catalogue.facts,
-        )
+        paths, scratch = folders.paths(entry), folders.scratch / "job"
+        job = jobs.Job(entry, paths, scratch, plans.settings, plans.rules, self._catalogue.facts)
         self._store.save()  # the attempt must count, even if the job takes the whole computer down
         folders.clear_scratch("job")
         try:
@@ -228,9 +215,8 @@ class Payload:
         else:
             self._catalogue.put_owed(fetch.name, fetch._replace(attempts=fetch.attempts + 1))
             nodata = flying.model.description.nodata if flying else None
-            self._run(
-                entry, lambda job: job.compress(fetch, nodata), partial(self._collect_fetch, entry, fetch)
-            )
+            collect = partial(self._collect_fetch, entry, fetch)
+            self._run(entry, lambda job: job.compress(fetch, nodata), collect)
 
     def _collect_fetch(self, entry: Entry, fetch: Owed, answer: _Answer) -> None:
         if not (self._catalogue.owed(fetch.name) and self._unchanged(entry)):

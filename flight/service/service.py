@@ -60,10 +60,9 @@ class Service:
         settle: float = SETTLE_SECONDS,
     ) -> None:
         def start(work: Callable[[], Any]) -> Worker:
-            now = self.plans.settings
-            return new_worker(
-                work, now.memory + now.job_memory + (now.threads - 1) * _THREAD_BYTES, now.job_time
-            )
+            limits = self.plans.settings
+            memory = limits.memory + limits.job_memory + (limits.threads - 1) * _THREAD_BYTES
+            return new_worker(work, memory, limits.job_time)
 
         self.clock, folders = clock, Folders(settings.store)
         self.catalogue = catalogue = Catalogue(settings.store, clock.date, echo)
@@ -74,10 +73,8 @@ class Service:
         self.plans.retry_held(lambda entry: entry.attempts < MOST_ATTEMPTS)
         self.admission = Admission(self.store, clock.elapsed, start)
         self.payload = Payload(self.plans, self.store, self.bootloader, clock, start)
-        largest, resume = (
-            self.bootloader.image.capacity + _UPLOAD_SLACK,
-            load_unfinished(settings.store / "unfinished"),
-        )
+        largest = self.bootloader.image.capacity + _UPLOAD_SLACK
+        resume = load_unfinished(settings.store / "unfinished")
         self._link = Endpoint(link, on_ground=False, largest_file=largest, resume=resume)
         self.transfers = Transfers(self._link, self.store)
         self._link_settings, self._platform_radio = link, platform_radio

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from orbayes.shared.errors import NewerFormatError, OrbayesError
-from orbayes.shared.files import whole_file
+from orbayes.shared.files import sync, whole_file
 
 STORE_VERSION = 3
 _RESERVE_BYTES = 2**17  # of zeros after the last line, so that a full disk can still be catalogued
@@ -45,7 +45,6 @@ class Ledger:
         self._end, self._check, self._longest = len(content), zlib.crc32(content), 2 * len(content)
         self.sound = [p for p in self.paths if self.is_whole and contents[p].rstrip(b"\0") == content]
         self.damaged = [path for path in self.paths if self.is_whole and path not in self.sound]
-        self._must_rewrite = len(self.sound) < len(self.paths)
 
     def put(self, name: str, value: Any) -> None:
         """None deletes. It is written by the next `save` that succeeds."""
@@ -54,7 +53,9 @@ class Ledger:
 
     def save(self) -> bool:
         """Whether all that has been put is now on the disk. A power cut keeps all of it, or none."""
-        is_due, self._must_rewrite = self._must_rewrite or self._end > self._longest + _RESERVE_BYTES, False
+        if len(self.sound) == 1 and (self._unsaved or self.damaged):
+            self._mend()
+        is_due = (self.damaged and not self.sound) or self._end > self._longest + _RESERVE_BYTES
         if (is_due and self._rewrite()) or not self._unsaved or self._append() or self._rewrite():
             self._unsaved = {}
         return not self._unsaved
@@ -63,7 +64,21 @@ class Ledger:
         """Find the copies that have changed. The next `save` writes them afresh."""
         self.sound = [path for path in self.sound if zlib.crc32(_read(path)[: self._end]) == self._check]
         self.damaged = [path for path in self.paths if path not in self.sound]
-        self._must_rewrite = bool(self.damaged)
+
+    def _mend(self) -> None:
+        """Write the sound copy over the other, in place, which a full disk allows."""
+        other = self.paths[1 - self.paths.index(self.sound[0])]
+        with suppress(OSError):  # the next save tries again
+            other.parent.mkdir(exist_ok=True)
+            other.touch()
+            with other.open("r+b") as file:
+                if zlib.crc32(lines := self.sound[0].read_bytes()[: self._end]) != self._check:
+                    self.sound = []
+                    return
+                file.write(lines.ljust(other.stat().st_size, b"\0"))
+            for path in (other, other.parent):
+                sync(path)
+            self.sound = list(self.paths)
 
     def _apply(self, changes: dict[str, Any]) -> None:
         for name, value in changes.items():
@@ -113,7 +128,7 @@ class Ledger:
                 write(path)
                 written.append(path)
         if written:
-            self._must_rewrite, self.sound = len(written) < len(self.sound), written
+            self.sound = written
             for stale in {*self.paths} - {*written}:
                 with suppress(OSError):  # if it stayed, it could later pass for the truth
                     stale.unlink()

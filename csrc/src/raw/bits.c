@@ -21,6 +21,25 @@ void orb_put_bits(orb_bit_writer *writer, uint64_t value, uint32_t count) {
     writer->held_bits = bits;
 }
 
+void orb_put_codewords(orb_bit_writer *writer, const uint32_t *words, size_t count) {
+    enum { WORD_BITS = 8 * sizeof(size_t), LAST_PLACE = sizeof writer->pending - sizeof(size_t) };
+    for (; count; count--, words += MANY_BANDS) {
+        /* Two at a time while they fit in a register. Storing all of it spares a branch for each byte. */
+        size_t held = (size_t)writer->held, bits = writer->held_bits, place = writer->pending_bytes;
+        for (; count > 2 && place <= LAST_PLACE; count -= 2, words += 2 * MANY_BANDS) {
+            uint32_t first = words[0], second = words[MANY_BANDS], length = (uint8_t)(first + second);
+            if (length > WORD_BITS - 8) break;
+            held = held << length | (size_t)(first >> 8) << (uint8_t)second | second >> 8;
+            bits += length;
+            uint64_t in_order = __builtin_bswap64((uint64_t)(held << (WORD_BITS - bits)) << (64 - WORD_BITS));
+            memcpy(writer->pending + place, &in_order, sizeof held);
+            place += bits / 8, bits %= 8;
+        }
+        writer->held = held, writer->held_bits = (uint32_t)bits, writer->pending_bytes = (uint32_t)place;
+        orb_put_bits(writer, *words >> 8, (uint8_t)*words);
+    }
+}
+
 void orb_finish_bits(orb_bit_writer *writer, uint32_t word_bytes) {
     orb_put_bits(writer, 0, (8 - writer->held_bits) % 8);
     while ((writer->flushed + writer->pending_bytes) % word_bytes) orb_put_bits(writer, 0, 8);

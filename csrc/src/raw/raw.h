@@ -5,7 +5,11 @@
 #include "../arena.h"
 #include "orbayes_raw.h"
 
-enum { DIRECTIONS = 3, MOST_PREDICTION_BANDS = 15, MOST_WEIGHTS = DIRECTIONS + MOST_PREDICTION_BANDS };
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLL _Pragma("GCC unroll 8")
+
+enum { DIRECTIONS = 3, MOST_PREDICTION_BANDS = 15 };
+enum { MANY_BANDS = 2 * sizeof(size_t) }; /* more would overflow a 32-bit processor's first cache */
 
 /* ---- Bits, the most significant first ---- */
 
@@ -15,11 +19,13 @@ typedef struct {
     uint64_t held;    /* its low `held_bits` */
     uint32_t held_bits, pending_bytes;
     orb_status status;
-    uint8_t pending[4096];
+    uint8_t pending[16384];
 } orb_bit_writer;
 
 /* `value` fits in `count` bits, which are at most 56. */
 void orb_put_bits(orb_bit_writer *writer, uint64_t value, uint32_t count);
+/* One lane of [count][MANY_BANDS]. Each holds its value above its length, which is its low byte. */
+void orb_put_codewords(orb_bit_writer *writer, const uint32_t *words, size_t count);
 /* Pads with zeros to a multiple of `word_bytes`, and writes all that waits. */
 void orb_finish_bits(orb_bit_writer *writer, uint32_t word_bytes);
 
@@ -48,35 +54,37 @@ bool orb_raw_settings_are_valid(const orb_raw_settings *settings);
 void orb_put_raw_header(orb_bit_writer *writer, const orb_raw_settings *settings);
 orb_status orb_take_raw_header(orb_bit_reader *reader, orb_raw_settings *settings, const char **unsupported);
 
-/* ---- The predictor (section 4) ---- */
-
-/* Samples are held less the middle of their range, which makes signed and unsigned ones alike. */
-typedef struct {
-    const orb_raw_settings *settings;
-    int32_t *above;       /* [band][column]: the row before, and this row for the bands that are done */
-    int32_t *line;        /* [column] */
-    int64_t *differences; /* [band % (P + 1)][column]: central local differences */
-    int32_t *weights;     /* [band][DIRECTIONS + P] */
-} orb_predictor;
-
-void orb_predictor_lay_out(orb_predictor *predictor, const orb_raw_settings *settings, orb_arena *arena);
-
-/* One band of one row, the bands in order. Encoding turns `samples` into `indices` (the mapped quantiser
- * indices), and decoding the reverse; both leave the reconstruction in `samples`. One body of code runs both
- * ways, so the two cannot drift apart. False if a sample or an index is out of range. */
-bool orb_predict_line(const orb_predictor *predictor, uint32_t row, uint32_t band, int32_t *samples,
-                      uint32_t *indices, bool encoding);
-
-/* ---- The sample-adaptive entropy coder (section 5.4.3.2) ---- */
+/* ---- The predictor (section 4) and the sample-adaptive entropy coder (section 5.4.3.2) ---- */
 
 /* One band's. All zeros is the state before its first sample. */
 typedef struct {
-    uint64_t accumulator;
+    int64_t accumulator;
     uint32_t counter;
 } orb_statistics;
 
-void orb_put_index(orb_bit_writer *writer, const orb_raw_settings *settings, orb_statistics *statistics,
-                   uint32_t index);
-uint32_t orb_take_index(orb_bit_reader *reader, const orb_raw_settings *settings, orb_statistics *statistics);
+/* Samples are held less the middle of their range, which makes signed and unsigned ones alike. Bands go side
+ * by side in `lanes`, which is MANY_BANDS in an encoder whose settings allow it, and otherwise 1. */
+struct orb_raw_coder {
+    orb_raw_settings settings;
+    int32_t *above;    /* [band / lanes][column][lane]: the row before, or this one where it is done */
+    int32_t *weights;  /* [band / lanes][weight][lane] */
+    void *differences; /* [column][P]: central local differences of the last bands */
+    orb_statistics *statistics; /* [band] */
+    uint32_t *indices;          /* [band of a group that is interleaved][column], or [column][lane] */
+    uint64_t *places;           /* [band], for BSQ: the bit at which its next row starts */
+    uint32_t row;
+    orb_status status;
+    orb_bit_reader reader; /* a decoder uses this, and an encoder the writer */
+    orb_bit_writer *writer;
+};
+
+/* As `predict`, and leaves the reconstruction in `samples`. False if a sample or index is out of range. */
+bool orb_predict_line(orb_raw_coder *coder, uint32_t band, int32_t *samples, uint32_t *indices,
+                      bool encoding);
+void orb_put_index(orb_raw_coder *encoder, orb_statistics *statistics, uint32_t index);
+uint32_t orb_take_index(orb_raw_coder *decoder, orb_statistics *statistics);
+
+bool orb_takes_many_bands(orb_raw_settings settings);
+bool orb_encode_many_bands(orb_raw_coder *encoder, const int32_t *row); /* false as above */
 
 #endif

@@ -1,25 +1,15 @@
 /* Rows through the predictor and the entropy coder, in the stream's order. */
 #include "raw.h"
 
-struct orb_raw_coder {
-    orb_raw_settings settings;
-    orb_predictor predictor;
-    orb_statistics *statistics; /* [band] */
-    uint32_t *indices;          /* [band of a group that is interleaved][column] */
-    uint64_t *places;           /* [band], for BSQ: the bit at which its next row starts */
-    uint32_t row;
-    orb_status status;
-    orb_bit_reader reader; /* a decoder uses this, and an encoder the writer */
-    orb_bit_writer *writer;
-};
-
-static uint32_t group_bands(const orb_raw_settings *settings) { return larger(settings->interleave, 1); }
-
 static void lay_out(orb_raw_coder *coder, const orb_raw_settings *settings, orb_arena *arena) {
-    orb_predictor_lay_out(&coder->predictor, settings, arena);
+    uint32_t lanes = orb_takes_many_bands(*settings) ? MANY_BANDS : 1;
+    uint64_t width = settings->width, bands = round_up(settings->bands, lanes);
+    coder->above = arena_take(arena, bands * width, sizeof(int32_t));
+    coder->weights = arena_take(arena, bands * (DIRECTIONS + settings->prediction_bands), sizeof(int32_t));
+    coder->differences = arena_take(arena, settings->prediction_bands * width, sizeof(int64_t));
     coder->writer = arena_take(arena, 1, sizeof(orb_bit_writer));
-    coder->statistics = arena_take(arena, settings->bands, sizeof(orb_statistics));
-    coder->indices = arena_take(arena, (uint64_t)group_bands(settings) * settings->width, sizeof(uint32_t));
+    coder->statistics = arena_take(arena, bands, sizeof(orb_statistics));
+    coder->indices = arena_take(arena, larger(settings->interleave, lanes) * width, sizeof(uint32_t));
     coder->places = arena_take(arena, settings->interleave ? 0 : settings->bands, sizeof(uint64_t));
 }
 
@@ -59,7 +49,7 @@ static void find_bands(orb_raw_coder *decoder) {
         decoder->places[band] = decoder->reader.place;
         orb_statistics statistics = {0};
         for (uint64_t left = (uint64_t)settings->height * settings->width; left > 0; left--)
-            orb_take_index(&decoder->reader, settings, &statistics);
+            orb_take_index(decoder, &statistics);
     }
 }
 
@@ -78,35 +68,35 @@ orb_status orb_raw_decoder_open(orb_raw_coder **decoder, orb_bytes stream, void 
 static bool predict_group(orb_raw_coder *coder, int32_t *row, uint32_t first, uint32_t count, bool encoding) {
     size_t width = coder->settings.width;
     for (uint32_t i = 0; i < count; i++)
-        if (!orb_predict_line(&coder->predictor, coder->row, first + i, row + (first + i) * width,
-                              coder->indices + i * width, encoding))
+        if (!orb_predict_line(coder, first + i, row + (first + i) * width, coder->indices + i * width,
+                              encoding))
             return false;
     return true;
 }
 
-static orb_status encode_row(orb_raw_coder *encoder, int32_t *row) {
+static bool encode_row(orb_raw_coder *encoder, int32_t *row) {
     const orb_raw_settings *settings = &encoder->settings;
-    for (uint32_t first = 0; first < settings->bands; first += group_bands(settings)) {
-        uint32_t count = smaller(group_bands(settings), settings->bands - first);
-        if (!predict_group(encoder, row, first, count, true)) return ORB_BAD_CAPTURE;
+    if (orb_takes_many_bands(*settings)) return orb_encode_many_bands(encoder, row);
+    for (uint32_t first = 0; first < settings->bands; first += settings->interleave) {
+        uint32_t count = smaller(settings->interleave, settings->bands - first);
+        if (!predict_group(encoder, row, first, count, true)) return false;
         for (size_t x = 0; x < settings->width; x++)
             for (size_t i = 0; i < count; i++)
-                orb_put_index(encoder->writer, settings, &encoder->statistics[first + i],
+                orb_put_index(encoder, &encoder->statistics[first + i],
                               encoder->indices[i * settings->width + x]);
     }
-    if (++encoder->row == settings->height) orb_finish_bits(encoder->writer, settings->word_bytes);
-    return encoder->writer->status;
+    return true;
 }
 
 static orb_status decode_row(orb_raw_coder *decoder, int32_t *row) {
     const orb_raw_settings *settings = &decoder->settings;
-    for (uint32_t first = 0; first < settings->bands; first += group_bands(settings)) {
-        uint32_t count = smaller(group_bands(settings), settings->bands - first);
+    for (uint32_t first = 0, count; first < settings->bands; first += count) {
+        count = smaller(larger(settings->interleave, 1), settings->bands - first);
         if (!settings->interleave) decoder->reader.place = decoder->places[first];
         for (size_t x = 0; x < settings->width; x++)
             for (size_t i = 0; i < count; i++)
                 decoder->indices[i * settings->width + x] =
-                    orb_take_index(&decoder->reader, settings, &decoder->statistics[first + i]);
+                    orb_take_index(decoder, &decoder->statistics[first + i]);
         if (!settings->interleave) decoder->places[first] = decoder->reader.place;
         if (overran(&decoder->reader)) return ORB_TRUNCATED;
         if (!predict_group(decoder, row, first, count, false)) return ORB_MALFORMED;
@@ -118,7 +108,10 @@ static orb_status decode_row(orb_raw_coder *decoder, int32_t *row) {
 orb_status orb_raw_encode_row(orb_raw_coder *encoder, int32_t *row) {
     if (encoder->status != ORB_OK) return encoder->status;
     if (encoder->row == encoder->settings.height) return ORB_BAD_OPTIONS;
-    return encoder->status = encode_row(encoder, row);
+    if (!encode_row(encoder, row)) return encoder->status = ORB_BAD_CAPTURE;
+    if (++encoder->row == encoder->settings.height)
+        orb_finish_bits(encoder->writer, encoder->settings.word_bytes);
+    return encoder->status = encoder->writer->status;
 }
 
 orb_status orb_raw_decode_row(orb_raw_coder *decoder, int32_t *row) {

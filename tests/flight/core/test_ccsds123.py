@@ -1,3 +1,4 @@
+import subprocess
 import tempfile
 
 import numpy as np
@@ -9,6 +10,7 @@ from orbayes.flight.core.ccsds123 import CodedStream, encoding, stream_settings
 from orbayes.flight.core.raw import read_raw
 from orbayes.shared import OrbayesError
 from tests.flight.core.ccsds123_reference import body, mapped_indices
+from tests.needs import ROOT, need_compiler
 
 CUBES = ("salinas_s16", "salinas_u16", "noise_u16")
 # What the other encoder was set to, and how each of its streams differs from that.
@@ -128,6 +130,58 @@ def test_any_settings_follow_the_standards_equations_and_decode_within_the_error
     assert np.abs(decoded.astype(int) - cube).max() <= made.error
 
 
+@st.composite
+def cubes_for_many_bands(draw):
+    """Lossless, with the default shape of predictor, and some just past what 32-bit lanes can take."""
+
+    def within(low, high):
+        return draw(st.integers(low, high))
+
+    shape, bits = (
+        (within(1, 5), within(2, 24), within(1, 35)),
+        draw(st.sampled_from([2, 3, 8, 12, 16, 16, 17])),
+    )
+    first_exponent, first_count, is_signed = within(-6, 4), within(1, 7), draw(st.booleans())
+    changes = {
+        "interval_exponent": within(4, 6),
+        "first_exponent": first_exponent,
+        "last_exponent": within(first_exponent, 5),
+        "unary_limit": within(8, 32),
+        "first_count_exponent": first_count,
+        "counter_bits": within(max(4, first_count + 1), 9),
+        "first_accumulator": within(0, min(bits - 2, 14)),
+    }
+    rng, size = np.random.default_rng(within(0, 999)), 2 ** within(0, bits + 4)
+    cube = (within(0, 2**bits - 1) + rng.integers(-size, size, shape)).clip(0, 2**bits - 1)
+    return cube - is_signed * 2 ** (bits - 1), is_signed, bits, changes
+
+
+@settings(max_examples=100)
+@given(cubes_for_many_bands())
+def test_bands_side_by_side_follow_the_standards_equations(case):
+    cube, is_signed, bits, changes = case
+    made = chosen(cube.shape, is_signed, bits, **changes)
+    assert encoded(cube, made)[19:] == body(mapped_indices(cube, made)[0], made)
+
+
+@pytest.mark.parametrize("exponent", [-6, -1])
+def test_the_widest_swings_overflow_no_lane(exponent):
+    """Bands that are black or white alike, or opposite, drive weights and inputs to their limits."""
+    rng = np.random.default_rng(0)
+    cube = 65535 * (rng.integers(0, 2, (20, 30, 1)) ^ (rng.random((20, 30, 20)) < np.linspace(0, 1, 20) ** 4))
+    made = chosen(cube.shape, False, 16, first_exponent=exponent, last_exponent=exponent, counter_bits=8)
+    assert encoded(cube, made)[19:] == body(mapped_indices(cube, made)[0], made)
+
+
+def test_the_flight_compiler_turns_bands_side_by_side_into_vector_code():
+    """A harmless-looking branch can stop that, and the encoder then takes over twice as long."""
+    need_compiler("arm-linux-gnueabihf-gcc", "libc6-dev-armhf-cross")
+    command = "arm-linux-gnueabihf-gcc -O2 -mcpu=cortex-a9 -mfpu=neon -Iinclude -S -o- src/raw/many_bands.c"
+    assembly = subprocess.check_output(command.split(), cwd=ROOT / "csrc", text=True)
+    assert "vmla.i32\tq" in assembly  # the predictor
+    assert "vcvt.f32.s32\tq" in assembly  # the entropy coder
+
+
 def test_a_stream_is_padded_to_its_word_size():
     cube = np.arange(24).reshape(2, 3, 4)
     for word_bytes in range(1, 9):
@@ -142,10 +196,13 @@ def test_settings_that_the_encoder_cannot_honour_are_refused(changes):
         encoded(np.zeros((2, 2, 2)), chosen((2, 2, 2), False, 16, **changes))
 
 
-@pytest.mark.parametrize("sample", [-1, 4096])
-def test_a_sample_outside_its_range_is_refused(sample):
+@pytest.mark.parametrize("interleave", [1, 2])
+@pytest.mark.parametrize(("is_signed", "sample"), [(0, -1), (0, 4096), (1, -2049), (1, 2048), (1, -(2**31))])
+def test_a_sample_outside_its_range_is_refused(is_signed, sample, interleave):
+    cube = np.zeros((2, 2, 19), int)
+    cube[-1, -1, -1] = sample
     with pytest.raises(OrbayesError, match="not supported"):
-        encoded(np.full((2, 2, 2), sample), chosen((2, 2, 2), False, 12))
+        encoded(cube, chosen(cube.shape, is_signed, 12, interleave=interleave))
 
 
 def test_a_header_cannot_claim_more_samples_than_the_stream_has_bits():

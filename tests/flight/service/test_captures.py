@@ -206,3 +206,9 @@ def test_the_correction_is_turned_off_by_an_option_or_a_plan(
     monkeypatch.setattr(jobs, "classified", tell)
     satellite.capture("field", tiny_cube())
     assert satellite.events(events.CaptureHeld)[0].reason == str(corrects)
+
+
+def test_the_stacks_of_many_threads_do_not_use_up_a_jobs_memory(tmp_path, old):
+    satellite = TinySatellite(tmp_path, old, threads=32, job_memory=16 * 2**20)
+    satellite.capture("field", tiny_cube(size=256))
+    assert kinds(satellite)[-1] == "product-ready"

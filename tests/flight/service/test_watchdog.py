@@ -71,3 +71,10 @@ def test_while_a_capture_hangs_the_watchdog_is_fed_a_model_goes_up_and_a_stop_wa
     real_time.serve_in_real_time(service, ground, lambda: ground.turns > 8)
     assert (log[-1].event.kind, log[-1].event.model != new.id) == ("product-ready", True)
     assert service.bootloader.on_trial, "the old model's work passed the new one's trial"
+
+
+def test_on_a_running_clock_work_that_is_about_to_begin_is_not_called_paused(satellite):
+    np.save(satellite.settings.store / "inbox/field.npy", tiny_cube())
+    service = Service(satellite.settings, FileStorage(satellite.settings.image), Clock(), print, settle=0)
+    service.turn([], may_begin=False)
+    assert (service._status().waiting, service._status().paused) == (1, False)

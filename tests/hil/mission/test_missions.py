@@ -179,8 +179,9 @@ def test_results_are_kept_unless_overwriting_and_other_files_always(scenario_fil
     assert (out / "products/field.orbp").exists()
 
     assert run(scenario_file(""), "--out", out, "--overwrite").exit_code == 0
-    names = {"junit.xml", "notes.txt", "results.json", "satellite", "timeline.html"}
+    names = {"junit.xml", "notes.txt", "products", "results.json", "satellite", "timeline.html"}
     assert {file.name for file in out.iterdir()} == names
+    assert [file.name for file in (out / "products").iterdir()] == ["events.jsonl"]
 
 
 def test_a_folder_of_somebody_elses_products_is_never_replaced(scenario_file, tmp_path):

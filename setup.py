@@ -27,7 +27,7 @@ class BuildWithCore(build_ext):
 setup(
     package_dir={f"orbayes.{folder}": folder for folder in FOLDERS},
     packages=[f"orbayes.{name}" for name in find_packages(include=[f"{folder}*" for folder in FOLDERS])],
-    package_data={"": ["py.typed", "*.pyi", "*.html", "*.css", "*.js", "*.toml"]},
+    package_data={"": ["py.typed", "*.pyi", "*.html", "*.css", "*.js", "*.toml", "*.csv"]},
     cffi_modules=["csrc/build_extension.py:ffi"],
     cmdclass={"build_ext": BuildWithCore},
 )

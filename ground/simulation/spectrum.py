@@ -1,0 +1,38 @@
+"""The fine grid of wavelengths on which light is modelled, and how a camera's bands sample it."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from orbayes.ground.scenes.wavelengths import widths_of
+from orbayes.shared.formats.description import Band
+
+Floats = NDArray[np.floating]
+
+NANOMETRES = np.arange(350, 2501, 2.5)
+_SIGMAS_PER_WIDTH = 1 / math.sqrt(8 * math.log(2))
+
+
+def is_sunlit(bands: Sequence[Band]) -> bool:
+    """Whether every band states a wavelength at which a camera sees reflected sunlight."""
+    return all(band.wavelength and 340 <= band.wavelength <= 2550 for band in bands)
+
+
+def centres_of(bands: Sequence[Band]) -> Floats:
+    return np.array([band.wavelength for band in bands], float)
+
+
+def responses(bands: Sequence[Band], shift: float = 0) -> Floats:
+    """(grid, bands): Gaussian responses that each sum to 1, moved by `shift` nanometres."""
+    centres = centres_of(bands) + shift
+    sigmas = np.maximum(widths_of(bands), 2.5) * _SIGMAS_PER_WIDTH
+    distances = ((NANOMETRES[:, None] - centres) / sigmas) ** 2
+    weights = np.exp((distances.min(axis=0) - distances) / 2)
+    return weights / weights.sum(axis=0)
+
+
+def through(points: dict[float, float]) -> Floats:
+    """A positive curve on the grid, whose logarithm is straight between the points."""
+    return np.exp(np.interp(NANOMETRES, list(points), np.log(list(points.values()))))

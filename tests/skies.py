@@ -6,8 +6,10 @@ from functools import cache
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from orbayes.ground.model.reference import Strength
-from orbayes.ground.training.reference import fit_reference
+from orbayes.ground import Recipe, load_training_set
+from orbayes.ground.training.stages.features import pixel_features
+from orbayes.ground.training.stages.novelty import fit_head
+from orbayes.ground.training.stages.training_data import TrainingData
 from tests.networks import packed, random_network
 
 BANDS, ZERO = 48, 500
@@ -41,21 +43,41 @@ def striped(cube):
 
 def clouded(cube, rows):
     random, cube = np.random.default_rng(6), cube.copy()
-    cloud = 7000 * random.uniform(0.6, 1.3, (rows, cube.shape[1], 1)) * np.linspace(1, 0.6, BANDS)
+    cloud = 7000 * random.uniform(0.8, 1.3, (rows, cube.shape[1], 1)) * np.linspace(1, 0.6, BANDS)
     cube[:rows] = cloud + random.normal(0, 8, cloud.shape)
     return cube
 
 
+def rippled(cube, deviation=0.04, seed=0):
+    return (ZERO + (cube - ZERO) * np.random.default_rng(seed).normal(1, deviation, BANDS)).astype(np.float32)
+
+
+def training_set(cubes, labels, gain=1.0, offset=0.0, **light):
+    loaded = load_training_set(cubes, labels)
+    bands = zip(loaded.description.bands, WAVELENGTHS.tolist(), strict=True)
+    stated = tuple(
+        replace(band, wavelength=wavelength, gain=gain, offset=offset) for band, wavelength in bands
+    )
+    tiles = tuple(replace(tile, **light) for tile in loaded.tiles)
+    return replace(loaded, description=replace(loaded.description, bands=stated), tiles=tiles)
+
+
+@cache
+def correcting_network(seed=0, gain=1.0, factor=1.0):
+    """Random layers after all that training makes of `ground`, with `factor` times its values."""
+    loaded = training_set(ground(seed) * factor, fields(seed) + 1, gain, sun_elevation=60, exposure_time=20)
+    data = TrainingData.of(loaded, Recipe(features={"components": 12}))
+    random = random_network(BANDS, classes=6, features=12, block=4, density=0.6)
+    network = replace(pixel_features(data), layers=random.layers, context_radii=random.context_radii)
+    head = fit_head(network, data.varied_examples(network), 1000)
+    return replace(network, novelty=replace(head, thresholds=((0.001, 3.0), (0.01, 2.6), (0.5, 2.0))))
+
+
 @cache
 def correcting_model(seed=0, gain=1.0, factor=1.0):
-    """Random layers, with the reference of `ground`. Its values are `factor` times those."""
-    cube, network = ground(seed) * factor, random_network(BANDS, block=4, density=0.6)
-    spectra = cube.reshape(-1, BANDS)
-    bands = tuple(
-        replace(band, gain=gain, mean=float(values.mean()), spread=float(values.std()))
-        for band, values in zip(network.description.bands, spectra.T, strict=True)
-    )
-    reference = fit_reference(spectra, np.ones(BANDS, bool)).packed(Strength(), sun_elevation=60)
-    return packed(
-        replace(network, description=replace(network.description, bands=bands), reference=reference), cube
-    )
+    return packed(correcting_network(seed, gain, factor), clouded(ground(seed), 4) * factor)
+
+
+def recoloured(cube):
+    """Under a light that no sky gives."""
+    return (ZERO + (cube - ZERO) * np.exp(0.5 * np.sin((WAVELENGTHS - 400) / 110))).astype(np.float32)

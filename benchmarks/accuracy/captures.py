@@ -6,7 +6,7 @@ light, so noise is added where the gain falls. No model is told the zero, the sk
 """
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,15 +19,16 @@ from orbayes.ground import load_indian_pines
 Cube = NDArray[np.uint16]
 
 TEST_SEED = 2026
-_ZERO, _COUNTS_PER_RADIANCE = 1000.0, 50.0
+ZERO, COUNTS_PER_RADIANCE = 1000.0, 50.0
 _LEAST_GAIN = 0.01  # 6S prints three decimals, and the deepest absorptions round to nothing
 _SPECTROMETERS = (0, 31, 94, 103, 144, 170, 172, 200)  # runs of bands that are evenly spaced
 
 
+@lru_cache(4)
 def under_sky(sky: Sky, seed: int = TEST_SEED) -> Cube:
     (own_path, own_gain), (path, gain) = path_and_gain(OWN_SKY), path_and_gain(sky)
     ratio = np.maximum(gain, _LEAST_GAIN) / np.maximum(own_gain, _LEAST_GAIN)
-    return _recorded(ratio, (path - own_path * ratio) * _COUNTS_PER_RADIANCE, seed)
+    return _recorded(ratio, (path - own_path * ratio) * COUNTS_PER_RADIANCE, seed)
 
 
 def exposed(factor: float, seed: int = TEST_SEED) -> Cube:
@@ -50,7 +51,7 @@ def shifted(nanometres: float) -> Cube:
         places = np.arange(end - first)
         step = np.median(np.diff(pines.wavelengths[first:end]))
         runs.append(CubicSpline(places, pines.cube[..., first:end], axis=-1)(places + nanometres / step))
-    return _counts(np.concatenate(runs, axis=-1))
+    return counts(np.concatenate(runs, axis=-1))
 
 
 def with_dead_band(seed: int = TEST_SEED) -> Cube:
@@ -62,7 +63,7 @@ def with_dead_band(seed: int = TEST_SEED) -> Cube:
 def with_noisy_dead_band(seed: int = TEST_SEED) -> Cube:
     """One band sees no light, and reads the zero of the counts with two counts of noise."""
     cube, random = load_indian_pines().cube.copy(), np.random.default_rng(seed + 2)
-    cube[..., random.integers(5, 75)] = _counts(random.normal(_ZERO, 2, cube.shape[:2]))
+    cube[..., random.integers(5, 75)] = counts(random.normal(ZERO, 2, cube.shape[:2]))
     return cube
 
 
@@ -95,16 +96,16 @@ CAMERA_CAPTURES: dict[str, Callable[[], Cube]] = {
 
 
 def _recorded(gain: NDArray, offset: NDArray | float, seed: int) -> Cube:
-    signal = (load_indian_pines().cube - _ZERO) * gain + offset
-    lost = _noise() * np.sqrt(np.maximum(1 - gain**2, 0))
-    return _counts(_ZERO + signal + lost * np.random.default_rng(seed).standard_normal(signal.shape))
+    signal = (load_indian_pines().cube - ZERO) * gain + offset
+    lost = noise() * np.sqrt(np.maximum(1 - gain**2, 0))
+    return counts(ZERO + signal + lost * np.random.default_rng(seed).standard_normal(signal.shape))
 
 
 @cache
-def _noise() -> NDArray:
+def noise() -> NDArray:
     """Each band's noise, as what its regression on all the others leaves."""
     return np.diag(np.linalg.inv(np.cov(load_indian_pines().cube.reshape(-1, 200).T))) ** -0.5
 
 
-def _counts(values: NDArray) -> Cube:
+def counts(values: NDArray) -> Cube:
     return np.clip(np.rint(values), 0, 65535).astype(np.uint16)

@@ -1,21 +1,25 @@
 """The studies of captures that training never saw: modelled ones of Indian Pines, and real ones."""
 
-import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import binary_erosion
 from sklearn.model_selection import GridSearchCV, GroupKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
-from benchmarks.accuracy import captures
+from benchmarks.accuracy import captures, weather
 from benchmarks.accuracy.comparison import default_recipe, seeds
 from benchmarks.accuracy.flown import class_ids, trained
 from benchmarks.accuracy.real_tasks import TASKS, Fold, LabelledCapture, slovenia_dates
+from benchmarks.accuracy.skies import TEST_SKIES, Sky
 from benchmarks.reference_data import REFERENCE_DATA
 from benchmarks.scenes import reference_split
 from benchmarks.studies.section import Section
@@ -24,11 +28,11 @@ from orbayes.flight import UNKNOWN, Classification, Model, classify
 from orbayes.ground import load_indian_pines, load_training_set
 from orbayes.ground.training.recipe import Recipe
 
-_SURE = 0.9
+_SURE = 0.8
 _UNCHANGED = "the training capture"
 _SVM_PIXELS = 2500
 _SVM_GRID = {"svc__C": (1, 10, 100), "svc__gamma": (0.1, 1.0)}  # gamma in units of one over the bands
-_CLOUD_SHARE = 0.4
+_FILLING_PIXELS = 200  # test pixels, that a class needs to fill a capture
 
 
 def _scored(model: Model, results: Iterable[tuple[Classification, NDArray]]) -> dict[str, float]:
@@ -43,14 +47,19 @@ def _scored(model: Model, results: Iterable[tuple[Classification, NDArray]]) -> 
     return {
         "accuracy": 100 * float(right.mean()),
         "confidence": 100 * float(confidence.mean()),
+        "wrong": 100 * float((~right & (labels != UNKNOWN)).mean()),
         "sure_and_wrong": 100 * float((~right & (confidence >= _SURE)).mean()),
         "unknown": 100 * float((labels == UNKNOWN).mean()),
     }
 
 
+def _pines_model(cache: Path, recipe: Recipe) -> tuple[Model, NDArray]:
+    run = trained(cache, reference_split("disjoint", recipe.seed).training_set, recipe)
+    return Model.load(run.sparse), np.load(REFERENCE_DATA / "indian_pines/disjoint_test.npy")
+
+
 def modelled_captures(cache: Path, recipe: Recipe, names: Sequence[str]) -> dict[str, Any]:
-    model = Model.load(trained(cache, reference_split("disjoint", recipe.seed).training_set, recipe).sparse)
-    truth = np.load(REFERENCE_DATA / "indian_pines/disjoint_test.npy")
+    model, truth = _pines_model(cache, recipe)
     makers = {
         _UNCHANGED: lambda: load_indian_pines().cube,
         **captures.SKY_CAPTURES,
@@ -60,10 +69,9 @@ def modelled_captures(cache: Path, recipe: Recipe, names: Sequence[str]) -> dict
     for name in names:
         cube = makers[name]()
         parts = ((classify(model, cube[part]), truth[part]) for part in captures.parts())
-        as_it_is = classify(model, cube, correction=False, unknown_above=math.inf)
         record[name] = _scored(model, [(classify(model, cube), truth)]) | {
             "parts": _scored(model, parts)["accuracy"],
-            "uncorrected": _scored(model, [(as_it_is, truth)])["accuracy"],
+            "uncorrected": _scored(model, [(classify(model, cube, correction=False), truth)])["accuracy"],
         }
     return record
 
@@ -77,9 +85,9 @@ def _modelled_cells(scale: Scale) -> dict:
 def _write_modelled(section: Section, results: Results) -> None:
     section.text(
         f"""The disjoint split (16 classes, mean of {len(results)} seeds), with the scene recorded again by a
-        model of another sky or camera. The skies are from 6S, of which training knows nothing, and no model
-        is told the zero of the counts. Unknown counts as wrong. Parts are the scene's quarters and thirds,
-        each classified alone. The last column has neither correction nor unknown."""
+        model of another sky or camera. The skies are runs of 6S that are not in the simulator's table, and no
+        model is told the sun's height or the zero of the counts. Unknown counts as wrong. Parts are the
+        scene's quarters and thirds, each classified alone. The last column is with `--no-correction`."""
     )
     columns = ("accuracy", "confidence", "sure_and_wrong", "parts", "uncorrected")
     records = list(results.values())
@@ -94,11 +102,70 @@ def _write_modelled(section: Section, results: Results) -> None:
     section.table(header, rows)
 
 
-def model_of(cache: Path, training: Sequence[LabelledCapture], recipe: Recipe) -> tuple[Model, str]:
-    """Trained as `orbayes train` would, with the strength of correction that it chose."""
-    loaded = load_training_set([c.cube for c in training], [c.ids for c in training], seed=recipe.seed)
-    run = trained(cache, loaded, recipe)
-    return Model.load(run.sparse), run.metrics["correction"]["strength"]
+def in_weather(model: Model, truth: NDArray, skies: Sequence[Sky]) -> dict[str, dict[str, float]]:
+    """Each kind of capture, over the skies. `gap` is the most that a class loses by being alone."""
+    record: dict[str, list[dict[str, float]]] = defaultdict(list)
+    common = np.flatnonzero(np.bincount(truth[truth > 0]) >= _FILLING_PIXELS).tolist()
+    mixes = {"one class": [[each] for each in common], "two classes": list(pairwise([*common, common[0]]))}
+    gaps: dict[tuple[str, int], list[float]] = defaultdict(list)
+
+    def scored(capture: weather.Scored) -> dict[str, float]:
+        return _scored(model, [(classify(model, capture.cube), capture.ids)])
+
+    for sky, other in pairwise([*skies, skies[0]]):
+        cube = captures.under_sky(sky)
+        whole = classify(model, cube)
+        for name, chosen in mixes.items():
+            for number, classes in enumerate(chosen):
+                record[f"Filled with {name}"].append(alone := scored(weather.filled(cube, truth, classes)))
+                among = [_scored(model, [(whole, truth * (truth == each))])["accuracy"] for each in classes]
+                gaps[name, number].append(np.mean(among) - alone["accuracy"])
+        record["Haze that varies"].append(scored(weather.uneven_haze(sky, other, truth)))
+        for name, make in weather.CAPTURES.items():
+            record[name].append(scored(make(sky, truth)))
+        for kind in ("cloud", "desert", "snow", "sea"):
+            nothing = np.full(truth.shape, UNKNOWN - 1)  # any class is wrong
+            record[f"Only {kind}"].append(scored(weather.Scored(weather.only(sky, kind), nothing)))
+    means = {name: _over_folds(scores) for name, scores in record.items()}
+    for name in mixes:
+        means[f"Filled with {name}"]["gap"] = max(np.mean(v) for (key, _), v in gaps.items() if key == name)
+    return means
+
+
+def weather_captures(cache: Path, recipe: Recipe, skies: Sequence[Sky]) -> dict[str, Any]:
+    return in_weather(*_pines_model(cache, recipe), skies)
+
+
+def _weather_cells(scale: Scale) -> dict:
+    skies = scale.choose(TEST_SKIES, TEST_SKIES[:1])
+    return {seed: Cell(weather_captures, default_recipe(scale, seed), skies) for seed in seeds(scale)}
+
+
+def _write_weather(section: Section, results: Results) -> None:
+    records = list(results.values())
+    means = {name: _over_folds(record[name] for record in records) for name in records[0]}
+    section.text(
+        f"""The same models and test pixels, as the mean over those skies and {len(records)} seeds. A filled
+        capture has the test pixels of a class that has {_FILLING_PIXELS} or more. No class is more than
+        {means["Filled with one class"]["gap"]:.1f} points worse alone than in the whole scene, and no pair
+        more than {means["Filled with two classes"]["gap"]:.1f}. The models have no class for cloud, desert,
+        snow or sea, so there only unknown is not wrong."""
+    )
+    columns = ("accuracy", "unknown", "wrong", "sure_and_wrong")
+    rows = [[name, *(f"{scores[column]:.1f}" for column in columns)] for name, scores in means.items()]
+    section.table(("Capture", "Right", "Unknown", "Wrong", f"Wrong at {_SURE} or more"), rows)
+
+
+def model_of(cache: Path, fold: Fold, recipe: Recipe, *, bare: bool = False) -> Model:
+    """Trained as `orbayes train` would on files with wavelengths or, if `bare`, on plain arrays."""
+    loaded = load_training_set(
+        [c.cube for c in fold.training], [c.ids for c in fold.training], seed=recipe.seed
+    )
+    if not bare:
+        bands = zip(loaded.description.bands, fold.wavelengths, strict=True)
+        stated = tuple(replace(band, wavelength=float(wavelength)) for band, wavelength in bands)
+        loaded = replace(loaded, description=replace(loaded.description, bands=stated))
+    return Model.load(trained(cache, loaded, recipe).sparse)
 
 
 def _over_folds(scores: Iterable[dict[str, float]]) -> dict[str, float]:
@@ -106,13 +173,10 @@ def _over_folds(scores: Iterable[dict[str, float]]) -> dict[str, float]:
     return {key: float(np.mean([each[key] for each in scores])) for key in scores[0]}
 
 
-def real_task(cache: Path, task: str, recipe: Recipe) -> dict[str, Any]:
-    scores, strengths = [], []
-    for fold in TASKS[task]():
-        model, strength = model_of(cache, fold.training, recipe)
-        scores.append(_scored(model, ((classify(model, test.cube), test.ids) for test in fold.tests)))
-        strengths.append(strength)
-    return {**_over_folds(scores), "strengths": strengths}
+def real_task(cache: Path, task: str, number: int, recipe: Recipe, bare: bool) -> dict[str, float]:
+    fold = TASKS[task]()[number]
+    model = model_of(cache, fold, recipe, bare=bare)
+    return _scored(model, ((classify(model, test.cube), test.ids) for test in fold.tests))
 
 
 def _svm_accuracy(fold: Fold, standardised: bool) -> float:
@@ -121,10 +185,12 @@ def _svm_accuracy(fold: Fold, standardised: bool) -> float:
     def pixels(chosen: Sequence[LabelledCapture]) -> tuple[NDArray, NDArray, NDArray]:
         cubes = [each.cube.astype(float) for each in chosen]
         if standardised:
-            cubes = [(cube - cube.mean(axis=(0, 1))) / cube.std(axis=(0, 1)) for cube in cubes]
-        spectra = [cube[each.ids > 0] for cube, each in zip(cubes, chosen, strict=True)]
+            cubes = [(cube - np.nanmean(cube, (0, 1))) / np.nanstd(cube, (0, 1)) for cube in cubes]
+        masks = [(each.ids > 0) & np.isfinite(each.cube).all(axis=-1) for each in chosen]
+        spectra = [cube[mask] for cube, mask in zip(cubes, masks, strict=True)]
         owners = np.repeat(np.arange(len(chosen)), list(map(len, spectra)))
-        return np.concatenate(spectra), np.concatenate([each.ids[each.ids > 0] for each in chosen]), owners
+        ids = np.concatenate([each.ids[mask] for each, mask in zip(chosen, masks, strict=True)])
+        return np.concatenate(spectra), ids, owners
 
     spectra, ids, owners = pixels(fold.training)
     some = np.random.default_rng(0).permutation(len(ids))[:_SVM_PIXELS]
@@ -145,57 +211,67 @@ def svm_peers(cache: Path, task: str) -> dict[str, float]:
 
 def _real_cells(scale: Scale) -> dict:
     tasks = scale.choose(list(TASKS), ["Landsat"])
-    cells = {(task, "svm"): Cell(svm_peers, task) for task in tasks}
+    runs = [(seed, False) for seed in seeds(scale)] + [(0, True)]
+    cells = {(task, "svm", 0, False): Cell(svm_peers, task) for task in tasks}
     return cells | {
-        (task, seed): Cell(real_task, task, default_recipe(scale, seed, student=False))
-        for seed in seeds(scale)
+        (task, seed, number, bare): Cell(
+            real_task, task, number, default_recipe(scale, seed, student=False), bare
+        )
+        for seed, bare in runs
         for task in tasks
+        for number in range(len(TASKS[task]()))
     }
 
 
 def _write_real(section: Section, results: Results) -> None:
     section.text(
-        """Real captures train, and others are scored. Slovenia (Sentinel-2, 4 classes) trains on date 2 and
-        is scored on dates 3 and 4. Landsat (5 classes) trains on 1999 and is scored on 2002, where clear.
-        Glaciers (Sentinel-2, 5 classes), Germany (Sentinel-2, 10 classes) and Trees (369 bands, 15 classes)
-        are tables of spectra, of which each place or year is left out in turn. Unknown counts as wrong. The
-        peer is an RBF SVM on single pixels, as they are or with each capture's bands standardised. Landsat
-        has only 350 test pixels, in a few fields, so one field moves its figure by several points."""
+        """Real captures train, and others are scored; `benchmarks/accuracy/real_tasks.py` defines the tasks.
+        The number of classes is in brackets, and unknown counts as wrong. Glaciers, Germany and Trees leave
+        out each place or year in turn. The models are told the wavelengths and nothing else. "Bare" is seed 0
+        without even those. The peer is an RBF SVM on single pixels, as they are or with each capture's bands
+        standardised. Landsat has only 350 test pixels, and its second date is in another season."""
     )
+
+    def over_folds(task: str, seed: int, bare: bool) -> dict[str, float] | None:
+        found = [record for key, record in results.items() if (*key[:2], key[3]) == (task, seed, bare)]
+        return _over_folds(found) if found else None
+
     rows, means = [], []
     for task in TASKS:
-        ours = [record for (name, seed), record in results.items() if name == task and seed != "svm"]
-        if ours and (peers := results.get((task, "svm"))):
-            accuracy, confidence, unknown = (
-                np.mean([r[k] for r in ours]) for k in ("accuracy", "confidence", "unknown")
-            )
-            means.append((accuracy, confidence, unknown, peers["plain"], peers["standardised"]))
+        ours = [found for seed in range(3) if (found := over_folds(task, seed, False))]
+        if ours and (peers := results.get((task, "svm", 0, False))) and (bare := over_folds(task, 0, True)):
+            own = [_over_folds(ours)[key] for key in ("accuracy", "confidence", "unknown")]
+            means.append((*own, bare["accuracy"], bare["confidence"], peers["plain"], peers["standardised"]))
             each = ", ".join(f"{record['accuracy']:.1f}" for record in ours)
-            rows.append([task, each, *(f"{value:.1f}" for value in means[-1])])
-    if rows:
-        rows.append(
-            [f"**Mean of {len(rows)}**", "", *(f"**{value:.1f}**" for value in np.mean(means, axis=0))]
-        )
-        section.table(
-            ("Task", "Each seed", "Right", "Confidence", "Unknown", "SVM", "SVM, standardised"), rows
-        )
+            classes = len({*np.concatenate([c.ids.ravel() for c in TASKS[task]()[0].training])} - {0})
+            rows.append([f"{task} ({classes})", each, *(f"{value:.1f}" for value in means[-1])])
+    for title, chosen in (("the first five", means[:5]), ("the last five", means[5:]), ("all", means)):
+        if chosen:
+            rows.append([f"**Mean of {title}**", "", *(f"**{v:.1f}**" for v in np.mean(chosen, axis=0))])
+    header = ("Right", "Confidence", "Unknown", "Bare", "Its confidence", "SVM", "SVM, standardised")
+    section.table(("Task", "Each seed", *header), rows)
 
 
 def clouds(cache: Path, recipe: Recipe) -> dict[str, float]:
-    dates = slovenia_dates()
-    model = model_of(cache, dates[2:3], recipe)[0]
-    record = {
-        f"date {n}": 100 * float((classify(model, dates[n].cube).labels == UNKNOWN).mean())
-        for n in (0, 1, 3, 4)
+    """The percentages that are unknown."""
+    (slovenia,), (landsat,), dates = TASKS["Slovenia"](), TASKS["Landsat"](), slovenia_dates()
+    of_slovenia, of_landsat = (model_of(cache, fold, recipe) for fold in (slovenia, landsat))
+    mask = np.load(REFERENCE_DATA / "captures/landsat7_two_dates.npz")["fmask"][1]
+    unknown = [classify(of_slovenia, each.cube).labels == UNKNOWN for each in dates]
+    later = classify(of_landsat, landsat.tests[0].cube).labels == UNKNOWN
+    overcast = dates[0].cube[..., [1, 2, 3, 7, 11, 12]] * landsat.scale
+    shares = {
+        "Slovenia's model on its overcast date": unknown[0],
+        "Slovenia's model on its thinly clouded date": unknown[1],
+        "Slovenia's model on its two clear dates": np.array(unknown[3:]),
+        "Landsat's model on the matching bands of that overcast date": classify(of_landsat, overcast).labels
+        == UNKNOWN,
+        "Landsat's model where Fmask, which adds a margin, finds cloud in 2002": later[mask == 4],
+        "The same, 3 pixels within that cloud's edge": later[binary_erosion(mask == 4, iterations=3)],
+        "Landsat's model where Fmask finds shadow": later[mask == 2],
+        "Landsat's model where Fmask finds clear ground": later[mask == 0],
     }
-    losses, covered = [], round(_CLOUD_SHARE * len(dates[0].cube))
-    for clear in dates[3:]:
-        for cloud, rows in zip(dates[:2], (np.s_[:covered], np.s_[-covered:]), strict=True):
-            cube, rest = clear.cube.copy(), clear.ids.copy()
-            cube[rows], rest[rows] = cloud.cube[rows], 0
-            before, after = (_scored(model, [(classify(model, each), rest)]) for each in (clear.cube, cube))
-            losses.append(before["accuracy"] - after["accuracy"])
-    return record | {"loss": float(np.mean(losses)), "worst_loss": max(losses)}
+    return {name: 100 * float(each.mean()) for name, each in shares.items()}
 
 
 def _cloud_cells(scale: Scale) -> dict:
@@ -203,18 +279,14 @@ def _cloud_cells(scale: Scale) -> dict:
 
 
 def _write_clouds(section: Section, results: Results) -> None:
-    mean = _over_folds(results.values())
-    section.text(
-        f"""Trained on Slovenia's date 2 (mean of {len(results)} seeds), the cloudy dates 0 and 1 are
-        {mean["date 0"]:.1f}% and {mean["date 1"]:.1f}% unknown, and the clear dates 3 and 4 are
-        {mean["date 3"]:.1f}% and {mean["date 4"]:.1f}% unknown. With either cloud pasted over
-        {_CLOUD_SHARE:.0%} of either clear date, the rest loses {mean["loss"]:.1f} points of accuracy, and
-        {mean["worst_loss"]:.1f} in the worst of the four cases."""
-    )
+    section.text(f"Neither model has a class for cloud or has seen any. The mean of {len(results)} seeds.")
+    rows = [[name, f"{share:.1f}"] for name, share in _over_folds(results.values()).items()]
+    section.table(("Real pixels", "Unknown"), rows)
 
 
 STUDIES = (
-    Study("skies", "Later captures, modelled", _modelled_cells, _write_modelled),
     Study("captures", "Later captures, real", _real_cells, _write_real),
-    Study("clouds", "Cloud", _cloud_cells, _write_clouds),
+    Study("clouds", "Cloud, real", _cloud_cells, _write_clouds),
+    Study("skies", "Other skies and camera faults, modelled", _modelled_cells, _write_modelled),
+    Study("weather", "Cloud, sea and one kind of ground, modelled", _weather_cells, _write_weather),
 )

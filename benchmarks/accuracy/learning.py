@@ -55,17 +55,18 @@ def added_class(cache: Path, class_id: int, recipe: Recipe) -> dict[str, float]:
     return _updated(run, pines.cube, split.training * is_new, split.test * ~is_new, split.test * is_new)
 
 
-def hazy_scene(cache: Path, recipe: Recipe) -> dict[str, float]:
-    """The scarce split's scene under a made-up haze, learnt from pixels suggested among its training ones."""
+def later_season(cache: Path, recipe: Recipe) -> dict[str, float]:
+    """The scarce split's scene with more leaves, learnt from pixels suggested among its training ones."""
     pines = load_indian_pines()
     split = pines.split("scarce", recipe.seed)
     run = trained(cache, pines.training_set(split, recipe.seed), recipe)
-    scattering = (450 / np.array(pines.wavelengths)) ** 1.3
-    hazy = pines.cube * (1 - 0.15 * scattering) + 0.2 * scattering * pines.cube.mean(axis=(0, 1))
-    hazy = hazy.round().astype(np.uint16)
-    picks, labels = suggest(run, hazy, UPDATE_LABELS, among=split.training > 0), np.zeros_like(split.training)
+    grown = (0.7 * pines.cube + 0.3 * pines.cube[pines.labels == 13].mean(axis=0)).round().astype(np.uint16)
+    picks, labels = (
+        suggest(run, grown, UPDATE_LABELS, among=split.training > 0),
+        np.zeros_like(split.training),
+    )
     labels[picks.rows, picks.columns] = split.training[picks.rows, picks.columns]
-    return _updated(run, hazy, labels, split.test, split.test)
+    return _updated(run, grown, labels, split.test, split.test)
 
 
 def _updated(

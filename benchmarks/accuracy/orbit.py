@@ -63,17 +63,17 @@ def _update_cells(scale: Scale) -> dict:
         f"Class {each} added": Cell(learning.added_class, each, _short_recipe(scale, 0)) for each in added
     }
     return cells | {
-        f"Haze, seed {seed}": Cell(learning.hazy_scene, default_recipe(scale, seed)) for seed in seeds(scale)
+        f"Season, seed {seed}": Cell(learning.later_season, default_recipe(scale, seed))
+        for seed in seeds(scale)
     }
 
 
 def _write_updates(section: Section, results: Results) -> None:
     section.text(
         """`update` on the scarce split, without the old training pixels. A class that was left out is added
-        from its own training labels; or the scene is given a synthetic haze, and learnt again from suggested
-        pixels. Old data are the test pixels of the old classes in the clear scene. Bytes are those of the
-        signed upload, as a difference and whole, both compressed. The correction already undoes this haze,
-        so its rows show only that an update does no harm."""
+        from its own training labels; or the scene's crops are made to grow, and learnt again from suggested
+        pixels. Old data are the test pixels of the old classes in the scene as it was. Bytes are those of the
+        signed upload, as a difference and whole, both compressed."""
     )
     rows = [
         [

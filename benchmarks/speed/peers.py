@@ -30,12 +30,6 @@ def live_layers(path: Path) -> list[Layer]:
     """The projection and the layers of an exported network, without its dead units."""
     graph = onnx.load(path).graph
     constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-    for node in graph.node:
-        if node.op_type == "If":  # Without a correction, it passes on the projection as it is stored.
-            stored = helper.get_node_attr_value(node, "else_branch").node
-            constants |= {
-                name: constants[each.input[0]] for name, each in zip(node.output, stored, strict=True)
-            }
     arrays = [constants[node.input[1]] for node in graph.node if node.op_type in ("MatMul", "Add")]
     weights, biases = [weight.T for weight in arrays[0::2]], arrays[1::2]
     for i in reversed(range(1, len(weights) - 1)):

@@ -20,7 +20,7 @@ extern "C" {
 #endif
 
 enum {
-    ORB_MODEL_VERSION = 2,
+    ORB_MODEL_VERSION = 3,
     ORB_PRODUCT_VERSION = 3,
 
     ORB_MAX_BANDS = 4096,
@@ -122,18 +122,20 @@ typedef struct {
     const orb_band *bands; /* null: nothing is known of them, as in a model image of version 1 */
     bool has_nodata;
     float nodata;
-    orb_bytes reference; /* their spectra's distribution, 4-byte aligned; empty: nothing is corrected */
+    orb_bytes reference; /* what it expects of a capture, 4-byte aligned; empty: nothing is corrected */
 } orb_sensor;
 
 typedef enum { ORB_SOUND = 0, ORB_DEAD, ORB_SATURATED } orb_fault;
 
 /* One band of a model is (bias + the sum of weights times the capture's source bands) * gain + offset.
- * The sum orders, resamples, converts and replaces bands. The gain and offset undo sky and exposure. */
+ * The sum orders, resamples, converts and replaces bands. The gain and offset undo the declared sun and
+ * exposure, and the camera's ripple. */
 typedef struct {
     uint16_t sources[ORB_TAPS];
     float weights[ORB_TAPS];
     float bias, gain, offset;
-    uint32_t fault; /* an orb_fault; such a band is made from its neighbours */
+    uint32_t fault;   /* an orb_fault; such a band is made from its neighbours */
+    float other_gain; /* what the second explanation multiplies its light by */
 } orb_band_correction;
 
 typedef enum {
@@ -141,8 +143,9 @@ typedef enum {
     ORB_TOO_SMALL, /* too few pixels to tell */
     ORB_UNCHANGED, /* no evidence of change */
     ORB_CORRECTED,
-    ORB_UNFAMILIAR, /* no plausible sky makes it like the training data: all cloud, perhaps */
-    ORB_OTHER_UNITS /* far too bright or too dark for any sky */
+    ORB_UNFAMILIAR,  /* next to none of it is like the training data: all cloud, perhaps */
+    ORB_OTHER_UNITS, /* far too bright or too dark for any sky */
+    ORB_AMBIGUOUS    /* its ground or its light is new, and the probabilities allow for either */
 } orb_verdict;
 
 /* What was found and done, as a product carries it. */
@@ -150,18 +153,18 @@ typedef struct {
     orb_verdict verdict;
     bool reordered, resampled, converted, destriped;
     uint32_t dead_bands, saturated_bands;
-    float brightness; /* of the capture over that of training, as far as it was corrected */
+    float brightness; /* of the capture over that of training, by the declared sun and exposure */
     float trust;      /* 0 to 1; scales confidence, and at 0 every pixel is unknown */
 } orb_findings;
 
 /* The caller gives the two arrays, which must outlive any work that uses the correction. */
 typedef struct {
     orb_band_correction *bands; /* one for each band of the model */
-    int8_t *stripes;            /* [band of the model][column]; null: stripes are left in */
+    int8_t *stripes;            /* [band of the model][column], in 512ths of an octave; null: left in */
     uint32_t capture_bands;
     uint32_t first_column, columns; /* that `stripes` covers, in the scene */
-    float zero;                     /* a stripe s scales a value's excess over this by 1 + s / 512 */
     orb_findings findings;
+    float other_odds; /* the second explanation's probability, before a pixel is seen; usually 0 */
 } orb_correction;
 
 /* Works out how `count` declared bands, or null for bands of which nothing is declared, give the sensor's:
@@ -218,7 +221,8 @@ typedef struct {
     bool mark_unknown;  /* needs `novelty` */
     float novel_above;  /* the score above which a pixel counts as novel */
     /* Confidence falls with novelty and with the correction's trust, and pixels that are nothing like the
-     * training data are unknown: by the model's own limit, or with `mark_unknown` above `novel_above`. */
+     * training data are unknown: those that fail the model's screen, and by its own limit or with
+     * `mark_unknown` above `novel_above`. */
     bool doubt;
     const orb_correction *correction; /* must outlive the work; null: samples are taken as they are */
 } orb_options;
@@ -234,7 +238,8 @@ uint32_t orb_halo(const orb_model *model, const orb_options *options);
 
 typedef enum { ORB_U8, ORB_I8, ORB_U16, ORB_I16, ORB_U32, ORB_I32, ORB_F32, ORB_F64 } orb_sample;
 
-/* A pixel has no data if any band that the model uses is not finite or equals the no-data value. */
+/* A pixel has no data if any band that the model uses is not finite or equals the no-data value, or if
+ * its model is one of light, and three or more bands all hold one value of 0 or less, or of 65535 or more. */
 typedef struct {
     orb_sample sample;
     bool big_endian;
@@ -303,6 +308,7 @@ typedef struct {
     uint64_t offset, row_stride, pixel_stride, band_stride; /* bytes */
     const orb_band *declared;                               /* one for each band, or null */
     float sun_elevation;                                    /* degrees; 0: not declared */
+    float exposure_time;                                    /* milliseconds; 0: not declared */
 } orb_capture;
 
 /* Fills in all of `capture` but its storage and `declared` from the text of an ENVI header. On failure
@@ -340,8 +346,8 @@ typedef struct {
 
 orb_arena_range orb_measure_arena_bytes(const orb_sensor *sensor, const orb_capture *capture);
 
-/* The first pass, over a grid of about 512 pixels. It checks the capture as orb_match_bands does and, if
- * `correct` is set, finds faulty bands, stripes, and the gains and offsets that sky and exposure have added.
+/* The first pass, over a grid of about 512 pixels. It checks the capture as orb_match_bands does, applies
+ * its declared sun and exposure and, if `correct` is set, finds faulty bands, stripes and ripple.
  * `correction->stripes`, unless null, holds a byte for each of the sensor's bands and the capture's columns.
  */
 orb_status orb_measure(const orb_sensor *sensor, const orb_capture *capture, bool correct,

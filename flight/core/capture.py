@@ -39,8 +39,8 @@ class Capture:
         The data file, then its header and its navigation if it has them.
     bands
         The wavelengths, widths, gains and offsets that the header declares, or None.
-    sun_elevation
-        In degrees, where the header or the navigation gives it.
+    sun_elevation, exposure_time
+        In degrees and in milliseconds, where the header or the navigation gives them.
     places, warnings
         Where the pixels lie, by ``NAME.nav`` or the header's `geo points`, and why either was not used.
     georeferencing
@@ -60,6 +60,7 @@ class Capture:
     time: str | None = field(default=None, kw_only=True)
     target: str | None = field(default=None, kw_only=True)
     sun_elevation: float | None = field(default=None, kw_only=True)
+    exposure_time: float | None = field(default=None, kw_only=True)
     places: Places | None = field(default=None, kw_only=True)
     warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
@@ -87,6 +88,7 @@ class Capture:
         target: str | None = None,
         bands: Sequence[Band] | None = None,
         sun_elevation: float | None = None,
+        exposure_time: float | None = None,
     ) -> "Capture":
         """View an array. `nodata` replaces the model's no-data value; NaN says that there is none."""
         name = "The capture"
@@ -108,6 +110,7 @@ class Capture:
             time=time,
             target=target,
             sun_elevation=sun_elevation,
+            exposure_time=exposure_time,
         )
 
     @classmethod
@@ -138,7 +141,7 @@ class Capture:
         c.first_row, c.first_column = origin
         c.offset, c.row_stride, c.pixel_stride, c.band_stride = self._layout
         c.declared = declared = band_table(self.bands) if self.bands else ffi.NULL  # noqa: F841 (keeps it alive)
-        c.sun_elevation = self.sun_elevation or 0
+        c.sun_elevation, c.exposure_time = self.sun_elevation or 0, self.exposure_time or 0
         if self._array is not None:
             yield c
             return
@@ -290,6 +293,7 @@ def _open_envi(data: Path, header_path: Path) -> Capture:
         (c.offset, c.row_stride, c.pixel_stride, c.band_stride),
         time=text_of(acquisition.time),
         target=text_of(acquisition.target),
+        exposure_time=c.exposure_time or None,
         sun_elevation=c.sun_elevation or placing.sun_elevation,
         places=placing.places,
         warnings=placing.warnings,

@@ -6,7 +6,7 @@ from typing import Any
 from orbayes.flight.core.calls import plain
 
 # In the order of `orb_verdict`.
-VERDICTS = ("not measured", "too small", "unchanged", "corrected", "unfamiliar", "other units")
+VERDICTS = ("not measured", "too small", "unchanged", "corrected", "unfamiliar", "other units", "ambiguous")
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,9 @@ class Findings:
     Attributes
     ----------
     verdict
-        ``"corrected"``; ``"unchanged"``, for want of evidence; ``"too small"`` to tell; ``"not measured"``;
-        or, with every pixel unknown, ``"unfamiliar"`` or in ``"other units"``.
+        ``"corrected"`` for its declared light or the camera's ripple; ``"unchanged"``; ``"too small"`` to
+        tell; ``"not measured"``; ``"ambiguous"``, if its ground or its light is new and the probabilities
+        allow for either; ``"unfamiliar"`` nearly everywhere; or in ``"other units"``, and so all unknown.
     reordered, resampled, converted
         Whether the declared band order, wavelengths or units differed from the model's.
     destriped
@@ -25,9 +26,9 @@ class Findings:
     dead_bands, saturated_bands
         How many bands were made from their neighbours. A stuck band counts as dead.
     brightness
-        Of the capture over that of training, as far as it was corrected.
+        The capture's light over that of training, by the declared sun and exposure. It is divided out.
     trust
-        From 0 to 1. It scales every pixel's confidence, and falls as a correction nears the implausible.
+        From 0 to 1. It scales every pixel's confidence, and at 0 every pixel is unknown.
     """
 
     verdict: str = VERDICTS[0]
@@ -55,6 +56,7 @@ class Findings:
             "bands put in order": self.reordered,
             "bands resampled": self.resampled,
             "units converted": self.converted,
+            f"{self.brightness:.2f} times the light of training": self.brightness != 1,
             f"{_bands(self.dead_bands, 'dead')} replaced": self.dead_bands,
             f"{_bands(self.saturated_bands, 'saturated')} replaced": self.saturated_bands,
             "stripes removed": self.destriped,
@@ -62,9 +64,10 @@ class Findings:
         verdict = {
             "not measured": "not corrected",
             "too small": "too small to correct",
-            "unchanged": "no change of sky or exposure found",
-            "corrected": f"corrected for sky and exposure, from {self.brightness:.2f} times the usual light",
-            "unfamiliar": "unlike the training data under any plausible sky, and perhaps all cloud",
+            "unchanged": "nothing to correct",
+            "corrected": "corrected",
+            "ambiguous": "its ground or its light is new, so confidence is lower where that matters",
+            "unfamiliar": "unlike the training data nearly everywhere, and perhaps all cloud",
             "other units": "far too bright or too dark for the model, and probably in other units",
         }[self.verdict]
         return "; ".join([verdict, *(step for step, is_done in steps.items() if is_done)])

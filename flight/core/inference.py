@@ -128,7 +128,7 @@ def measure(
     Parameters
     ----------
     correct
-        If False, only what the capture declares is applied: its bands' order, wavelengths and units.
+        If False, only what the capture declares is applied: its bands, units, sun and exposure.
     memory
         Bytes of working memory. The result does not depend on it.
 

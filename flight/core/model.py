@@ -40,7 +40,7 @@ class Model:
     has_novelty : bool
         Whether it scores how unlike its training data a pixel is.
     corrects : bool
-        Whether it corrects captures for their sky, exposure and faulty bands.
+        Whether it mends the camera's faults in a capture.
     smoothing : Smoothing
         The spatial model that it was calibrated with.
     description : Description

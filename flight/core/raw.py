@@ -161,7 +161,8 @@ def _header(capture: Capture) -> bytes:
     """The capture's own, or one that says what is known of an array."""
     if len(capture.files) > 1:
         return envi.header_bytes(capture.files[1])
-    lines = [] if capture.sun_elevation is None else [f"sun elevation = {capture.sun_elevation}"]
+    light = {"sun elevation": capture.sun_elevation, "exposure time": capture.exposure_time}
+    lines = [f"{key} = {value}" for key, value in light.items() if value is not None]
     for key, name in _BAND_KEYS.items():
         values = [getattr(band, name) for band in capture.bands or ()]
         if values and None not in values:

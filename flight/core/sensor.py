@@ -21,12 +21,13 @@ _BAND_CORRECTION = np.dtype(
         ("weights", "f4", lib.ORB_TAPS),
         *((name, "f4") for name in ("bias", "gain", "offset")),
         ("fault", "u4"),
+        ("other_gain", "f4"),
     ]
 )
 
 
 class Sensor:
-    """The captures that a model was trained on: their bands, and the distribution of their spectra."""
+    """The captures that a model was trained on: their bands, and what their spectra can look like."""
 
     def __init__(self, description: Description, reference: bytes = b"", name: str = "the model") -> None:
         self.description, self.reference, self.name = description, reference, name

@@ -39,9 +39,7 @@ if TYPE_CHECKING:
     metavar="RATE",
     help="Mark more pixels unknown, at the cost of this share (such as 0.01) of known ones. 0 marks none.",
 )
-@click.option(
-    "--no-correction", is_flag=True, help="Do not correct for sky, exposure, stripes or faulty bands."
-)
+@click.option("--no-correction", is_flag=True, help="Apply what a scene declares, and fit nothing to it.")
 @click.option(
     "--smooth", type=click.Choice(FACTORS, False), help="The spatial factor. [default: the model's]"
 )

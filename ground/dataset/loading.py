@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,7 +94,7 @@ def load_training_set(
     warnings: list[str] = []
     ledger = Ledger(len(classes))
 
-    census, grids, reference, files, suns = _take_census(labelled, warnings)
+    census, grids, reference, files, lights = _take_census(labelled, warnings)
     if len(reference.bands) == 1 and grids[1:] and all(grid.shape == grids[0].shape for grid in grids):
         warnings.append(
             f"These are {len(grids)} scenes of one band each. If they are bands of one, add --stack."
@@ -118,7 +119,11 @@ def load_training_set(
 
     index_of = np.full(len(classes) + 1, UNLABELLED, np.int16)
     index_of[kept] = range(len(kept))
-    tiles = tuple(t for p in patches if (t := _tile(p, labelled[p.scene].source.name, used, index_of)))
+    tiles = tuple(
+        replace(t, **lights[p.scene])
+        for p in patches
+        if (t := _tile(p, labelled[p.scene].source.name, used, index_of))
+    )
     bands = with_statistics(bands, [tile.cube for tile in tiles])
     description = Description(bands, tuple(classes[index] for index in kept), reference.nodata)
     warnings += class_warnings(description.classes, tiles)
@@ -135,29 +140,28 @@ def load_training_set(
         labelled_pixels=int(found.sum()) + census.disputed,
         warnings=tuple(dict.fromkeys(warnings)),
         input_hashes=hash_files(files),
-        sun_elevation=float(np.mean(suns)) if suns else None,
     )
 
 
 def _take_census(
     labelled: Sequence[LabelledScene], warnings: list[str]
-) -> tuple[Census, list[Grid], Description, list[Path], list[float]]:
-    """Where labels lie, each scene's grid, the bands to read in, the input files, and the sun's heights."""
+) -> tuple[Census, list[Grid], Description, list[Path], list[dict[str, Any]]]:
+    """Where labels lie, each scene's grid, the bands to read in, the input files, and their light."""
     census, grids, reference = Census(), [], None
     files: list[Path] = []
-    suns: list[float] = []
+    lights = []
     for number, each in enumerate(labelled):
         with each.source.open() as scene:
             reference = reference or _as_stated(scene)
             grids.append(scene.grid)
             files += scene.files
-            suns += [scene.sun_elevation] if scene.sun_elevation else []
+            lights.append({"sun_elevation": scene.sun_elevation, "exposure_time": scene.exposure_time})
         for labels in each.label_files:
             warnings += labels.check(scene.grid)
             files += labels.file.files
         census.add(number, scene.grid, each.label_files)
     assert reference is not None
-    return census, grids, reference, files, suns
+    return census, grids, reference, files, lights
 
 
 def _as_stated(scene: Scene) -> Description:

@@ -30,6 +30,8 @@ class Tile:
     scene: str = ""
     origin: tuple[int, int] = (0, 0)
     grid: "Grid | None" = None
+    sun_elevation: float | None = None  # degrees, where its scene declares it
+    exposure_time: float | None = None  # milliseconds, likewise
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,12 @@ class TrainingSet:
     validation_is_spatial: bool = False  # whole polygons, scenes or blocks, and not scattered pixels
     lost_by_class: Mapping[str, int] = field(default_factory=dict)  # name: count, classes left out included
     labelled_pixels: int = 0  # that the labels cover in the scenes, usable or not
-    sun_elevation: float | None = None  # degrees: the mean over the scenes that declare it
+
+    @property
+    def sun_elevation(self) -> float | None:
+        """In degrees: the mean over the tiles whose scenes declare a sun above the horizon."""
+        suns = [tile.sun_elevation for tile in self.tiles if tile.sun_elevation and tile.sun_elevation > 0]
+        return float(np.mean(suns)) if suns else None
 
 
 def count_labels(tiles: Sequence[Tile], classes: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

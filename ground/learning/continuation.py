@@ -21,6 +21,7 @@ from orbayes.ground.model.ranges import widened_ranges
 from orbayes.ground.training.posterior import ReplayMixture, SparsePosterior
 from orbayes.ground.training.stages.calibration import Calibration
 from orbayes.ground.training.stages.novelty import squared_distances
+from orbayes.ground.training.stages.screening import taught
 from orbayes.shared.formats.annotations import Trace
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.formats.differences import make_difference
@@ -77,10 +78,12 @@ def continue_from(
     free = copy.deepcopy(start)
     fit(free, soft_labels, replace(schedule, steps=schedule.steps // 2))
 
+    projected = features.shape[1] // (1 + len(old.extractor.context_radii))
     extractor = replace(
         old.extractor,
         description=replace(old.extractor.description, classes=tuple(classes)),
         novelty=old.extractor.novelty and _widened(old.extractor.novelty, features, targets, is_old),
+        screen=old.extractor.screen and taught(old.extractor.screen, features[:, :projected], old.recipe),
         traces=(*(old.extractor.traces or ((),)), trace),
     )
     replay = old.replay.joined(ReplayMixture.of(features, old.recipe.seed), _NEW_SHARE)

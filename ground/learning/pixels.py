@@ -72,11 +72,8 @@ def read_pixels(
             "The capture's values are in other units than those of training, so nothing can be learnt from "
             "it. Give the scene, with --scale and --offset to take it to the physical units of training."
         )
-    if pixels.findings.verdict == "unfamiliar":
-        warning = (
-            "The capture is unfamiliar as a whole, so all of it is unknown, and an update cannot change "
-            "that. To map captures like it, train again with it among the scenes."
-        )
+    if pixels.findings.trust == 0:
+        warning = "Too many of the capture's bands are dead, so all of it is unknown, whatever is taught."
         return replace(pixels, warnings=(*pixels.warnings, warning))
     return pixels
 

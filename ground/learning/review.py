@@ -65,10 +65,12 @@ def recalibrate(
 
 
 def answers_of(posterior: SparsePosterior, pixels: Pixels) -> NDArray[np.integer]:
-    """The index of each pixel's class before smoothing, or -1 where its novelty makes it unknown."""
+    """The index of each pixel's class before smoothing, or -1 where it is unknown."""
     network = posterior.flight_network()
     probabilities = softmax(network.logits(pixels.features), axis=1)
     unknown = np.full(len(probabilities), pixels.findings.trust == 0)
+    if screen := network.screen:
+        unknown |= screen.rejects(pixels.features[:, : screen.coarse.weight.shape[1]])
     if head := network.novelty:
         distance = head.distance_weight * np.log1p(squared_distances(head, pixels.features))
         doubt = head.doubt_weight * np.log(1 - probabilities.max(axis=1) + head.doubt_floor)

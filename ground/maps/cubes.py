@@ -70,6 +70,7 @@ def _write_geotiff(path: Path, reader: FetchedReader) -> None:
         "blockysize": 1,
     }
     tags = {"ACQUISITION_TIME": raw.time, "TARGET": raw.target, "SUN_ELEVATION": reader.sun_elevation}
+    tags["EXPOSURE_TIME"] = reader.exposure_time
     with (
         rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES),
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),

@@ -36,7 +36,7 @@ class MapSettings:
     threads
         Neither this nor `memory` changes a bit of the result.
     correction
-        Whether each scene is corrected for its sky, exposure, stripes and faulty bands.
+        Whether each scene is corrected for the camera's faults, beyond what it declares.
     """
 
     smoothing: Smoothing | None = None

@@ -14,6 +14,42 @@ from orbayes.shared.formats.description import Description
 
 Floats = NDArray[np.floating]
 
+LEVEL_RANGE = 2**7.5  # how many times brighter or darker than its level a band can be told
+
+
+@dataclass(frozen=True)
+class Logarithms:
+    """Takes stored values to ``ln((value - centre) / level)``, in which any change of light is a sum."""
+
+    centres: Floats
+    levels: Floats
+
+    def __call__(self, values: Floats) -> Floats:
+        return np.log(((values - self.centres) / self.levels).clip(1 / LEVEL_RANGE, LEVEL_RANGE))
+
+
+@dataclass(frozen=True)
+class Screen:
+    """Rejects a pixel, by its projected features alone, if it is like nothing that the model knows.
+
+    `coarse` makes a few broad bins of the features, and two `layers` make log odds of those. `examples` are
+    such bins of both kinds, from which an update fits it again.
+    """
+
+    coarse: Layer
+    layers: tuple[Layer, ...]
+    examples: Floats
+
+    def odds(self, bins: Floats) -> Floats:
+        return self.layers[1](np.maximum(self.layers[0](bins), 0))[..., 0]
+
+    def rejects(self, projected: Floats) -> NDArray[np.bool_]:
+        return self.odds(self.coarse(projected)) > 0
+
+    def flown(self) -> tuple[Layer, Layer]:
+        hidden, last = self.layers
+        return Layer(hidden.weight @ self.coarse.weight, hidden(self.coarse.bias)), last
+
 
 @dataclass(frozen=True)
 class NoveltyHead:
@@ -36,7 +72,7 @@ class NoveltyHead:
 
 @dataclass(frozen=True)
 class FlightNetwork:
-    """Stored band values to logits: a linear projection, context means, then layers with ReLU between.
+    """Stored band values to logits: perhaps logarithms, a projection, context means, then layers with ReLU.
 
     The first of `layers` takes the projected features followed by their means for each context radius.
     Calibration before smoothing is folded into the last. Context and novelty need a projection.
@@ -50,8 +86,10 @@ class FlightNetwork:
     smoothing: Smoothing = field(default_factory=Smoothing)
     novelty: NoveltyHead | None = None
     teacher_hidden: tuple[int, ...] | None = None
-    reference: bytes = b""  # of the training spectra, packed; without it, captures are not corrected
+    reference: bytes = b""  # packed; without it, captures are not corrected
     traces: tuple[Trace, ...] = ()  # of the pixels that were learnt: in training, then in each update
+    logarithms: Logarithms | None = None
+    screen: Screen | None = None  # needs a novelty head
 
     def weights_with(self, hidden: tuple[int, ...]) -> tuple[int, ...]:
         """The weights of the projection, and of each dense layer that these hidden widths give after it."""
@@ -60,9 +98,25 @@ class FlightNetwork:
         shapes = pairwise((inputs, *hidden, len(self.description.classes)))
         return (int(np.count_nonzero(self.projection.weight)), *(a * b for a, b in shapes))
 
-    def features(self, cube: Floats) -> Floats:
-        """What the first layer sees of a (rows, columns, bands) cube; NaN where there is no data."""
-        return with_context(self.projection(cube), self.context_radii) if self.projection else cube
+    def inputs(self, values: Floats) -> Floats:
+        return self.logarithms(values) if self.logarithms else values
+
+    def project(self, values: Floats) -> Floats:
+        return self.projection(self.inputs(values)) if self.projection else self.inputs(values)
+
+    def features(self, cube: Floats, *, screened: bool = True) -> Floats:
+        """What the first layer sees of a (rows, columns, bands) cube; NaN where there is no data.
+
+        Pixels that the screen rejects stay out of the others' context, and have all neighbours in their own.
+        """
+        if not self.context_radii:
+            return self.project(cube)
+        projected = self.project(cube)
+        features = with_context(projected, self.context_radii)
+        if screened and self.screen and (rejected := self.screen.rejects(projected)[..., None]).any():
+            known = with_context(np.where(rejected, np.nan, projected), self.context_radii)
+            return np.where(rejected, features, known)
+        return features
 
     def logits(self, features: Floats) -> Floats:
         for layer in self.layers[:-1]:

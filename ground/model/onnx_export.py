@@ -15,7 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch.nn.functional import linear, relu
 
 from orbayes.ground.bayes.arrays import Layer
-from orbayes.ground.model.network import FlightNetwork, Floats, with_context
+from orbayes.ground.model.network import LEVEL_RANGE, FlightNetwork, Floats, with_context
 from orbayes.shared.errors import OrbayesError
 
 _OPSET, _IR_VERSION = 17, 8
@@ -28,8 +28,8 @@ def export_onnx(network: FlightNetwork, cube: Floats) -> bytes:
     Without context its input ``bands`` is a table (pixels, bands). With context it is a scene
     (rows, columns, bands), in which no-data pixels sway no neighbour and come out as NaN. The optional
     input ``correction`` takes a `Correction.matrix` of a capture with the model's bands. The output
-    ``probabilities`` is calibrated, and not smoothed. The metadata holds ``bands``, ``classes`` and
-    ``nodata`` as JSON.
+    ``probabilities`` is calibrated, and neither screened nor smoothed. The metadata holds ``bands``,
+    ``classes`` and ``nodata`` as JSON.
     """
     graph = _build(network).SerializeToString()
     valid = np.isfinite(cube).all(axis=-1)
@@ -56,7 +56,7 @@ def _torch_probabilities(network: FlightNetwork, cube: Floats) -> Floats:
     def apply(layer: Layer, inputs: torch.Tensor) -> torch.Tensor:
         return linear(inputs, torch.tensor(layer.weight).double(), torch.tensor(layer.bias).double())
 
-    values = torch.tensor(cube).double()
+    values = torch.tensor(network.inputs(cube.astype(np.float64)))
     if network.projection:
         values = torch.tensor(with_context(apply(network.projection, values).numpy(), network.context_radii))
     for layer in network.layers[:-1]:
@@ -93,8 +93,13 @@ def _build(network: FlightNetwork) -> onnx.ModelProto:
     bands = "bands"
     if len(used) < len(description.bands):  # a dead band may hold NaN, which a zero weight would pass on
         bands = graph.add("Gather", bands, graph.constant(used, np.int64), axis=-1)
-    weight, bias = _corrected(graph, first, used)
-    values = graph.add("Add", graph.add("MatMul", bands, weight), bias)
+    values = _corrected(graph, bands, used)
+    if logarithms := network.logarithms:
+        values = graph.add("Sub", values, graph.constant(logarithms.centres[used]))
+        values = graph.add("Mul", values, graph.constant(1 / logarithms.levels[used]))
+        limits = graph.constant(1 / LEVEL_RANGE), graph.constant(LEVEL_RANGE)
+        values = graph.add("Log", graph.add("Clip", values, *limits))
+    values = graph.affine(values, Layer(first.weight[:, used], first.bias))
     if network.context_radii:
         values = _add_context(
             graph, values, _no_data(graph, bands, description.nodata), network.context_radii
@@ -128,31 +133,30 @@ def _build(network: FlightNetwork) -> onnx.ModelProto:
     return model
 
 
-def _corrected(graph: _Graph, first: Layer, used: NDArray[np.intp]) -> list[str]:
-    """The first layer's weight and bias. A correction is folded into them, and so costs nothing a pixel."""
-    plain = [graph.constant(first.weight[:, used].T), graph.constant(first.bias)]
+def _corrected(graph: _Graph, bands: str, used: NDArray[np.intp]) -> str:
+    """The used bands, through the correction if one is given."""
     rows, last = graph.constant(used, np.int64), graph.constant(-1, np.int64)
     start = len(graph.nodes)
     matrix = graph.add("Gather", graph.add("OptionalGetElement", "correction"), rows, axis=1)
-    folded = graph.add("MatMul", matrix, plain[0])
-    given = [graph.add("Gather", folded, rows), graph.add("Add", graph.add("Gather", folded, last), plain[1])]
+    mixed = graph.add("MatMul", bands, graph.add("Gather", matrix, rows))
+    given = graph.add("Add", mixed, graph.add("Gather", matrix, last))
     middle = len(graph.nodes)
-    absent = [graph.add("Identity", each) for each in plain]
+    absent = graph.add("Identity", bands)
 
-    def branch(name: str, nodes: list[onnx.NodeProto], outputs: list[str]) -> onnx.GraphProto:
-        declared = [helper.make_tensor_value_info(each, TensorProto.FLOAT, None) for each in outputs]
-        return helper.make_graph(nodes, name, [], declared)
+    def branch(name: str, nodes: list[onnx.NodeProto], output: str) -> onnx.GraphProto:
+        return helper.make_graph(
+            nodes, name, [], [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
+        )
 
     branches = {
         "then_branch": branch("corrected", graph.nodes[start:middle], given),
         "else_branch": branch("as_stored", graph.nodes[middle:], absent),
     }
-    outputs = ["first_weight", "first_bias"]
     graph.nodes[start:] = [
         helper.make_node("OptionalHasElement", ["correction"], ["corrects"]),
-        helper.make_node("If", ["corrects"], outputs, **branches),
+        helper.make_node("If", ["corrects"], ["corrected_bands"], **branches),
     ]
-    return outputs
+    return "corrected_bands"
 
 
 def _no_data(graph: _Graph, bands: str, nodata: float | None) -> str:

@@ -28,7 +28,7 @@ from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.annotations import encode_legend, encode_notes
 from orbayes.shared.formats.description import MAX_BANDS, MAX_CLASSES
 
-_VERSION = 2
+_VERSION = 3
 _TEST_SEED = 1
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 _DEFAULT_FALSE_ALARM_RATE = 0.01
@@ -91,6 +91,10 @@ def _sections(network: FlightNetwork, integers: IntegerNetwork) -> bytes:
         sections.append(section(b"FEAT", array(integers.feature_steps, "<f4")))
     if network.novelty and integers.whitening:
         sections += [_novelty(network.novelty, integers.whitened_step), layer_section(integers.whitening)]
+    if integers.screen:
+        sections += [section(b"SCRN", b""), *map(layer_section, integers.screen)]
+    if network.logarithms:
+        sections.append(section(b"LOGS", b""))
     sections.append(section(b"band", band_bytes(network.description.bands)))
     if network.smoothing.rare:
         sections.append(section(b"rare", rare_bits(network.smoothing)))

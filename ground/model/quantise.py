@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.model.blocks import GROUP, grouped, is_in_blocks, is_nearly_full
-from orbayes.ground.model.network import FlightNetwork
+from orbayes.ground.model.network import LEVEL_RANGE, FlightNetwork, Screen
 from orbayes.ground.model.ranges import Doubles, Ranges, band_groups
 from orbayes.shared.errors import OrbayesError
 
@@ -23,6 +23,7 @@ LARGEST = 32767
 _HEADROOM = 3
 # Novel pixels are far out by their nature.
 _NOVELTY_HEADROOM = 8
+_OCTAVE = 4096  # counts of a logarithmic input
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class IntegerLayer:
 
 @dataclass(frozen=True)
 class IntegerNetwork:
-    """input = round((value - band_centres) * band_scales), and logit = sum * logit_steps."""
+    """An input is (value - band_centres) * band_scales or its logarithm, and logit = sum * logit_steps."""
 
     band_centres: Doubles
     band_scales: Doubles
@@ -47,6 +48,7 @@ class IntegerNetwork:
     feature_steps: Doubles | None
     whitening: IntegerLayer | None
     whitened_step: float
+    screen: tuple[IntegerLayer, ...]
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ def quantise(network: FlightNetwork, ranges: Ranges) -> IntegerNetwork:
     # Powers of two and centres on their grid carry a camera's integers through without rounding.
     scales = 2.0 ** np.floor(np.log2(LARGEST / (_HEADROOM / 2 * ranges.band_reaches)))
     centres = (np.round(ranges.band_centres * scales) / scales).astype(np.float32).astype(np.float64)
+    if logarithms := network.logarithms:
+        scales, centres = np.full(len(scales), _OCTAVE / np.log(2)), 0 * centres
     used = np.array([band.used for band in network.description.bands])
     chain[0] = Layer(chain[0].weight * used, chain[0].bias + (chain[0].weight * used) @ centres)
 
@@ -87,6 +91,11 @@ def quantise(network: FlightNetwork, ranges: Ranges) -> IntegerNetwork:
     if network.novelty and features:
         head = network.novelty.whitening
         whitening = _integer_layer(head, features, np.full(len(head.bias), whitened_step), relu=False)
+    if logarithms:
+        centres, scales = (
+            logarithms.centres.astype(np.float64),
+            LEVEL_RANGE / logarithms.levels.astype(np.float64),
+        )
     return IntegerNetwork(
         band_centres=centres,
         band_scales=scales * used,
@@ -95,6 +104,19 @@ def quantise(network: FlightNetwork, ranges: Ranges) -> IntegerNetwork:
         feature_steps=features.steps[: len(layers[0].bias)] if features else None,
         whitening=whitening,
         whitened_step=whitened_step,
+        screen=_screen(network.screen, features) if network.screen and features else (),
+    )
+
+
+def _screen(screen: Screen, features: _Inputs) -> tuple[IntegerLayer, ...]:
+    """Only the sign of its last sum counts."""
+    hidden, last = screen.flown()
+    inputs = _Inputs(features.steps[: hidden.weight.shape[1]], signed=True)
+    steps = np.abs(hidden.weight) @ inputs.steps + np.abs(hidden.bias) / LARGEST + 1e-12  # so none saturates
+    fullest = np.abs(last.weight) @ steps + np.abs(last.bias) / LARGEST + 1e-12
+    return (
+        _integer_layer(hidden, inputs, steps, relu=True),
+        _integer_layer(last, _Inputs(steps, signed=False), fullest, relu=False, narrowed=False),
     )
 
 

@@ -62,11 +62,11 @@ def band_groups(bands: int) -> list[slice]:
 def measure_ranges(network: FlightNetwork, cubes: Iterable[Floats]) -> Ranges:
     """Run (rows, columns, bands) cubes, NaN where there is no data, through the network."""
     cubes = [np.asarray(cube, np.float32) for cube in cubes]
-    centres, reaches, covariance = _band_statistics(cubes)
+    centres, reaches, covariance = _band_statistics([network.inputs(cube) for cube in cubes])
     hidden = network.layers[:-1]
     peaks = [np.zeros(len(layer.bias)) for layer in hidden]
     feature_peaks, whitened = np.zeros(network.layers[0].weight.shape[1]), 1.0
-    for values in _batches(network.features(cube) for cube in cubes):
+    for values in _batches(network.features(cube, screened=False) for cube in cubes):
         feature_peaks = np.maximum(feature_peaks, np.abs(values).max(axis=0))
         if network.novelty:
             whitened = max(whitened, float(np.abs(network.novelty.whitening(values)).max()))

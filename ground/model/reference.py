@@ -1,4 +1,4 @@
-"""The distribution of a model's training spectra. docs/formats/model-image.md says what each part means."""
+"""What a model expects of a capture. docs/formats/model-image.md says what each part means."""
 
 import struct
 from dataclasses import dataclass
@@ -6,75 +6,49 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.model.sections import array
 
-MOST_BINS = 16
+MOST_FACTORS, MOST_BINS = 24, 16
 _LOADING_STEP = 1 / 16384
 
 Doubles = NDArray[np.floating]
 
 
 @dataclass(frozen=True)
-class Strength:
-    """How readily and how far captures are corrected.
-
-    Parameters
-    ----------
-    least_gain
-        What a correction must add to a pixel's log-likelihood, on average, to be applied.
-    mix_weight
-        How firmly a capture's mean spectrum is drawn to training's. At 0 its mix of ground plays no part.
-    prior_weight
-        One over the number of independent pixels that a capture is taken to hold.
-    most_cost
-        The squared distance, under the prior, beyond which no sky explains a correction. Thick smoke and a
-        low sun reach about 60, and a capture of cloud over 200.
-    """
-
-    least_gain: float = 1.0
-    mix_weight: float = 2.0
-    prior_weight: float = 1 / 40
-    most_cost: float = 120.0
-
-
-@dataclass(frozen=True)
 class Reference:
-    """Bins of bands, a mixture of t distributions over them, and a prior on what a sky does to them."""
+    """Each band's signal, the factors along which ground and sky move the signals, and the screen."""
 
-    zero: float
-    misfit: float
-    power: int
-    band_means: Doubles
-    band_deviations: Doubles
-    band_weights: Doubles
-    band_noises: Doubles
-    bin_ends: NDArray[np.intp]
-    loadings: Doubles
+    sun: float
+    exposure: float
+    same_mix: float
+    zeros: Doubles
+    floors: Doubles
     means: Doubles
-    volumes: Doubles
-    to_factors: Doubles
-    whitening: Doubles
-    gain_precision: Doubles
-    offset_precision: Doubles
-    centres: Doubles
-    heights: Doubles
-    sharpnesses: Doubles
+    scales: Doubles
+    bins: Doubles  # (bins, bands), of the signals
+    loadings: Doubles
+    variances: Doubles
+    ground: Doubles
+    unforeseen: Doubles
+    screen: tuple[Layer, ...]
 
-    def packed(self, strength: Strength, sun_elevation: float | None = None) -> bytes:
+    def packed(self) -> bytes:
         """As the core reads it."""
-        sun = np.sin(np.radians(max(sun_elevation or 0, 0)))
-        settings = (self.zero, sun, self.misfit, *vars(strength).values())
-        bands = (self.band_means, self.band_deviations, self.band_weights, self.band_noises)
-        of_bins = (self.means, self.volumes, self.to_factors, self.whitening)
-        of_prior = (self.gain_precision, self.offset_precision)
-        of_components = (self.centres, self.heights, self.sharpnesses)
+        hidden, last = self.screen
+        bands = np.column_stack([self.zeros, self.floors, self.means, self.scales, self.bins.sum(axis=0)])
+        numbers = self.bins.argmax(axis=0).astype("<u4")[:, None]
+        lower = np.tril_indices(len(self.variances))
+        gate = np.append(np.column_stack([hidden.weight, hidden.bias, last.weight[0]]), last.bias)
         return b"".join(
             [
-                struct.pack("<BBH", len(self.means), len(self.heights), self.power),
-                array(settings, "<f4"),
-                array(np.column_stack(bands), "<f4"),
-                array(self.bin_ends, "<u2"),
+                struct.pack("<4B", 0, len(self.variances), len(self.bins), len(hidden.bias)),
+                array((self.sun, self.exposure, self.same_mix), "<f4"),
+                array(np.hstack([bands.astype("<f4").view("<u4"), numbers]), "<u4"),
                 array(np.rint(self.loadings / _LOADING_STEP), "<i2"),
-                *(array(each, "<f4") for each in (*of_bins, *of_prior, *of_components)),
+                *(
+                    array(each, "<f4")
+                    for each in (self.variances, self.ground[lower], self.unforeseen[lower], gate)
+                ),
             ]
         )

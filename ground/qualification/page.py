@@ -11,7 +11,7 @@ from orbayes.ground.evaluation.intervals import Estimate
 from orbayes.ground.qualification.accuracy import Accuracy, Change, Comparison
 from orbayes.ground.qualification.answers import Answers, map_step
 from orbayes.ground.qualification.result import Qualification
-from orbayes.ground.qualification.stress import ASSUMED_SPECTRUM, ASSUMED_SUN, Curve
+from orbayes.ground.qualification.stress import Curve
 from orbayes.ground.report.figures import SERIES_COLOURS, map_picture, new_figure, reliability_picture
 from orbayes.ground.report.page import (
     Headline,
@@ -28,6 +28,8 @@ from orbayes.ground.report.page import (
     write_page,
 )
 from orbayes.ground.report.tables import confusion_matrix, percent, plain
+from orbayes.ground.simulation.atmosphere import Sky
+from orbayes.ground.simulation.radiometry import ASSUMED_SPECTRUM
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.units import format_size
 
@@ -186,7 +188,7 @@ def _stress(result: Qualification) -> Section:
         "These curves are modelled. A simple sky and camera change windows of the captures, with "
         f"{result.stress_pixels:,} labelled pixels, and the model corrects them as it would in flight. "
         f"Shading marks where it loses at most {100 * result.requirements.stress.loss:.3g}% of its accuracy. "
-        f"Where they are not declared, the sun is {ASSUMED_SUN:.0f} degrees up and the bands span "
+        f"Where they are not declared, the sun is {Sky.sun_elevation:.0f} degrees up and the bands span "
         f"{ASSUMED_SPECTRUM[0]:.0f} to {ASSUMED_SPECTRUM[1]:.0f} nm."
     )
     return Section("Sky and camera", [*map(_curve_picture, result.stress)], text)

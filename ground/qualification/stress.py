@@ -1,22 +1,20 @@
 """Accuracy and confidence as a modelled sky and camera move away from those of the captures."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
 from orbayes.flight import UNKNOWN, classify
-from orbayes.ground.qualification import sky
 from orbayes.ground.qualification.answers import ARENA, Answers, class_lookup
 from orbayes.ground.qualification.requirements import StressLimits
-from orbayes.ground.qualification.sky import Floats
 from orbayes.ground.qualification.windows import LabelledWindow
-from orbayes.ground.scenes.wavelengths import wavelengths_of
+from orbayes.ground.simulation import camera
+from orbayes.ground.simulation.radiometry import Radiometry
+from orbayes.ground.simulation.spectrum import Floats, centres_of
 
-ASSUMED_SUN, _LOWEST_SUN = 60.0, 3.0  # degrees
-ASSUMED_SPECTRUM = (400.0, 1000.0)  # nanometres
-_DARKEST_SHARE = 0.005
 _READ_NOISE = 0.01  # that a dead band keeps, of its deviation
 _DEAD_SHARES = (0.02, 0.05, 0.1, 0.2, 0.3)
 
@@ -48,50 +46,46 @@ class Curve:
 
 
 class _Signal:
-    """A window's used bands as physical signal, which is 0 in the dark, and the changes made to it."""
+    """A window's used bands as signal, which is 0 in the dark, and the changes made to it."""
 
     def __init__(self, window: LabelledWindow) -> None:
         self.window, self._used = window, np.array([band.used for band in window.bands])
         bands, stored = [band for band in window.bands if band.used], window.cube[..., self._used]
-        self._gains, offsets = np.array([(band.gain, band.offset) for band in bands], np.float32).T
-        # Without a declared offset, the darkest band is as near to the zero of the counts as data comes.
-        darkest = max(float(np.nanquantile(stored, _DARKEST_SHARE, axis=(0, 1)).min()), 0)
-        self._zero = -offsets / self._gains if offsets.any() else np.float32(darkest)
-        self._signal = (stored - self._zero) * self._gains
-        declared = wavelengths_of(bands)
-        self._nanometres = (
-            np.linspace(*ASSUMED_SPECTRUM, len(bands)) if declared is None else declared
-        ).astype(np.float32)
+        spectra = stored[np.isfinite(stored).all(axis=-1)]
+        self._radiometry = Radiometry.of(spectra, bands, window.sun_elevation)
+        self._signal = stored - self._radiometry.zero.astype(np.float32)
 
     def stored(self, signal: Floats) -> Floats:
         cube = self.window.cube.copy()
-        cube[..., self._used] = signal / self._gains + self._zero
+        cube[..., self._used] = signal + self._radiometry.zero
         return cube
 
-    def sun(self, lower: float) -> Floats:
-        elevation = max(self.window.sun_elevation or ASSUMED_SUN, _LOWEST_SUN)
-        before, after = (
-            sky.sunlight(self._nanometres, max(elevation - by, _LOWEST_SUN)) for by in (0, lower)
+    def _under(self, **changes: Any) -> Floats:
+        gains, offsets = (
+            each[0] for each in self._radiometry.change_to(replace(self._radiometry.sky, **changes))
         )
-        return sky.exposed(self._signal, (after / before).astype(np.float32))
+        return camera.exposed(self._signal, gains.astype(np.float32)) + offsets.astype(np.float32)
+
+    def sun(self, lower: float) -> Floats:
+        return self._under(sun_elevation=np.subtract(self._radiometry.sky.sun_elevation, lower))
 
     def haze(self, depth: float) -> Floats:
-        return sky.hazier(self._signal, self._nanometres, depth)
+        return self._under(depth=np.add(self._radiometry.sky.depth, depth))
 
     def exposure(self, factor: float) -> Floats:
-        return sky.exposed(self._signal, factor)
+        return camera.exposed(self._signal, factor, saturation=2 * float(np.nanmax(self._signal)))
 
     def noise(self, share: float) -> Floats:
-        return sky.noisier(self._signal, share)
+        return camera.noisier(self._signal, share)
 
     def dead_bands(self, count: float) -> Floats:
         random = np.random.default_rng(0)
-        dead = random.permutation(len(self._gains)) < count
+        dead = random.permutation(self._signal.shape[-1]) < count
         noise = _READ_NOISE * np.nanstd(self._signal, axis=(0, 1)) * random.normal(size=self._signal.shape)
         return np.where(dead, 0 * self._signal + noise, self._signal).astype(np.float32)  # no data stays so
 
     def wavelength_shift(self, shift: float) -> Floats:
-        return sky.shifted(self._signal, self._nanometres, shift)
+        return camera.shifted(self._signal, centres_of(self._radiometry.bands), shift)
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,13 @@ class ModelInput:
         cube = np.concatenate(
             [self.read((slice(int(run[0]), int(run[-1]) + 1), everywhere))[run - run[0]] for run in runs]
         )
-        capture = Capture.from_array(cube, self.nodata, bands=scene.bands, sun_elevation=scene.sun_elevation)
+        capture = Capture.from_array(
+            cube,
+            self.nodata,
+            bands=scene.bands,
+            sun_elevation=scene.sun_elevation,
+            exposure_time=scene.exposure_time,
+        )
         return replace(capture, name=scene.name)
 
     @property

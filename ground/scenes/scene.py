@@ -37,8 +37,8 @@ class Scene(AbstractContextManager["Scene"]):
         What the file says of each band. One that it lists as bad is not `used`.
     nodata
         Each band's stored value for no-data, or NaN.
-    sun_elevation
-        In degrees above the horizon, where the file declares it.
+    sun_elevation, exposure_time
+        In degrees above the horizon and in milliseconds, where the file declares them.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Scene(AbstractContextManager["Scene"]):
             replace(band, gain=scale or band.gain, offset=band.offset if offset is None else offset)
             for band in (reader.bands[i] for i in chosen)
         )
-        self.sun_elevation = reader.sun_elevation
+        self.sun_elevation, self.exposure_time = reader.sun_elevation, reader.exposure_time
         self.nodata = np.array([reader.nodata[i] if nodata is None else nodata for i in chosen], dtype=float)
         # The extremes of a type are usually printed rounded. For float32 the flight core takes this range.
         extreme = (np.abs(self.nodata) >= 3.40282e38) & (np.abs(self.nodata) <= 3.402824e38)

@@ -16,7 +16,7 @@ _USUAL_DENSITY = 0.03  # McGregor (2020), chapter 8
 _USUAL_LAYER_WEIGHTS = 9000
 _LEAST_WEIGHTS_PER_CLASS = 32  # a density that gives fewer is refused
 _SPARED_WEIGHTS_PER_CLASS = 128  # so that a share of a small teacher is not too few to learn with
-_PROJECTION_SHARE, _NOVELTY_SHARE = 0.5, 0.1  # at most, which leaves the layers two fifths of the weights
+_PROJECTION_SHARE, _NOVELTY_SHARE, _SCREEN_SHARE = 0.5, 0.1, 0.05  # at most; the layers have the rest
 _FEWEST_COMPONENTS = 8  # a tight projection then gives up bands instead
 _DENSITY_STEPS = 100_000  # the refusal names a density to five decimals
 
@@ -70,10 +70,15 @@ class Budget:
     def novelty(self) -> int:
         return int(self.total * _NOVELTY_SHARE)
 
+    @property
+    def screen(self) -> int:
+        return int(self.total * _SCREEN_SHARE)
+
     def left_by(self, extractor: FlightNetwork) -> int:
-        """What remains for the layers beside a network's projection and novelty head."""
+        """What remains for the layers beside a network's projection, novelty head and screen."""
         parts = [extractor.projection.weight] if extractor.projection else []
         parts += [extractor.novelty.whitening.weight, extractor.novelty.centres] if extractor.novelty else []
+        parts += [layer.weight for layer in extractor.screen.flown()] if extractor.screen else []
         allowed = int((self.density or _USUAL_DENSITY) * sum(extractor.weights_with(self.hidden)))
         left = max(allowed, self.spared) - sum(np.count_nonzero(part) for part in parts)
         return int(left if self.density else min(left, _USUAL_LAYER_WEIGHTS))

@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from orbayes.shared.errors import FileFormatError, NewerFormatError, OrbayesError
 from orbayes.shared.files import write_whole
 
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 
 Arrays = Mapping[str, NDArray[Any]]
 

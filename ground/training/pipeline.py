@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from orbayes.flight import Model
 from orbayes.ground.bayes.designs import SPARSE
 from orbayes.ground.bayes.fitting import Examples, check_device
@@ -30,18 +32,17 @@ from orbayes.ground.training.progress import Reporter
 from orbayes.ground.training.recipe import Recipe, default_recipe
 from orbayes.ground.training.run import Run, draft_of, write_metrics
 from orbayes.ground.training.stages import compression, teaching
-from orbayes.ground.training.stages.alignment import align_captures
 from orbayes.ground.training.stages.calibration import Calibration, calibrate
 from orbayes.ground.training.stages.features import choose_features
-from orbayes.ground.training.stages.hardening import hardening
 from orbayes.ground.training.stages.novelty import fit_head, tune_head
 from orbayes.ground.training.stages.patches import first_patches
 from orbayes.ground.training.stages.propagation import Propagation, choose_propagation, for_flown_networks
+from orbayes.ground.training.stages.skies import under_skies
 from orbayes.ground.training.stages.training_data import Regularisation, TrainingData
 from orbayes.shared.formats.annotations import Trace
 
 _DESIGNS = {"sparse": SPARSE, "student": compression.STUDENT}
-_RANGE_PIXELS = 250_000  # bounds the time of measuring the ranges for quantising
+_RANGE_PIXELS, _RANGE_SPECTRA = 250_000, 2000  # bound the time of measuring the ranges for quantising
 _CURVE_POINTS, _LEAST_HALVED_PER_CLASS = 5, 64  # the report's curve ends at the budget's 32 weights a class
 
 
@@ -101,16 +102,13 @@ def train(
     recipe, reporter = recipe or default_recipe(), Reporter(shown=progress)
     if training_set.merges:  # the run's recipe keeps them for updates
         recipe = recipe.changed(classes={"merge": training_set.merges})
-    TrainingData.of(training_set, recipe, device)  # refuses a hopeless training set before any work
+    data = TrainingData.of(training_set, recipe, device)  # refuses a hopeless training set before any work
     job, inputs = fingerprint(training_set, recipe, device), map(Path, training_set.input_hashes)
     with draft_of(Path(out), job, overwrite=overwrite, inputs=inputs) as draft:
         journal = StageJournal(draft, reporter)
-        with reporter.stage("Reference"):
-            aligned = align_captures(training_set, recipe)
-        trace, training_set = outputs.training_trace(training_set), aligned.training_set
-        data = TrainingData.of(training_set, recipe, device)
+        trace = outputs.training_trace(training_set)
         refitted = data.validation is not None and not training_set.validation_is_users
-        features = journal.checkpoint("Features", lambda _: _features(data, aligned.reference, trace))
+        features = journal.checkpoint("Features", lambda _: _features(data, trace))
         extractor, regularisation = restore_extractor(features), features.facts["regularisation"]
         data = data.regularised(Regularisation(**regularisation))
         networks = _learn(data, extractor, journal)
@@ -127,7 +125,7 @@ def train(
                 "teacher": _teacher_facts(data, extractor, networks.teacher),
                 "context_radii": extractor.context_radii,
                 "regularisation": regularisation,
-                "correction": aligned.facts,
+                "quantity": data.skies and data.skies.variations.radiometry.described(),
                 "spreading": networks.propagation,
                 "density_curve": curve,
                 "validation": {
@@ -158,13 +156,12 @@ def train(
     return Run.open(out)
 
 
-def _features(data: TrainingData, reference: bytes, trace: Trace) -> Checkpoint:
+def _features(data: TrainingData, trace: Trace) -> Checkpoint:
     extractor, regularisation = choose_features(data)
-    extractor = replace(extractor, reference=reference, traces=(trace,))
+    extractor = replace(extractor, traces=(trace,))
     if data.recipe.novelty:
-        extractor = replace(
-            extractor, novelty=fit_head(extractor, data.examples(extractor), data.budget.novelty)
-        )
+        head = fit_head(extractor, data.varied_examples(extractor), data.budget.novelty)
+        extractor = replace(extractor, novelty=head, screen=extractor.screen if head else None)
     checkpoint = extractor_checkpoint(extractor, data.recipe)
     return replace(checkpoint, facts={**checkpoint.facts, "regularisation": asdict(regularisation)})
 
@@ -175,7 +172,7 @@ def _learn(data: TrainingData, extractor: FlightNetwork, journal: StageJournal) 
     )
     propagation = choose_propagation(data, replace(extractor, layers=teacher.mean_layers()))
     soft_labels, keep = (
-        _hardened_soft_labels(data, extractor, teacher, propagation),
+        _soft_labels_under_skies(data, extractor, teacher, propagation),
         data.budget.left_by(extractor),
     )
     data = for_flown_networks(data, extractor, propagation)
@@ -192,7 +189,7 @@ def _relearn(
 ) -> _Networks:
     reteach = partial(teaching.refit_teacher, data, extractor, first.teacher)
     teacher = journal.network("Teacher on all labels", data.recipe.design(), reteach)
-    soft_labels = _hardened_soft_labels(data, extractor, teacher, first.propagation)
+    soft_labels = _soft_labels_under_skies(data, extractor, teacher, first.propagation)
     data = for_flown_networks(data, extractor, first.propagation)
     flown = {
         name: journal.network(
@@ -205,15 +202,20 @@ def _relearn(
     return _Networks(teacher, first.propagation, soft_labels, flown)
 
 
-def _hardened_soft_labels(
+def _soft_labels_under_skies(
     data: TrainingData, extractor: FlightNetwork, teacher: Network, propagation: Propagation
 ) -> Examples:
-    augment = hardening(data.patches, extractor, data.recipe.seed)
+    augment = under_skies(data.skies, extractor) if data.skies else None
     return replace(teaching.soft_labels(data, extractor, teacher, propagation), augment=augment)
 
 
 def _ranges(data: TrainingData, network: FlightNetwork) -> Ranges:
-    return measure_ranges(network, [patch.cube for patch in first_patches(data.patches, _RANGE_PIXELS)])
+    cubes = [patch.cube for patch in first_patches(data.patches, _RANGE_PIXELS)]
+    if skies := data.skies:
+        random, spectra = np.random.default_rng(data.recipe.seed), skies.spectra[:_RANGE_SPECTRA]
+        varied = skies.varied(spectra, skies.variations.draw(len(spectra), random))
+        cubes += [each[:, None] for each in (varied, *skies.intruders(spectra[::10], random).values())]
+    return measure_ranges(network, cubes)
 
 
 def _validate(data: TrainingData, extractor: FlightNetwork, network: Network) -> _Validated:
@@ -221,7 +223,7 @@ def _validate(data: TrainingData, extractor: FlightNetwork, network: Network) ->
     ranges = _ranges(data, plain)
     calibration = calibrate(data, plain, ranges)
     calibrated = calibration.applied_to(plain)
-    head = tune_head(calibrated, ranges, data.known_pixels())
+    head = tune_head(calibrated, ranges, data)
     assessment = Assessment.of(calibrated, ranges, data.validation)
     return _Validated(replace(extractor, novelty=head), calibration, assessment)
 
@@ -275,7 +277,7 @@ def _write_models(
         own = score(examples.targets, flown.logits(examples.inputs).argmax(axis=1), data.description.classes)
         facts[name]["faults"] += missed_classes(own, "training pixels")
         if name == "sparse":
-            replay = ReplayMixture.of(examples.inputs, recipe.seed)
+            replay = ReplayMixture.of(data.varied_examples(extractor).inputs, recipe.seed)
             SparsePosterior(extractor, network, calibration, ranges, replay, recipe).write(draft)
     base = extractor_checkpoint(replace(validated["sparse"].extractor, novelty=None), recipe)
     groups = {**base.groups, "network": networks.teacher.arrays()}

@@ -14,7 +14,7 @@ from orbayes.flight import Smoothing
 from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.bayes.designs import SPARSE, restore
 from orbayes.ground.bayes.modules.network import Network
-from orbayes.ground.model.network import FlightNetwork, Floats, NoveltyHead
+from orbayes.ground.model.network import FlightNetwork, Floats, Logarithms, NoveltyHead, Screen
 from orbayes.ground.model.ranges import Ranges
 from orbayes.ground.training.checkpoints import Arrays, Checkpoint
 from orbayes.ground.training.recipe import Recipe
@@ -24,6 +24,7 @@ from orbayes.shared.formats.description import Band, Description, LandClass
 
 POSTERIOR_FILE = "sparse.safetensors"
 _MOST_MODES, _MOST_SUMMARISED = 256, 8000  # bound the file's size and the time of clustering
+_SCREEN_LAYERS = ("screen_bins", "screen_hidden", "screen_output")
 _PIXELS_PER_MODE = 8  # so that there are residuals to take the covariance from
 
 
@@ -118,6 +119,11 @@ def extractor_checkpoint(extractor: FlightNetwork, recipe: Recipe) -> Checkpoint
     }
     if extractor.reference:
         groups["reference"] = {"packed": np.frombuffer(extractor.reference, np.uint8)}
+    if extractor.logarithms:
+        groups["logarithms"] = asdict(extractor.logarithms)
+    if screen := extractor.screen:
+        groups |= dict(zip(_SCREEN_LAYERS, map(asdict, (screen.coarse, *screen.layers)), strict=True))
+        groups["screen"] = {"examples": screen.examples}
     if extractor.novelty:
         settings = asdict(extractor.novelty)
         groups["novelty"] = {**settings.pop("whitening"), "centres": settings.pop("centres")}
@@ -141,6 +147,11 @@ def restore_extractor(checkpoint: Checkpoint) -> FlightNetwork:
         checkpoint.groups["reference"]["packed"].tobytes() if "reference" in checkpoint.groups else b""
     )
     extractor = FlightNetwork(description, projection, (), radii, novelty=novelty, teacher_hidden=hidden)
+    if arrays := checkpoint.groups.get("logarithms"):
+        extractor = replace(extractor, logarithms=Logarithms(**arrays))
+    if arrays := checkpoint.groups.get("screen"):
+        coarse, *layers = (Layer(**checkpoint.groups[name]) for name in _SCREEN_LAYERS)
+        extractor = replace(extractor, screen=Screen(coarse, tuple(layers), arrays["examples"]))
     return replace(extractor, reference=reference, traces=tuple(map(tuple, facts.get("traces", ()))))
 
 

@@ -15,7 +15,7 @@ from orbayes.ground.training.recipe import Recipe
 from orbayes.shared.errors import FileFormatError, NewerFormatError, OrbayesError, OutputExistsError
 from orbayes.shared.files import check_not_inputs, read_at_most, write_whole
 
-RUN_VERSION = 2
+RUN_VERSION = 3
 METRICS = "metrics.json"
 _DRAFT = ".unfinished"
 _MAX_METRICS_BYTES = 2**26

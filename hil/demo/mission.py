@@ -35,8 +35,8 @@ def run_demo(out: Path, *, overwrite: bool = False) -> Outcome:
     run = train(pines.training_set(split), out / "run", overwrite=overwrite)
 
     pines.write(out / "data", split)
-    cube, cloud = later_capture(pines)
-    later = replace(pines, cube=cube)
+    sight = later_capture(pines)
+    cube, cloud, later = sight.cube, sight.cloud, replace(pines, cube=sight.cube.astype(np.uint16))
     later.write_capture(out / "data" / "later.img")
     for path in (scenario, plan):
         write_whole(path, files(__package__).joinpath(path.name).read_bytes(), overwrite=overwrite)
@@ -59,7 +59,7 @@ def run_demo(out: Path, *, overwrite: bool = False) -> Outcome:
     classes = model.description.classes
     test, _ = true_classes(out / "data" / "scene.img", out / "data" / "test.tif", classes)
     training, _ = true_classes(out / "data" / "scene.img", out / "data" / "training.tif", classes)
-    truth, test = np.maximum(test, training), np.where(cloud, -1, test)
+    truth, test = np.maximum(test, training), np.where(cloud | sight.shadow, -1, test)
     outcome = Outcome(
         report=report,
         model=model,

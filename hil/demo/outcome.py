@@ -63,7 +63,7 @@ class Outcome:
             "the map equals the ground's",
             "Capture": f"a later one, modelled; {self.product.findings}",
             "Unknown": f"{self.product.unknown_count:,} pixels, with {self.cloud_unknown:.0%} of the cloud",
-            "Accuracy": f"{self.after.accuracy:.1%} ({self.uncorrected.accuracy:.1%} without correction) on "
+            "Accuracy": f"{self.after.accuracy:.1%} ({self.uncorrected.accuracy:.1%} without the screen) on "
             f"{self.after.pixels:,} clear test pixels, {len(self.product.classes)} classes, "
             "75% split, seed 0",
             "Report": str(self.report.absolute()),

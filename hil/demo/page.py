@@ -58,7 +58,11 @@ def _headlines(outcome: Outcome) -> Headlines:
                 "accuracy",
                 f"{after.pixels:,} clear test pixels, {len(outcome.product.classes)} classes",
             ),
-            Headline(f"{outcome.uncorrected.accuracy:.1%}", "without correction", "on the same pixels"),
+            Headline(
+                f"{outcome.uncorrected.accuracy:.1%}",
+                "without the screen",
+                "on the same pixels",
+            ),
             Headline(f"{after.ece:.1%}", "calibration error", "between confidence and accuracy"),
             Headline(
                 format_size(len(model.image)),
@@ -98,11 +102,11 @@ def _maps(outcome: Outcome, uncorrected: NDArray[np.uint8], unsmoothed: NDArray[
         map_picture(
             uncorrected,
             classes,
-            "Without correction",
-            f"{outcome.uncorrected.accuracy:.1%} right, and none marked unknown.",
+            "Without the screen",
+            f"{outcome.uncorrected.accuracy:.1%} right. Cloud gets a class, and misleads its neighbours.",
         ),
         map_picture(
-            unsmoothed, classes, "Corrected", f"{outcome.before.accuracy:.1%} right before smoothing."
+            unsmoothed, classes, "Screened", f"{outcome.before.accuracy:.1%} right before smoothing."
         ),
         map_picture(
             product.labels,
@@ -112,7 +116,7 @@ def _maps(outcome: Outcome, uncorrected: NDArray[np.uint8], unsmoothed: NDArray[
         ),
     ]
     text = (
-        f"On board, the capture was {product.findings}. Black pixels are unknown, as is "
+        f"The first pass on board found: {product.findings}. Black pixels are unknown, as is "
         f"{outcome.cloud_unknown:.0%} of the cloud. On clear ground they count as wrong."
     )
     return Section("Maps", [*parts, Legend(classes)], text)
@@ -121,7 +125,7 @@ def _maps(outcome: Outcome, uncorrected: NDArray[np.uint8], unsmoothed: NDArray[
 def _confidence(outcome: Outcome) -> Section:
     assert outcome.product.confidence is not None
     stages = {
-        "without correction": outcome.uncorrected,
+        "without the screen": outcome.uncorrected,
         "before smoothing": outcome.before,
         "after smoothing": outcome.after,
     }

@@ -2,19 +2,17 @@
 
 import shutil
 import subprocess
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from benchmarks.core.subjects import build
 from orbayes.flight import Capture, Model, measure, write_product
-from orbayes.ground.training.reference import fit_reference
-from orbayes.ground.training.stages.alignment import STRENGTHS
+from tests import skies
 from tests.captures import MAP_INFO, awkward, write_envi
 from tests.csrc.test_library import mission_sized
 from tests.needs import SAMPLES, need_compiler, need_program
-from tests.networks import packed, patchy_cube, random_model, random_network
+from tests.networks import patchy_cube, random_model
 
 
 def run_on_cortex_m7(folder):
@@ -42,11 +40,9 @@ def test_a_cortex_m7_makes_the_product_that_this_processor_does(tmp_path, case):
         model.write_bytes(random_model(temperature=1.7, nodata=0).image)
         write_envi(capture, awkward(patchy_cube(21, 131)), "bil", MAP_INFO)
     elif case == "a dim capture with a dead band":
-        reference = fit_reference(patchy_cube().reshape(-1, 21), np.ones(21, bool))
-        model.write_bytes(
-            packed(replace(random_network(), reference=reference.packed(STRENGTHS["firm"]))).image
-        )
-        write_envi(capture, (0.7 * patchy_cube(seed=1) * (np.arange(21) != 5)).astype("<u2"), "bil")
+        model.write_bytes(skies.correcting_model().image)
+        cube = skies.clouded(skies.rippled(skies.under_sky(skies.ground(1))), 9)
+        write_envi(capture, (cube * (np.arange(skies.BANDS) != 5)).astype("<u2"), "bil")
         assert measure(Model.load(model), Capture.open(capture)).findings.verdict == "corrected"
     else:
         mission_sized(model, 17)

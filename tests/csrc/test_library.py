@@ -183,13 +183,16 @@ def test_memory_is_small_and_does_not_grow_with_height(tmp_path, mission_model, 
 
 @pytest.mark.parametrize("target", [*TARGETS, "sanitised"])
 def test_every_processor_corrects_a_capture_to_the_same_bits(tmp_path, target):
-    model, cube = skies.correcting_model(), skies.clouded(skies.striped(skies.under_sky(skies.ground(1))), 12)
+    model, cube = (
+        skies.correcting_model(),
+        skies.clouded(skies.striped(skies.recoloured(skies.rippled(skies.ground(1)))), 12),
+    )
     cube[..., 5] = 0
     shifted = ", ".join(map(str, skies.WAVELENGTHS + 1))
     header = write_envi(tmp_path / "capture.raw", cube.astype("<u2"), extra=f"wavelength = {{{shifted}}}\n")
     (tmp_path / "model.orb").write_bytes(model.image)
     findings = write_product(model, Capture.open(header), tmp_path / "expected").findings
-    assert (findings.verdict, findings.resampled, findings.destriped) == ("corrected", True, True)
+    assert (findings.verdict, findings.resampled, findings.destriped) == ("ambiguous", True, True)
     command = [*launcher(target), build(target), "model.orb", "capture.raw", header, "found", "131072"]
     subprocess.run(command, cwd=tmp_path, check=True)
     assert (tmp_path / "found").read_bytes() == (tmp_path / "expected").read_bytes()

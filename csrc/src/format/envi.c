@@ -176,6 +176,12 @@ static float read_sun(orb_bytes header) {
     return angle > 0 && angle <= 90 ? (float)angle : 0;
 }
 
+static float read_exposure(orb_bytes header) {
+    double time;
+    bool is_given = parse_number(unwrapped(orb_envi_value(header, "exposure time")), &time);
+    return is_given && time > 1e-9 && time < 1e9 ? (float)time : 0;
+}
+
 orb_status orb_envi_parse(orb_capture *capture, orb_bytes header, const char **bad_key) {
     fields in = {header, NULL};
     *capture = (orb_capture){.storage = capture->storage};
@@ -192,6 +198,7 @@ orb_status orb_envi_parse(orb_capture *capture, orb_bytes header, const char **b
     read_nodata(&in, &capture->encoding);
     read_strides(&in, capture);
     capture->sun_elevation = read_sun(header);
+    capture->exposure_time = read_exposure(header);
     *bad_key = in.bad_key;
     return in.bad_key ? ORB_BAD_CAPTURE : ORB_OK;
 }

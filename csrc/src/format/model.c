@@ -89,6 +89,18 @@ static orb_status read_novelty(orb_model *model, orb_model_parts *parts, orb_rea
     return ORB_OK;
 }
 
+static orb_status read_screen(orb_model *model, orb_model_parts *parts, orb_reader *sections) {
+    orb_reader section = orb_read_section(sections, "SCRN");
+    orb_layer_input input = {parts->layers[0].outputs, INT16_MIN, INT16_MAX};
+    orb_status status = read_exactly(&section) && parts->novelty.centre_count ? ORB_OK : ORB_MALFORMED;
+    for (size_t i = 0; status == ORB_OK && i < 2; i++) {
+        status = orb_read_layer(parts->screen + i, orb_read_section(sections, "LAYR"), input,
+                                &model->weight_count);
+        input = (orb_layer_input){parts->screen[i].outputs, parts->screen[i].relu ? 0 : INT16_MIN, INT16_MAX};
+    }
+    return status == ORB_OK && input.count != 1 ? ORB_MALFORMED : status;
+}
+
 static orb_status read_sections(orb_model *model, orb_model_parts *parts, orb_reader *sections) {
     if (!read_shape(model, parts, orb_read_section(sections, "SHAP"))) return ORB_MALFORMED;
     if (!read_smoothing(&model->smoothing, orb_read_section(sections, "SMOO"))) return ORB_MALFORMED;
@@ -109,6 +121,14 @@ static orb_status read_sections(orb_model *model, orb_model_parts *parts, orb_re
     if (orb_next_section_is(sections, "NOVL")) {
         orb_status status = read_novelty(model, parts, sections);
         if (status != ORB_OK) return status;
+    }
+    if (orb_next_section_is(sections, "SCRN")) {
+        orb_status status = read_screen(model, parts, sections);
+        if (status != ORB_OK) return status;
+    }
+    if ((parts->takes_logarithms = orb_next_section_is(sections, "LOGS"))) {
+        orb_reader section = orb_read_section(sections, "LOGS");
+        if (!read_exactly(&section) || parts->input_limit != INT16_MAX) return ORB_MALFORMED;
     }
     orb_reader notes = orb_read_section(sections, "NOTE");
     orb_reader legend = orb_read_section(sections, "LGND");

@@ -4,6 +4,10 @@
 
 #include "layer.h"
 
+/* A model that takes logarithms has the input OCTAVE * log2(level) - DEEPEST_INPUT, for a level from 1 to
+ * 2^15. That leaves room for a stripe. */
+enum { OCTAVE = 4096, DEEPEST_INPUT = 15 * OCTAVE / 2 };
+
 typedef struct {
     orb_layer whitening; /* no outputs: the model scores no novelty */
     uint32_t centre_count;
@@ -13,10 +17,12 @@ typedef struct {
 
 typedef struct {
     float input_limit;
+    bool takes_logarithms;
     const float *band_centres, *band_scales, *feature_steps, *logit_scales;
     uint32_t layer_count;
     orb_layer layers[ORB_MAX_LAYERS];
     orb_novelty_head novelty;
+    orb_layer screen[2]; /* no outputs: the model has none */
     uint32_t test_seed, test_hash;
 } orb_model_parts;
 

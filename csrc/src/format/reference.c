@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { MOST_POWER = 12, SETTINGS = sizeof(orb_reference_settings) / sizeof(float) };
-
 /* Bounded, so that no product of a few of them overflows. */
 static const float *read_bounded(orb_reader *reader, uint32_t count, float low, float high) {
     const float *values = orb_read_array(reader, count, 4);
@@ -11,38 +9,31 @@ static const float *read_bounded(orb_reader *reader, uint32_t count, float low, 
     return values;
 }
 
-static bool is_sound(const orb_reference_band *band) {
-    return band->deviation == 0 ||
-           (within(band->deviation, 1e-20f, 1e20f) && within(band->mean, -1e5f, 1e5f) &&
-            within(band->weight, 0, 10) && within(band->noise, 1e-8f, 10));
+static bool is_sound(const orb_reference_band *band, uint32_t bins) {
+    return band->scale == 0 || (within(band->zero, -1e20f, 1e20f) && within(band->floor, 1e-20f, 1e20f) &&
+                                within(band->mean, -50, 50) && within(band->scale, 1e-3f, 1e3f) &&
+                                within(band->weight, 0, 1e3f) && band->bin < bins);
 }
 
 bool orb_read_reference(orb_reference *reference, orb_bytes bytes, uint32_t bands) {
     orb_reader in = {bytes.data, bytes.size, false};
-    uint32_t bins = orb_read_unsigned(&in, 1), components = orb_read_unsigned(&in, 1);
-    *reference = (orb_reference){.bands = bands, .bins = bins, .components = components};
-    reference->power = orb_read_unsigned(&in, 2);
-    if (bins < 1 || bins > MOST_BINS || components < 1 || components > MOST_COMPONENTS ||
-        reference->power < 1 || reference->power > MOST_POWER)
+    *reference = (orb_reference){.bands = bands};
+    if (orb_read_unsigned(&in, 1) != 0) return true;
+    uint32_t factors = reference->factors = orb_read_unsigned(&in, 1);
+    uint32_t bins = reference->bins = orb_read_unsigned(&in, 1);
+    uint32_t units = reference->gate_units = orb_read_unsigned(&in, 1);
+    if (factors < 1 || factors > MOST_FACTORS || bins < 1 || bins > MOST_BINS || units > MOST_GATE_UNITS)
         return false;
-    const float *settings = read_bounded(&in, SETTINGS, -1e20f, 1e20f);
+    const float *settings = read_bounded(&in, sizeof reference->settings / sizeof(float), 0, 1e9f);
     reference->band = orb_read_array(&in, bands, sizeof *reference->band);
-    reference->bin_ends = orb_read_array(&in, bins, 2);
-    reference->loadings = orb_read_array(&in, bands * bins, 2);
-    reference->means = read_bounded(&in, bins, -10, 10);
-    reference->volumes = read_bounded(&in, bins, 0, 10);
-    reference->to_factors = read_bounded(&in, bins * bins, -1e8f, 1e8f);
-    reference->whitening = read_bounded(&in, bins * bins, -1e8f, 1e8f);
-    reference->gain_precision = read_bounded(&in, bins * bins, -1e8f, 1e8f);
-    reference->offset_precision = read_bounded(&in, bins * bins, -1e8f, 1e8f);
-    reference->centres = read_bounded(&in, components * bins, -1e8f, 1e8f);
-    reference->heights = read_bounded(&in, components, 1e-6f, 1e20f);
-    reference->sharpnesses = read_bounded(&in, components, 1e-6f, 1e3f);
+    reference->loadings = orb_read_array(&in, bands * factors, 2);
+    reference->variances = read_bounded(&in, factors, 0, 1e12f);
+    reference->ground = read_bounded(&in, pair(factors, 0), -1e12f, 1e12f);
+    reference->unforeseen = read_bounded(&in, pair(factors, 0), -1e12f, 1e12f);
+    reference->gate = read_bounded(&in, units * (bins + 2) + 1, -1e9f, 1e9f);
     if (!read_exactly(&in)) return false;
     memcpy(&reference->settings, settings, sizeof reference->settings);
-    bool sound = reference->bin_ends[bins - 1] == bands && reference->settings.most_cost > 0;
-    for (uint32_t i = 0; i < bins; i++)
-        sound &= reference->bin_ends[i] > (i ? reference->bin_ends[i - 1] : 0);
-    for (uint32_t i = 0; i < bands; i++) sound &= is_sound(reference->band + i);
+    bool sound = reference->settings.same_mix < 1;
+    for (uint32_t i = 0; i < bands; i++) sound &= is_sound(reference->band + i, bins);
     return sound;
 }

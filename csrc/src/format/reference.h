@@ -1,48 +1,47 @@
-/* The distribution of a model's training spectra, to which captures are corrected.
+/* What a model expects of a capture, by which the first pass tells the camera's faults from ground and sky.
  *
- * A band's signal is (value - zero) / deviation, and a bin is a weighted sum of neighbouring signals. The
- * bins follow a mixture of t distributions, and each band is a linear function of the bins, plus noise.
+ * A band's signal is (ln(value - zero + floor) - mean) / scale. All that ground and sky can do to the
+ * signals lies along a few orthonormal factors. What lies across them is the camera's doing.
  */
 #ifndef ORB_REFERENCE_H
 #define ORB_REFERENCE_H
 
 #include "container.h"
 
-enum { MOST_BINS = 16, MOST_COMPONENTS = 32 };
+enum { MOST_FACTORS = 24, MOST_BINS = 16, MOST_GATE_UNITS = 64 };
 
 #define LOADING_STEP (1.0f / 16384)
 
 typedef struct {
-    float mean;      /* of the signal */
-    float deviation; /* of the stored values; 0: the band is neither measured nor corrected */
-    float weight;    /* in its bin */
-    float noise;     /* the variance of the signal that the bins leave unexplained */
+    float zero, floor; /* stored values: of no light, and what keeps the logarithm of dark ground quiet */
+    float mean;
+    float scale;  /* about 2% of light; 0: the band is neither measured nor corrected */
+    float weight; /* of its signal in its bin */
+    uint32_t bin;
 } orb_reference_band;
 
 typedef struct {
-    float zero;
-    float sun;          /* the sine of its elevation in training, or 0 */
-    float misfit;       /* of the training pixels, on average */
-    float least_gain;   /* in log-likelihood a pixel, for a correction to be applied */
-    float mix_weight;   /* how firmly a capture's mean spectrum is drawn to training's */
-    float prior_weight; /* the prior's, against the mean log-likelihood of a pixel */
-    float most_cost;    /* under the prior, of a correction that a sky can cause */
+    float sun;      /* the sine of its elevation in training; 0: the values do not depend on it */
+    float exposure; /* in milliseconds; 0: likewise, or not known */
+    float same_mix; /* how likely it is that a varied capture shows the mix of ground that training did */
 } orb_reference_settings;
 
+/* That of a model image of version 2 has no factors, and nothing else of it is read. */
 typedef struct {
-    uint32_t bands, bins, components;
-    uint32_t power; /* a component's density is (height / (1 + sharpness * squared distance))^power */
+    uint32_t bands, factors, bins, gate_units;
     orb_reference_settings settings;
     const orb_reference_band *band;
-    const uint16_t *bin_ends;
-    const int16_t *loadings;      /* [band][bin]: from factors to signals */
-    const float *means, *volumes; /* [bin]; a volume is what a log gain adds to the log-likelihood */
-    const float *to_factors;      /* [bin][bin]: whitens the covariance of all pixels */
-    const float *whitening;       /* [bin][bin]: whitens the covariance that the components share */
-    const float *gain_precision, *offset_precision; /* [bin][bin] */
-    const float *centres;                           /* [component][bin], whitened */
-    const float *heights, *sharpnesses;             /* [component] */
+    const int16_t *loadings; /* [band][factor] */
+    const float *variances;  /* [factor]: of ground and sky together, which are uncorrelated */
+    const float *ground;     /* [pair]: the covariance of ground alone */
+    const float *unforeseen; /* [pair]: that of smooth changes of light which no sky causes */
+    const float *gate;       /* the screen: [unit][a weight for each bin, bias, output weight], then a bias */
 } orb_reference;
+
+/* Where two factors meet in a lower triangle. */
+static inline uint32_t pair(size_t one, size_t other) {
+    return (uint32_t)(one > other ? one * (one + 1) / 2 + other : other * (other + 1) / 2 + one);
+}
 
 bool orb_read_reference(orb_reference *reference, orb_bytes bytes, uint32_t bands);
 

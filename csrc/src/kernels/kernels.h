@@ -33,7 +33,8 @@ typedef struct {
     uint32_t bands;
     const float *centres, *scales;
     float limit;
-    int32_t nodata_bits; /* of a float, or NO_SUCH_VALUE */
+    bool takes_logarithms; /* in place of the limit */
+    int32_t nodata_bits;   /* of a float, or NO_SUCH_VALUE */
 } orb_band_block;
 
 /* The edges on one side of a run of pixels. `messages` is [class][disagree, agree][pitch]; it holds what

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-#include "../numbers.h"
+#include "../sensor/arithmetic.h"
+
+enum { FEWEST_FILL_BANDS = 3 }; /* in fewer, equal values are common */
 
 /* Samples of a constant `size`, copied as they are. */
 static inline void copy_band(size_t size, const uint8_t *from, size_t stride, size_t first, size_t end,
@@ -86,7 +88,7 @@ static bool is_tame(float value) { return within(value, 1e-30f, 1e30f) || within
 /* Folds a straight band's correction into its centre and scale. False if it must be mixed. */
 static bool fold(const orb_correction *correction, size_t band, float *centre, float *scale) {
     const orb_band_correction *mix = correction->bands + band;
-    bool is_straight = !correction->findings.destriped && mix->sources[0] == band;
+    bool is_straight = mix->sources[0] == band;
     for (size_t tap = 1; tap < ORB_TAPS; tap++) is_straight &= mix->weights[tap] == 0;
     float gain = mix->weights[0] * mix->gain;
     if (!is_straight || !is_tame(gain)) return false;
@@ -122,6 +124,7 @@ static void load_straight(const orb_band_loader *loader, orb_pixels pixels, uint
                             .pitch = in_place ? pixels.band_stride / pixels.pixel_stride : TILE,
                             .bands = in_place ? bands : smaller(bands, BAND_BLOCK),
                             .limit = parts_of(loader->model)->input_limit,
+                            .takes_logarithms = parts_of(loader->model)->takes_logarithms,
                             .nodata_bits = nodata_bits(encoding)};
     for (uint32_t next = 0; next < bands; next += block.bands) {
         /* The last block overlaps the one before it, so that it is whole too. */
@@ -138,20 +141,55 @@ static void load_straight(const orb_band_loader *loader, orb_pixels pixels, uint
     memset(out + bands * TILE, 0, (loader->model->bands - bands) * TILE * sizeof *out);
 }
 
+/* To a logarithm, a gain is a sum. */
+static void destripe(const orb_band_loader *loader, uint32_t column, uint32_t count, int16_t *restrict out) {
+    int8_t stripes[TILE] = {0};
+    for (size_t band = 0; band < loader->model->bands; band++, out += TILE) {
+        const int8_t *own = stripes_at(loader->correction, band, column);
+        if (count == TILE) memcpy(stripes, own, TILE); /* a few loads, where the next is a call */
+        else memcpy(stripes, own, count);
+        for (size_t x = 0; x < TILE; x++)
+            out[x] = (int16_t)(out[x] + stripes[x] * (OCTAVE / STRIPES_AN_OCTAVE));
+    }
+}
+
+/* Fill that nobody declared has one value, such as 0, -9999 or 65535, in every band. */
+static void clear_fill(const orb_band_loader *loader, orb_pixels pixels, uint32_t count, int32_t *valid) {
+    uint32_t bands = loader->correction ? loader->correction->capture_bands : loader->model->bands;
+    for (uint32_t first = 0; bands >= FEWEST_FILL_BANDS && first < count; first += RUN) {
+        const uint8_t *samples = pixels.first + first * pixels.pixel_stride;
+        orb_run values, others;
+        int32_t is_fill[RUN], any = 0;
+        orb_data_run(&loader->encoding, samples, pixels.pixel_stride, smaller(count - first, RUN), values);
+        EACH_PIXEL(x) any |= is_fill[x] = (values[x] <= 0) | (values[x] >= 65535);
+        for (uint32_t band = 1; any && band < bands; band++) {
+            orb_data_run(&loader->encoding, samples + band * pixels.band_stride, pixels.pixel_stride,
+                         smaller(count - first, RUN), others);
+            any = 0;
+            EACH_PIXEL(x) any |= is_fill[x] &= others[x] == values[x];
+        }
+        if (any) EACH_PIXEL(x) valid[first + x] &= is_fill[x] - 1;
+    }
+}
+
 void orb_load_tile(const orb_band_loader *loader, orb_pixels pixels, uint32_t column, uint32_t count,
                    int16_t *out, int32_t *valid) {
     const orb_model_parts *parts = parts_of(loader->model);
     uint32_t lanes = round_up(count, WIDEST_LANES);
     for (uint32_t x = 0; x < lanes; x++) valid[x] = -(int32_t)(x < count);
+    if (loader->model->sensor.reference.size) clear_fill(loader, pixels, count, valid);
     load_straight(loader, pixels, count, out, valid);
     for (uint32_t band = 0; loader->mixes && band < loader->model->bands; band++) {
         if (loader->scales[band] != 0 || parts->band_scales[band] == 0) continue;
         const orb_band_correction *mix = loader->correction->bands + band;
         float centre = (parts->band_centres[band] - mix->offset) / mix->gain;
         float scale = parts->band_scales[band] * mix->gain;
-        orb_mix_band(loader->correction, band, &loader->encoding, pixels, column, count, loader->staging);
-        orb_band_block block = {loader->staging,    TILE,         ORB_F32, 1, &centre, &scale,
-                                parts->input_limit, NO_SUCH_VALUE};
+        orb_mix_band(mix, &loader->encoding, pixels, count, loader->staging);
+        orb_band_block block = {
+            loader->staging,         TILE,         ORB_F32, 1, &centre, &scale, parts->input_limit,
+            parts->takes_logarithms, NO_SUCH_VALUE};
         loader->kernels->quantise(&block, lanes, out + band * TILE, valid);
     }
+    if (parts->takes_logarithms && loader->correction && loader->correction->findings.destriped)
+        destripe(loader, column, count, out);
 }

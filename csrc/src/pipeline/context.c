@@ -12,7 +12,7 @@ uint32_t orb_context_reach(const orb_model *model) {
 static uint32_t ring_rows(const orb_context *context) { return 2 * context->reach + 2; }
 
 static int16_t *ring_row(const orb_context *context, uint32_t row) {
-    return context->ring + row % ring_rows(context) * (context->features + 1) * context->pitch;
+    return context->ring + row % ring_rows(context) * (context->features + 2) * context->pitch;
 }
 
 void orb_context_lay_out(orb_context *context, const orb_kernels *kernels, const orb_model *model,
@@ -27,7 +27,7 @@ void orb_context_lay_out(orb_context *context, const orb_kernels *kernels, const
     };
     context->sums_pitch = context->pitch + margin(context);
     uint64_t channels = context->features + 1;
-    context->ring = arena_take(arena, ring_rows(context) * channels * context->pitch, sizeof(int16_t));
+    context->ring = arena_take(arena, ring_rows(context) * (channels + 1) * context->pitch, sizeof(int16_t));
     context->nothing = arena_take(arena, context->pitch, sizeof(int16_t));
     /* A tile may start at any column, so its spare lanes can lie past the last row's end. */
     for (uint32_t i = 0; i < model->radius_count; i++)
@@ -36,9 +36,10 @@ void orb_context_lay_out(orb_context *context, const orb_kernels *kernels, const
 }
 
 void orb_context_store(const orb_context *context, uint32_t column, uint32_t lanes, const int16_t *features,
-                       const int32_t *valid) {
-    context->kernels->keep(features, valid, context->features, lanes,
-                           ring_row(context, context->stored) + column, context->pitch);
+                       const int32_t *valid, const int32_t *known) {
+    int16_t *row = ring_row(context, context->stored) + column;
+    context->kernels->keep(features, known, context->features, lanes, row, context->pitch);
+    context->kernels->keep(features, valid, 0, lanes, row + (context->features + 1) * context->pitch, 0);
 }
 
 /* A row outside the scene has one channel of zeros, which stands for all. */
@@ -64,11 +65,11 @@ void orb_context_advance(orb_context *context, bool row_was_stored) {
 }
 
 void orb_context_load(const orb_context *context, uint32_t column, uint32_t lanes, int16_t *out,
-                      int32_t *valid) {
+                      int32_t *valid, int32_t *known) {
     const int16_t *own = ring_row(context, context->advanced - 1 - context->reach) + column;
     for (size_t feature = 0; feature < context->features; feature++, own += context->pitch, out += TILE)
         memcpy(out, own, lanes * sizeof *out);
-    for (size_t x = 0; x < lanes; x++) valid[x] = -own[x];
+    for (size_t x = 0; x < lanes; x++) known[x] = -own[x], valid[x] = -own[context->pitch + x];
     for (uint32_t i = 0; i < context->model->radius_count; i++, out += context->features * TILE)
         context->kernels->means(context->sums[i] + margin(context) + column, context->sums_pitch,
                                 context->features, context->model->radii[i], lanes, out);

@@ -13,6 +13,18 @@ float orb_model_unknown_above(const orb_model *model) {
     return head->threshold + (head->distance_weight > 0 ? margin * head->distance_weight : 0);
 }
 
+float orb_screened_novelty(const orb_model *model) {
+    return 2 * orb_model_unknown_above(model) - parts_of(model)->novelty.threshold + 1;
+}
+
+static void mark_screened(const orb_smoother *smoother, size_t x) {
+    size_t classes = smoother->classes;
+    smoother->labels[x] = ORB_UNKNOWN;
+    smoother->confidence[x] = 1 / (float)classes;
+    for (size_t k = x * classes; smoother->probabilities && k < (x + 1) * classes; k++)
+        smoother->probabilities[k] = smoother->confidence[x];
+}
+
 static void doubt_pixel(const orb_smoother *smoother, size_t x, float trust) {
     size_t classes = smoother->classes;
     float even = 1 / (float)classes, kept = trust > LEAST_TRUST ? trust : LEAST_TRUST;
@@ -30,7 +42,9 @@ void orb_doubt_row(const orb_model *model, const orb_smoother *smoother) {
     float unknown = options->mark_unknown ? options->novel_above : orb_model_unknown_above(model);
     float known = parts_of(model)->novelty.threshold < unknown ? parts_of(model)->novelty.threshold : unknown;
     for (size_t x = 0; x < smoother->window.width; x++) {
-        if (trust == 0 || (novelty && novelty[x] > unknown)) doubt_pixel(smoother, x, -1);
+        if (novelty && novelty[x] == novelty[x] && smoother->confidence[x] != smoother->confidence[x])
+            mark_screened(smoother, x);
+        else if (trust == 0 || (novelty && novelty[x] > unknown)) doubt_pixel(smoother, x, -1);
         else if (novelty && novelty[x] > known)
             doubt_pixel(smoother, x, trust * (1 - (novelty[x] - known) / (unknown - known)));
         else if (trust < 1) doubt_pixel(smoother, x, trust);

@@ -2,12 +2,12 @@
 #include "../arena.h"
 #include "../format/model.h"
 
-enum { TEST_WIDTH = 19, TEST_HEIGHT = 6 };
+enum { TEST_WIDTH = 19, TEST_HEIGHT = 6, TYPICAL_LEVEL = 181 };
 
 static orb_options test_options(const orb_model *model, orb_isa isa) {
     orb_options options = orb_default_options(model);
     options.isa = isa;
-    options.doubt = false;
+    options.doubt = parts_of(model)->screen[0].outputs != 0;
     options.probabilities = true;
     options.novelty = orb_model_has_novelty(model);
     return options;
@@ -35,6 +35,7 @@ static void generate_row(const orb_model *model, uint32_t *state, float *samples
         for (size_t band = 0; band < model->bands; band++) {
             float scale = parts_of(model)->band_scales[band],
                   level = ((float)next_random(state) - 32768) * loudness;
+            if (parts_of(model)->takes_logarithms) level = TYPICAL_LEVEL * (1 + level / 32768);
             *samples++ = scale == 0 ? 0 : parts_of(model)->band_centres[band] + level / scale;
         }
     }

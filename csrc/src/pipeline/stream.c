@@ -1,23 +1,25 @@
-/* The row pipeline: bands, projection, context, network, smoother. */
+/* The row pipeline: bands, projection, screen, context, network, smoother. */
 #include "stream.h"
 
 #include "../spatial/smoother.h"
 #include "../storage.h"
 #include "context.h"
 #include "doubt.h"
+#include "second.h"
 
 struct orb_stream {
     const orb_model *model;
     const orb_kernels *kernels;
     orb_band_loader loader;
-    bool gives_novelty;
+    bool gives_novelty, screens;
     orb_window window; /* the pixels that come in; the smoother has those that are classified */
     orb_context context;
     orb_smoother smoother;
 
     /* One tile on its way through. Layers take turns to write to the two `units`; bands go in the first. */
     int16_t *features, *units[2];
-    int32_t *logits, *valid;
+    int32_t *logits, *valid, *known; /* `known` pixels have data and pass the screen */
+    orb_second_explanation second;
 };
 
 /* Fixed, so that a budget that fits on the ground fits on a 32-bit board, and the reverse. */
@@ -34,7 +36,7 @@ static void lay_out(orb_stream *stream, const orb_model *model, const orb_option
                     const orb_window *window, const orb_window *inner, orb_arena *arena) {
     const orb_model_parts *parts = parts_of(model);
     *stream = (orb_stream){.model = model, .kernels = orb_select_kernels(options->isa), .window = *window};
-    uint32_t units[2] = {larger(model->bands, parts->novelty.whitening.outputs), 0};
+    uint32_t units[2] = {larger(model->bands, parts->novelty.whitening.outputs), parts->screen[0].outputs};
     for (uint32_t i = 1; i + 1 < parts->layer_count; i++)
         units[1 - i % 2] = larger(units[1 - i % 2], parts->layers[i].outputs);
     orb_loader_lay_out(&stream->loader, stream->kernels, model, arena);
@@ -44,6 +46,9 @@ static void lay_out(orb_stream *stream, const orb_model *model, const orb_option
     stream->logits = arena_take(arena, round_up(model->classes, GROUP) * TILE, sizeof(int32_t));
     stream->valid = arena_take(arena, TILE, sizeof(int32_t));
     if (!inner) return;
+    stream->known = arena_take(arena, TILE, sizeof(int32_t));
+    stream->screens = options->doubt && parts->screen[0].outputs;
+    orb_second_lay_out(&stream->second, model, arena);
     if (model->radius_count)
         orb_context_lay_out(&stream->context, stream->kernels, model, window->width, arena);
     orb_options scoring = *options;
@@ -90,6 +95,9 @@ orb_status orb_stream_open_within(orb_stream **stream, const orb_model *model, c
     *stream = arena_take(&arena, 1, STREAM_BYTES);
     lay_out(*stream, model, options, window, inner, &arena);
     orb_loader_start(&(*stream)->loader, encoding, options->correction);
+    if (inner && (*stream)->smoother.options.novelty && options->doubt && options->correction)
+        orb_second_start(&(*stream)->second, (*stream)->kernels, model, options->correction,
+                         (*stream)->units[0], (*stream)->features);
     return ORB_OK;
 }
 
@@ -107,29 +115,44 @@ static void run(const orb_stream *stream, const orb_layer *layer, const int16_t 
     stream->kernels->layer[layer->kind](layer, in, out, lanes);
 }
 
-/* Takes a tile from its features, or from its bands if the model has one layer, to the smoother's input. */
-static void score_tile(const orb_stream *stream, uint32_t column, uint32_t lanes) {
-    const orb_model *model = stream->model;
-    const orb_smoother *smoother = &stream->smoother;
-    uint32_t last = parts_of(model)->layer_count - 1;
+/* Takes a tile from its features, or from its bands if the model has one layer, to [class][pitch]
+ * probabilities and, if the smoother carries it, to novelty. */
+static void ask_network(const orb_stream *stream, uint32_t lanes, float *probabilities, size_t pitch,
+                        float *novelty) {
+    const orb_model_parts *parts = parts_of(stream->model);
+    uint32_t last = parts->layer_count - 1, classes = stream->model->classes;
     const int16_t *in = last > 0 ? stream->features : stream->units[0];
     for (uint32_t i = 1; i < last; i++) {
         int16_t *out = stream->units[1 - i % 2];
-        run(stream, &parts_of(model)->layers[i], in, (orb_layer_output){.narrow = out}, lanes);
+        run(stream, &parts->layers[i], in, (orb_layer_output){.narrow = out}, lanes);
         in = out;
     }
-    run(stream, &parts_of(model)->layers[last], in, (orb_layer_output){.wide = stream->logits}, lanes);
+    run(stream, &parts->layers[last], in, (orb_layer_output){.wide = stream->logits}, lanes);
+    stream->kernels->softmax(stream->logits, parts->logit_scales, classes, lanes, probabilities, pitch);
+    if (!stream->smoother.options.novelty) return;
+    run(stream, &parts->novelty.whitening, stream->features, (orb_layer_output){.narrow = stream->units[0]},
+        lanes);
+    stream->kernels->novelty(&parts->novelty, stream->units[0], probabilities, pitch, classes, lanes,
+                             novelty);
+}
 
-    float *probabilities = smoother->input.unary + column;
-    stream->kernels->softmax(stream->logits, parts_of(model)->logit_scales, model->classes, lanes,
-                             probabilities, smoother->input_pitch);
-    memcpy(smoother->input.valid + column, stream->valid,
+/* Fills a tile of the smoother's input. To that a screened pixel has no data, and its novelty tells it apart.
+ */
+static void score_tile(const orb_stream *stream, uint32_t column, uint32_t lanes) {
+    const orb_smoother *smoother = &stream->smoother;
+    const orb_second_explanation *second = &stream->second;
+    float *probabilities = smoother->input.unary + column, *novelty = smoother->input.novelty + column;
+    ask_network(stream, lanes, probabilities, smoother->input_pitch, novelty);
+    if (second->odds > 0) {
+        orb_second_shift(second, lanes, stream->features);
+        ask_network(stream, lanes, second->probabilities, TILE, second->novelty);
+        orb_second_blend(second, lanes, probabilities, smoother->input_pitch, novelty);
+    }
+    memcpy(smoother->input.valid + column, stream->known,
            smaller(lanes, smoother->window.width - column) * sizeof(int32_t));
-    if (!smoother->options.novelty) return;
-    run(stream, &parts_of(model)->novelty.whitening, stream->features,
-        (orb_layer_output){.narrow = stream->units[0]}, lanes);
-    stream->kernels->novelty(&parts_of(model)->novelty, stream->units[0], probabilities,
-                             smoother->input_pitch, model->classes, lanes, smoother->input.novelty + column);
+    float screened = orb_screened_novelty(stream->model), none = not_a_number();
+    for (size_t x = 0; x < lanes; x++)
+        novelty[x] = stream->known[x] ? novelty[x] : stream->valid[x] ? screened : none;
 }
 
 static uint32_t count_at(const orb_window *window, uint32_t column) {
@@ -153,16 +176,27 @@ static const orb_row *advance_context(orb_stream *stream, bool row_was_stored) {
     if (context->advanced <= context->reach + (inner->first_row - stream->window.first_row)) return NULL;
     uint32_t left = inner->first_column - stream->window.first_column;
     for (uint32_t column = 0; column < inner->width; column += TILE) {
-        orb_context_load(context, left + column, lanes_at(inner, column), stream->features, stream->valid);
+        orb_context_load(context, left + column, lanes_at(inner, column), stream->features, stream->valid,
+                         stream->known);
         score_tile(stream, column, lanes_at(inner, column));
     }
     return orb_smoother_push(&stream->smoother);
 }
 
+static void screen_tile(const orb_stream *stream, uint32_t lanes) {
+    const orb_layer *screen = parts_of(stream->model)->screen;
+    memcpy(stream->known, stream->valid, lanes * sizeof *stream->known);
+    if (!stream->screens) return;
+    run(stream, screen, stream->features, (orb_layer_output){.narrow = stream->units[1]}, lanes);
+    run(stream, screen + 1, stream->units[1], (orb_layer_output){.wide = stream->logits}, lanes);
+    for (size_t x = 0; x < lanes; x++) stream->known[x] &= -(int32_t)(stream->logits[x] <= 0);
+}
+
 static void admit_tile(const orb_stream *stream, uint32_t column) {
     uint32_t lanes = lanes_at(&stream->window, column);
+    screen_tile(stream, lanes);
     if (stream->model->radius_count)
-        orb_context_store(&stream->context, column, lanes, stream->features, stream->valid);
+        orb_context_store(&stream->context, column, lanes, stream->features, stream->valid, stream->known);
     else score_tile(stream, column, lanes);
 }
 

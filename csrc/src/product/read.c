@@ -80,7 +80,7 @@ static bool read_findings(orb_findings *findings, orb_reader section) {
     *findings = (orb_findings){.brightness = 1, .trust = 1};
     if (section.failed) return true;
     uint32_t verdict = orb_read_unsigned(&section, 1), steps = orb_read_unsigned(&section, 1);
-    if (verdict > ORB_OTHER_UNITS) return false;
+    if (verdict > ORB_AMBIGUOUS) return false;
     *findings = (orb_findings){.verdict = (orb_verdict)verdict,
                                .reordered = steps & 1,
                                .resampled = steps & 2,

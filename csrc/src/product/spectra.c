@@ -12,7 +12,9 @@ static uint32_t projected_count(const orb_model *model) {
 }
 static uint32_t patch_width(const orb_model *model) { return 2 * orb_context_reach(model) + 1; }
 static orb_options unsmoothed(const orb_product_source *source) {
-    return (orb_options){.isa = source->options->isa, .correction = source->options->correction};
+    return (orb_options){.isa = source->options->isa,
+                         .doubt = source->options->doubt,
+                         .correction = source->options->correction};
 }
 
 /* Integers of up to 16 bits go as they are; everything else as the float that the network saw. */
@@ -37,19 +39,19 @@ static void put_samples(orb_writer *writer, const orb_capture *capture, orb_pixe
     }
 }
 
-/* Streams the patch around a pixel until the pixel comes out. */
-static bool put_features(orb_writer *writer, const orb_product_source *source, uint32_t row, uint32_t column,
-                         uint8_t *buffer, void *memory) {
+/* Streams the patch around a pixel until the pixel comes out. Null if that fails. */
+static const orb_row *stream_to(orb_stream **opened, const orb_product_source *source,
+                                const orb_options *options, uint32_t row, uint32_t column, uint8_t *buffer,
+                                void *memory) {
     const orb_capture *capture = source->capture;
     uint32_t reach = orb_context_reach(source->model);
     uint32_t top = row - smaller(row, reach), left = column - smaller(column, reach);
     orb_window window = {top, capture->first_column + left,
                          smaller(column + reach + 1, capture->width) - left};
-    orb_options options = unsmoothed(source);
-    orb_stream *stream;
-    if (orb_stream_open_within(&stream, source->model, &options, &capture->encoding, &window,
+    if (orb_stream_open_within(opened, source->model, options, &capture->encoding, &window,
                                &(orb_window){row, capture->first_column + column, 1}, memory) != ORB_OK)
-        return false;
+        return NULL;
+    orb_stream *stream = *opened;
     const orb_row *finished = NULL;
     for (uint32_t next = top; !finished; next++) {
         if (next >= capture->height) {
@@ -57,9 +59,26 @@ static bool put_features(orb_writer *writer, const orb_product_source *source, u
             continue;
         }
         orb_pixels pixels = orb_fetch_pixels(capture, next, left, window.width, buffer);
-        if (!pixels.first) return false;
+        if (!pixels.first) return NULL;
         finished = orb_stream_push(stream, pixels.first, pixels.pixel_stride, pixels.band_stride);
     }
+    return finished;
+}
+
+/* Those of the first explanation. An unknown pixel's context has all of its neighbours, as it will once a
+ * label has made them known. */
+static bool put_features(orb_writer *writer, const orb_product_source *source, uint32_t row, uint32_t column,
+                         uint8_t *buffer, void *memory) {
+    orb_options options = unsmoothed(source);
+    orb_correction first = options.correction ? *options.correction : (orb_correction){0};
+    first.other_odds = 0;
+    if (options.correction) options.correction = &first;
+    orb_stream *stream;
+    const orb_row *finished = stream_to(&stream, source, &options, row, column, buffer, memory);
+    options.doubt = false;
+    if (finished && finished->labels[0] == ORB_UNKNOWN)
+        finished = stream_to(&stream, source, &options, row, column, buffer, memory);
+    if (!finished) return false;
     for (size_t i = 0; i < feature_count(source->model); i++)
         orb_put_bytes(writer, orb_stream_features(stream) + i * TILE, sizeof(int16_t));
     return true;

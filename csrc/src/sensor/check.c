@@ -190,7 +190,7 @@ orb_status orb_match_bands(const orb_sensor *sensor, const orb_band *declared, u
                                    .findings = {.brightness = 1, .trust = 1}};
     for (uint32_t i = 0; i < sensor->count; i++) {
         orb_band_correction *mix = correction->bands + i;
-        *mix = (orb_band_correction){{(uint16_t)smaller(i, count - 1)}, {1}, .gain = 1};
+        *mix = (orb_band_correction){{(uint16_t)smaller(i, count - 1)}, {1}, .gain = 1, .other_gain = 1};
         if (!by_wavelength || !is_used(sensor, i)) continue;
         if (!resample(want, i, have, mix)) {
             *missing = i;

@@ -5,17 +5,14 @@
 #define LEAST_CLIPPED 0.25f /* of the pixels, that a saturated band has at its greatest value */
 #define MOST_FAULTY 0.25f   /* of the bands; the rest cannot stand in for more */
 #define CLOUD_CLIPS 0.125f  /* of the bands; a pixel at the greatest value of more is cloud or glint */
-/* A dead band still has its read noise. Its range is less than these shares of its deviation in training, and
- * of most other bands' ranges in theirs. */
-#define QUIET_RANGE 0.5f
-#define QUIETER_THAN_OTHERS 0.1f
-/* Cloud in training gives a band a mean of few deviations. Over clear ground such a band lies a little
- * below that mean, and is quiet by right. */
-#define LEAST_CLEARING 0.15f
-#define CLOUDY_MEAN 2.5f
+/* A dead band still has its read noise, whose range is less than this share of that of a band on each side.
+ */
+#define QUIET_RANGE 0.1f
 
 static bool is_measured(const orb_survey *survey, size_t band) {
-    return survey->reference.band[band].deviation != 0;
+    const orb_band *trained = survey->sensor->bands + band;
+    return !trained->unused && within(trained->deviation, 1e-20f, 1e20f) &&
+           (!survey->reference.factors || survey->reference.band[band].scale != 0);
 }
 
 /* Leaves each band's values in the grid's signals, and returns how many bands have data at each pixel. */
@@ -25,7 +22,7 @@ static void read_values(orb_survey *survey, uint32_t run, orb_run bands_present)
     for (uint32_t band = 0; band < survey->reference.bands; band++) {
         if (!is_measured(survey, band)) continue;
         float *values = survey->grid.signals[band];
-        orb_grid_mix(&survey->grid, survey->correction, band, values);
+        orb_grid_mix(&survey->grid, survey->correction->bands + band, values);
         EACH_PIXEL(x) bands_present[x] += values[x] == values[x];
     }
 }
@@ -53,21 +50,40 @@ static float find_extremes(orb_survey *survey, float measured) {
     return pixels;
 }
 
-static float range_of(const orb_survey *survey, size_t band) {
-    const orb_band_extremes *found = survey->extremes + band;
-    return (found->most - found->least) / magnitude(survey->reference.band[band].deviation);
+/* A band's usual stored value, and what a signal of 1 adds to that. */
+typedef struct {
+    float level, scale;
+} usual_values;
+
+static usual_values usual(const orb_survey *survey, size_t band) {
+    if (!survey->reference.factors)
+        return (usual_values){clamped(survey->sensor->bands[band].mean, -1e20f, 1e20f),
+                              survey->sensor->bands[band].deviation};
+    const orb_reference_band *own = survey->reference.band + band;
+    return (usual_values){own->zero - own->floor + exponential(own->mean),
+                          exponential(own->mean) * own->scale};
 }
 
-static bool is_dead(const orb_survey *survey, size_t band, float pixels, float measured) {
-    float range = range_of(survey, band), louder = 0;
-    if (survey->extremes[band].present <= LEAST_PRESENT * pixels || range == 0) return true;
-    const orb_reference_band *trained = survey->reference.band + band;
-    float level = (survey->extremes[band].least - survey->reference.settings.zero) / trained->deviation;
-    bool may_be_clear = trained->mean < CLOUDY_MEAN && within(trained->mean - level, LEAST_CLEARING, 1);
-    if (range > QUIET_RANGE || may_be_clear) return false;
-    for (size_t other = 0; other < survey->reference.bands; other++)
-        louder += is_measured(survey, other) && QUIETER_THAN_OTHERS * range_of(survey, other) > range;
-    return 2 * louder > measured;
+static float range_of(const orb_survey *survey, size_t band) {
+    return (survey->extremes[band].most - survey->extremes[band].least) /
+           survey->sensor->bands[band].deviation;
+}
+
+/* Whether one of the nearest bands in this direction varies far more, or none lies there. */
+static bool is_quieter_than(const orb_survey *survey, size_t band, size_t direction) {
+    for (size_t step = 1, other = band + direction; step <= ORB_TAPS; step++, other += direction) {
+        if (other >= survey->reference.bands) return true;
+        if (is_measured(survey, other) && QUIET_RANGE * range_of(survey, other) > range_of(survey, band))
+            return true;
+    }
+    return false;
+}
+
+/* Among a few broad bands, water can be as quiet in one as a fault is. */
+static bool is_dead(const orb_survey *survey, size_t band, float pixels) {
+    if (survey->extremes[band].present <= LEAST_PRESENT * pixels || range_of(survey, band) == 0) return true;
+    return has_many_bands(survey) && is_quieter_than(survey, band, 1) &&
+           is_quieter_than(survey, band, SIZE_MAX);
 }
 
 static bool is_sound(const orb_survey *survey, size_t band) {
@@ -83,7 +99,7 @@ static void count_clipped(orb_survey *survey, float measured) {
             float most = survey->extremes[band].most;
             if (is_sound(survey, band)) EACH_PIXEL(x) clipped[x] += survey->grid.signals[band][x] == most;
         }
-        EACH_PIXEL(x) clipped[x] = clipped[x] <= f_max(1, CLOUD_CLIPS * measured);
+        EACH_PIXEL(x) clipped[x] = clipped[x] <= CLOUD_CLIPS * measured;
         for (size_t band = 0; band < survey->reference.bands; band++) {
             orb_run at_most;
             EACH_PIXEL(x) at_most[x] = survey->grid.signals[band][x] == survey->extremes[band].most;
@@ -92,16 +108,14 @@ static void count_clipped(orb_survey *survey, float measured) {
     }
 }
 
+/* Of two bands' signals. Without factors, all that is known is that neighbours are alike. */
 static double covariance(const orb_reference *reference, size_t one, size_t other) {
-    double sum = 0;
-    for (size_t factor = 0; factor < reference->bins; factor++)
-        sum += (double)reference->loadings[one * reference->bins + factor] *
-               reference->loadings[other * reference->bins + factor];
-    return sum * LOADING_STEP * LOADING_STEP + (one == other ? reference->band[one].noise + 1e-3 : 0);
-}
-
-static float stored_mean(const orb_reference *reference, size_t band) {
-    return reference->settings.zero + reference->band[band].mean * reference->band[band].deviation;
+    if (!reference->factors)
+        return exponential(-magnitude((float)one - (float)other) / (float)reference->bands);
+    double sum = one == other ? BORNE_VARIANCE : 0;
+    for (size_t k = 0; k < reference->factors; k++)
+        sum += (double)loading(reference, one, k) * loading(reference, other, k) * reference->variances[k];
+    return sum;
 }
 
 static void replace(orb_survey *survey, size_t band) {
@@ -119,32 +133,33 @@ static void replace(orb_survey *survey, size_t band) {
     }
     if (!orb_solve(matrix, weights, count)) count = 0;
 
-    orb_band_correction *mixes = survey->correction->bands;
-    mixes[band] =
-        (orb_band_correction){.bias = stored_mean(reference, band), .gain = 1, .fault = mixes[band].fault};
+    orb_band_correction *mix = survey->correction->bands + band;
+    *mix = (orb_band_correction){
+        .bias = usual(survey, band).level, .gain = 1, .other_gain = 1, .fault = mix->fault};
     for (size_t i = 0; i < count; i++) {
-        const orb_band_correction *other = mixes + neighbours[i];
-        float weight =
-            (float)weights[i] * (reference->band[band].deviation / reference->band[neighbours[i]].deviation);
+        const orb_band_correction *other = survey->correction->bands + neighbours[i];
+        float weight = (float)weights[i] * (usual(survey, band).scale / usual(survey, neighbours[i]).scale);
         /* A resampled neighbour lends only its nearest source, with all of its weight. */
-        mixes[band].sources[i] = other->sources[0];
-        for (size_t tap = 0; tap < ORB_TAPS; tap++) mixes[band].weights[i] += weight * other->weights[tap];
-        mixes[band].bias += weight * (other->bias - stored_mean(reference, neighbours[i]));
+        mix->sources[i] = other->sources[0];
+        for (size_t tap = 0; tap < ORB_TAPS; tap++)
+            mix->weights[i] += weight * other->gain * other->weights[tap];
+        mix->bias +=
+            weight * (other->bias * other->gain + other->offset - usual(survey, neighbours[i]).level);
     }
 }
 
 bool orb_replace_faulty_bands(orb_survey *survey) {
     orb_band_correction *mixes = survey->correction->bands;
     orb_findings *findings = &survey->correction->findings;
-    size_t bands = survey->reference.bands;
+    size_t bands = survey->sensor->bands ? survey->reference.bands : 0;
     float measured = 0;
     for (size_t band = 0; band < bands; band++) measured += is_measured(survey, band);
-    float pixels = find_extremes(survey, measured);
+    float pixels = bands ? find_extremes(survey, measured) : 0;
     if (pixels < FEWEST_PIXELS) return true;
 
     uint32_t dead = 0, saturated = 0, most = (uint32_t)(MOST_FAULTY * measured);
     for (size_t band = 0; band < bands; band++) {
-        if (!is_measured(survey, band) || !is_dead(survey, band, pixels, measured)) continue;
+        if (!is_measured(survey, band) || !is_dead(survey, band, pixels)) continue;
         mixes[band].fault = ORB_DEAD;
         dead++;
     }
@@ -152,7 +167,7 @@ bool orb_replace_faulty_bands(orb_survey *survey) {
         for (size_t band = 0; band < bands; band++) mixes[band].fault = ORB_SOUND;
         return false;
     }
-    count_clipped(survey, measured);
+    if (has_many_bands(survey)) count_clipped(survey, measured); /* cloud alone can clip one of a few */
     for (size_t band = 0; band < bands; band++)
         saturated += is_sound(survey, band) && survey->extremes[band].at_most > LEAST_CLIPPED * pixels;
     findings->dead_bands = dead;

@@ -2,9 +2,7 @@
 
 #include "../storage.h"
 
-enum { BUFFER_BYTES = 4096, PROBED_COLUMNS = 128 };
-
-#define LOUDEST_SIGNAL 1e6f
+enum { BUFFER_BYTES = 4096 };
 
 static uint32_t grid_rows(uint32_t height, uint32_t width) {
     return smaller(height, larger(GRID_RUNS, GRID_PIXELS / larger(width, 1)));
@@ -31,8 +29,6 @@ void orb_grid_lay_out(orb_grid *grid, const orb_capture *capture, uint32_t bands
     grid->stored = arena_take(arena, runs * capture->bands, sizeof(orb_run));
     grid->signals = arena_take(arena, bands, sizeof(orb_run));
     grid->buffer = arena_take(arena, BUFFER_BYTES, 1);
-    grid->row_at = arena_take(arena, GRID_PIXELS, sizeof *grid->row_at);
-    grid->column_at = arena_take(arena, GRID_PIXELS, sizeof *grid->column_at);
 }
 
 void orb_grid_start(orb_grid *grid, orb_encoding encoding) {
@@ -95,54 +91,13 @@ static uint64_t offset_of(const orb_grid *grid, uint32_t row, uint32_t column) {
            column * capture->pixel_stride;
 }
 
-/* By three of its bands, since one may be dead. Fill that nobody declared has one value in all. */
-static bool has_data(orb_grid *grid, uint32_t row, uint32_t column) {
-    const orb_capture *capture = grid->capture;
-    float least = FLT_MAX, most = -FLT_MAX;
-    for (uint32_t probe = 0; probe < 3; probe++) {
-        uint64_t at = offset_of(grid, row, column) + spaced(capture->bands, 3, probe) * capture->band_stride;
-        float value = value_at(grid, at, at, orb_sample_bytes(grid->encoding.sample));
-        if (value == value) least = f_min(least, value), most = f_max(most, value);
-    }
-    return least < most || (capture->bands < 3 && least == most);
-}
-
-/* Counts the probed pixels that have data, and places the grid's `pixels` evenly among `total` of them. */
-static uint32_t probe(orb_grid *grid, uint32_t pixels, uint32_t total) {
-    uint32_t probes = smaller(grid->capture->width, PROBED_COLUMNS), found = 0, placed = 0;
-    for (uint32_t row = 0; row < grid->rows; row++)
-        for (uint32_t index = 0; index < probes; index++) {
-            uint32_t column = spaced(grid->capture->width, probes, index);
-            if (!has_data(grid, row, column)) continue;
-            if (placed < pixels && found == spaced(total, pixels, placed)) {
-                grid->row_at[placed] = (uint16_t)row;
-                grid->column_at[placed++] = column;
-            }
-            found++;
-        }
-    grid->pixels = pixels ? placed : grid->pixels;
-    return found;
-}
-
-bool orb_grid_focus(orb_grid *grid) {
-    uint32_t found = grid->capture->width > grid->columns ? probe(grid, 0, 0) : 0;
-    if (!found) return false;
-    probe(grid, smaller(found, grid->pixels), found);
-    grid->runs = round_up(grid->pixels, RUN) / RUN;
-    grid->kept = 0;
-    return grid->is_focused = true;
-}
-
 void orb_grid_read(orb_grid *grid, uint32_t run) {
     uint64_t offsets[RUN];
     uint32_t count = smaller(RUN, grid->pixels - run * RUN);
     for (uint32_t x = 0; x < RUN; x++) {
         uint32_t pixel = run * RUN + smaller(x, count - 1);
-        uint32_t row = grid->is_focused ? grid->row_at[pixel] : pixel / grid->columns;
-        grid->columns_of[x] = grid->is_focused
-                                  ? grid->column_at[pixel]
-                                  : spaced(grid->capture->width, grid->columns, pixel % grid->columns);
-        offsets[x] = offset_of(grid, row, grid->columns_of[x]);
+        uint32_t column = spaced(grid->capture->width, grid->columns, pixel % grid->columns);
+        offsets[x] = offset_of(grid, pixel / grid->columns, column);
     }
     orb_run *place = grid->stored + (grid->keeps_all ? (size_t)(1 + run) * grid->capture->bands : 0);
     if (run >= grid->kept) read_pixels(grid, offsets, count, place);
@@ -153,37 +108,16 @@ void orb_grid_read(orb_grid *grid, uint32_t run) {
 void orb_grid_read_columns(orb_grid *grid, uint32_t row, uint32_t first_column) {
     uint64_t offsets[RUN];
     uint32_t count = smaller(RUN, grid->capture->width - first_column);
-    for (uint32_t x = 0; x < RUN; x++) {
-        grid->columns_of[x] = first_column + smaller(x, count - 1);
-        offsets[x] = offset_of(grid, row, grid->columns_of[x]);
-    }
+    for (uint32_t x = 0; x < RUN; x++)
+        offsets[x] = offset_of(grid, row, first_column + smaller(x, count - 1));
     if (grid->capture->pixel_stride == orb_sample_bytes(grid->encoding.sample))
         read_adjacent(grid, offsets[0], count, grid->stored);
     else read_pixels(grid, offsets, count, grid->stored);
     grid->values = (const orb_run *)grid->stored;
 }
 
-void orb_grid_mix(const orb_grid *grid, const orb_correction *correction, uint32_t band, orb_run out) {
-    const orb_band_correction *mix = correction->bands + band;
-    float bias = mix->bias;
-    EACH_PIXEL(x) out[x] = bias;
+void orb_grid_mix(const orb_grid *grid, const orb_band_correction *mix, orb_run out) {
+    EACH_PIXEL(x) out[x] = mix->bias;
     for (size_t tap = 0; tap < ORB_TAPS; tap++)
         if (mix->weights[tap] != 0) add_scaled(out, mix->weights[tap], grid->values[mix->sources[tap]]);
-    if (!correction->findings.destriped) return;
-    const int8_t *stripes = correction->stripes + (size_t)band * correction->columns;
-    EACH_PIXEL(x) out[x] += (out[x] - correction->zero) * (stripes[grid->columns_of[x]] * STRIPE_STEP);
-}
-
-void orb_grid_signals(orb_grid *grid, const orb_correction *correction, const orb_reference *reference) {
-    orb_run valid, mixed;
-    EACH_PIXEL(x) valid[x] = 1;
-    for (uint32_t band = 0; band < reference->bands; band++) {
-        if (reference->band[band].deviation == 0) continue;
-        float scale = 1 / reference->band[band].deviation, zero = reference->settings.zero;
-        orb_grid_mix(grid, correction, band, mixed);
-        EACH_PIXEL(x) valid[x] = mixed[x] == mixed[x] ? valid[x] : 0;
-        EACH_PIXEL(x) mixed[x] = clamped((mixed[x] - zero) * scale, -LOUDEST_SIGNAL, LOUDEST_SIGNAL);
-        memcpy(grid->signals[band], mixed, sizeof mixed);
-    }
-    memcpy(grid->valid, valid, sizeof valid);
 }

@@ -15,11 +15,6 @@ typedef struct {
     uint32_t rows, columns, pixels, runs;
     bool failed;
 
-    /* Where the pixels lie, if the grid has left its even columns for those with data. */
-    bool is_focused;
-    uint16_t *row_at;
-    uint32_t *column_at;
-
     /* Stored values as [run][band of the capture], with NaN for no data: all runs, or room for one. */
     orb_run *stored;
     bool keeps_all;
@@ -29,9 +24,8 @@ typedef struct {
 
     /* The run that was read last. */
     const orb_run *values;
-    uint32_t columns_of[RUN];
     orb_run *signals; /* [band of the model] */
-    orb_run valid;    /* 1 where every band has data, or else 0 */
+    orb_run valid;    /* 1 where the signals count, or else 0 */
 } orb_grid;
 
 void orb_grid_lay_out(orb_grid *grid, const orb_capture *capture, uint32_t bands, bool keeps_all,
@@ -40,18 +34,12 @@ void orb_grid_lay_out(orb_grid *grid, const orb_capture *capture, uint32_t bands
 /* Forgets what was read, so that another no-data value can apply. */
 void orb_grid_start(orb_grid *grid, orb_encoding encoding);
 
-/* Spreads the grid's pixels over the part of its rows that has data. False if that would gain nothing. */
-bool orb_grid_focus(orb_grid *grid);
-
 void orb_grid_read(orb_grid *grid, uint32_t run);
 
 /* Reads adjacent columns of one of the grid's rows instead. */
 void orb_grid_read_columns(orb_grid *grid, uint32_t row, uint32_t first_column);
 
 /* One band of the model in the run that was read, in stored units, before its gain and offset. */
-void orb_grid_mix(const orb_grid *grid, const orb_correction *correction, uint32_t band, orb_run out);
-
-/* Fills `signals` and `valid` for the run that was read. */
-void orb_grid_signals(orb_grid *grid, const orb_correction *correction, const orb_reference *reference);
+void orb_grid_mix(const orb_grid *grid, const orb_band_correction *mix, orb_run out);
 
 #endif

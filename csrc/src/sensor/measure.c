@@ -1,35 +1,16 @@
 /* The first pass over a capture: its check against the model, and what to correct. */
 #include "survey.h"
 
-/* A capture is left as it is while it fits no worse than parts of a training scene do. */
-#define USUAL_MISFIT 0.1f      /* a bin */
-#define USUAL_BAND_MISFIT 0.5f /* in variances of a band's noise */
-#define NEARLY_ALL 0.9f
-/* Of the pixels. With fewer, a match is as likely chance as land between cloud. */
-#define LEAST_EXPLAINED 0.2f
-#define MOSTLY_LAND 0.5f
-/* A small capture shows a few fields, which can lie between the components by chance. Its evidence must be
- * stronger, by these pixels over its own and at most by this factor. */
-#define AMPLE_PIXELS 2048.0f
-#define MOST_CAUTION 3.0f
-#define LEAST_TRUST 0.5f /* in the largest correction that is plausible */
-
 #define SPIKE 100.0f
-#define MODEST_COST 0.3f /* of the largest that is plausible */
-
-enum { TRIAL_STEPS = 6, STEADY_STEPS = 3, FINAL_STEPS = 10, REFINING_STEPS = 5 };
 
 static orb_band *lay_out(orb_survey *survey, const orb_sensor *sensor, const orb_capture *capture,
                          bool keeps_all, orb_arena *arena) {
     uint32_t bands = sensor->reference.size ? sensor->count : 0;
     orb_grid_lay_out(&survey->grid, capture, bands, keeps_all, arena);
-    if (bands) orb_mixture_lay_out(&survey->mixture, &survey->reference, survey->grid.runs, arena);
-    survey->stripe_work = arena_take(arena, bands > MOST_BINS, sizeof *survey->stripe_work);
-    survey->changes = arena_take(arena, bands, sizeof *survey->changes);
-    survey->bin_weights = arena_take(arena, bands, sizeof *survey->bin_weights);
-    survey->sums = arena_take(arena, bands, sizeof *survey->sums);
     survey->extremes = arena_take(arena, bands, sizeof *survey->extremes);
-    for (size_t half = 0; half < 2; half++) survey->halves[half] = arena_take(arena, bands, sizeof(orb_run));
+    survey->means = arena_take(arena, bands, sizeof *survey->means);
+    for (size_t half = 0; half < 2; half++)
+        survey->halves[half].signals = arena_take(arena, bands, sizeof(orb_run));
     return arena_take(arena, capture->bands, sizeof(orb_band));
 }
 
@@ -63,16 +44,13 @@ static void find_telling(const orb_grid *grid, orb_run telling) {
     }
 }
 
-/* Returns how many pixels were telling. */
-static float find_means(orb_grid *grid, orb_band *bands) {
+static void find_means(orb_grid *grid, orb_band *bands) {
     uint32_t count = grid->capture->bands;
-    float pixels = 0;
     for (uint32_t band = 0; band < count; band++) bands[band].mean = bands[band].deviation = 0;
     for (uint32_t run = 0; run < grid->runs; run++) {
         orb_run telling;
         orb_grid_read(grid, run);
         find_telling(grid, telling);
-        pixels += total(telling);
         for (uint32_t band = 0; band < count; band++) {
             orb_run counted, values;
             EACH_PIXEL(x) counted[x] = (telling[x] > 0) & (grid->values[band][x] == grid->values[band][x]);
@@ -85,135 +63,44 @@ static float find_means(orb_grid *grid, orb_band *bands) {
         bands[band].mean /= f_max(bands[band].deviation, 1);
         bands[band].deviation = 0;
     }
-    return pixels;
 }
 
-/* Bhaskara's approximation, good to 0.002. */
+/* The Taylor series, good to 1e-7 up to a right angle. */
 static float sine(float degrees) {
-    float arc = degrees * (180 - degrees);
-    return 4 * arc / (40500 - arc);
+    float angle = degrees * 0.017453293f, sum = 1;
+    for (float power = 13; power > 1; power -= 2) sum = 1 - sum * angle * angle / (power * (power - 1));
+    return sum * angle;
 }
 
-static orb_alignment assess_as_it_is(orb_survey *survey) {
-    for (size_t band = 0; band < survey->reference.bands; band++)
-        survey->changes[band] = (orb_band_change){1, 0};
-    orb_read_bins(survey);
-    orb_alignment alignment = orb_uniform_alignment(&survey->mixture, 1);
-    for (int i = 0; i < 2 && survey->mixture.pixels >= FEWEST_PIXELS; i++)
-        orb_align(&survey->mixture, &alignment, 0, 0);
-    return alignment;
-}
-
-/* Looks for the best alignment from several starts: as the sun's height suggests, another exposure, and as if
- * all, half or a quarter of the capture were clear. False if none is plausible. */
-static bool search(orb_survey *survey, orb_alignment *best) {
-    static const float shares[] = {1, 1, 0.55f, 0.25f};
-    const orb_reference_settings *settings = &survey->reference.settings;
-    orb_mixture *mixture = &survey->mixture;
-    float elevation = survey->grid.capture->sun_elevation, best_implausible = -FLT_MAX;
-    bool knows_sun = within(elevation, 1, 90) && within(settings->sun, 0.01f, 1);
-    orb_alignment modest = *best;
-    for (size_t start = 0; start <= sizeof shares / sizeof *shares; start++) {
-        orb_alignment trial =
-            start ? orb_moment_alignment(mixture, shares[start - 1], start == 1)
-                  : orb_uniform_alignment(mixture, knows_sun ? settings->sun / sine(elevation) : 1);
-        orb_align(mixture, &trial, TRIAL_STEPS, start ? STEADY_STEPS : 0);
-        if (trial.cost > settings->most_cost) best_implausible = f_max(best_implausible, trial.posterior);
-        else if (trial.posterior > best->posterior) *best = trial;
-        if (trial.cost <= MODEST_COST * settings->most_cost && trial.posterior > modest.posterior)
-            modest = trial;
-    }
-    /* Where cloud can be bent into land, a half-bent fit of it must not pass for the land between the cloud.
-     */
-    bool is_cloudy = best_implausible > best->posterior;
-    if (is_cloudy) *best = modest;
-    float most_cost = (is_cloudy ? MODEST_COST : 1) * settings->most_cost;
-    orb_align(mixture, best, FINAL_STEPS, 0);
-    if (best->cost > most_cost && modest.share >= MOSTLY_LAND) {
-        /* Thin cloud drew the fit away, so it is made again on the darker pixels alone. */
-        orb_moment_alignment(mixture, MOSTLY_LAND, true);
-        *best = modest;
-        orb_align(mixture, best, FINAL_STEPS, FINAL_STEPS);
-    }
-    return best->cost <= most_cost && best->share >= LEAST_EXPLAINED;
-}
-
-static bool bands_have_changed(orb_survey *survey, orb_alignment *as_it_is) {
-    if (survey->reference.bands == survey->reference.bins) return false;
-    orb_align(&survey->mixture, as_it_is, 0, 0);
-    float misfit = orb_fit_bands(survey, as_it_is);
-    for (size_t band = 0; band < survey->reference.bands; band++)
-        survey->changes[band] = (orb_band_change){1, 0};
-    return misfit > USUAL_BAND_MISFIT * survey->reference.settings.least_gain;
-}
-
-/* Sets the bands' changes if the verdict is that they have changed, and leaves the alignment of the bins. */
-static orb_verdict judge(orb_survey *survey, bool looks_for_faults, orb_alignment *alignment) {
-    const orb_reference *reference = &survey->reference;
-    const orb_findings *findings = &survey->correction->findings;
-    orb_alignment as_it_is = *alignment = assess_as_it_is(survey);
-    bool fits = survey->mixture.pixels >= FEWEST_PIXELS && as_it_is.share >= LEAST_EXPLAINED &&
-                as_it_is.misfit < USUAL_MISFIT * (float)reference->bins &&
-                !bands_have_changed(survey, &as_it_is);
-    if (fits && as_it_is.share >= NEARLY_ALL) return ORB_UNCHANGED;
-    if (looks_for_faults) {
-        if (!orb_replace_faulty_bands(survey)) return ORB_UNFAMILIAR;
-        if (findings->dead_bands || findings->saturated_bands) return ORB_NOT_MEASURED;
-    }
-    if (survey->mixture.pixels < FEWEST_PIXELS) return ORB_TOO_SMALL;
-
-    orb_alignment best = as_it_is;
-    bool is_plausible = search(survey, &best);
-    if (fits && (!is_plausible || as_it_is.share >= NEARLY_ALL * best.share)) return ORB_UNCHANGED;
-    if (!is_plausible) return ORB_UNFAMILIAR;
-    float pixels = (float)survey->grid.capture->height * (float)survey->grid.capture->width;
-    float caution = as_it_is.share >= NEARLY_ALL ? clamped(AMPLE_PIXELS / pixels, 1, MOST_CAUTION) : 1;
-    if (best.likelihood - as_it_is.likelihood < caution * reference->settings.least_gain) {
-        if (!bands_have_changed(survey, &as_it_is)) return ORB_UNCHANGED;
-        orb_align(&survey->mixture, &best, 0, 0);
-    }
-    orb_fit_bands(survey, &best);
-    if (reference->bands > reference->bins) {
-        /* The bands of a bin did not change alike, so bins that allow for that fit better. */
-        float share = best.share;
-        best = orb_read_bins(survey);
-        best.share = share;
-        orb_align(&survey->mixture, &best, REFINING_STEPS, 0);
-        orb_fit_bands(survey, &best);
-    }
-    *alignment = best;
-    return ORB_CORRECTED;
-}
-
-static void apply_changes(orb_survey *survey, float cost) {
-    const orb_reference *reference = &survey->reference;
-    orb_findings *findings = &survey->correction->findings;
-    float zero = reference->settings.zero, found = 1e-30f, trained = 1e-30f;
-    for (size_t band = 0; band < reference->bands; band++) {
-        const orb_reference_band *own = reference->band + band;
-        if (own->deviation == 0) continue;
-        orb_band_change change = survey->changes[band];
-        orb_band_correction *mix = survey->correction->bands + band;
-        mix->gain = 1 / change.gain;
-        mix->offset = zero - (zero + change.offset * own->deviation) * mix->gain;
-        trained += magnitude(own->mean) * own->deviation;
-        found += magnitude(own->mean * change.gain + change.offset) * own->deviation;
-    }
-    float stretch = f_min(cost / reference->settings.most_cost, 1);
-    findings->brightness = clamped(found / trained, 1e-6f, 1e6f);
-    findings->trust = 1 - (1 - LEAST_TRUST) * stretch * stretch;
+/* The capture's light over that of training, as far as both declare it. Declared gains give physical
+ * values, which no exposure changes. */
+static float declared_light(const orb_survey *survey, const orb_band *declared) {
+    const orb_capture *capture = survey->grid.capture;
+    const orb_reference_settings *trained = &survey->reference.settings;
+    float light = 1;
+    if (trained->sun > 0 && capture->sun_elevation > 0 && capture->sun_elevation <= 90)
+        light *= sine(capture->sun_elevation) / trained->sun;
+    if (trained->exposure > 0 && within(capture->exposure_time, 1e-9f, 1e9f) &&
+        (declared->gain == 0 || declared->gain == 1))
+        light *= capture->exposure_time / trained->exposure;
+    return within(light, 1 - 1e-6f, 1 + 1e-6f) ? 1 : clamped(light, 1e-4f, 1e4f);
 }
 
 static void correct(orb_survey *survey) {
-    orb_correction *correction = survey->correction;
-    orb_alignment alignment;
-    orb_verdict verdict = judge(survey, true, &alignment);
-    if (verdict == ORB_NOT_MEASURED) verdict = judge(survey, false, &alignment);
-    if ((verdict == ORB_CORRECTED || verdict == ORB_UNCHANGED) && orb_find_stripes(survey, &alignment))
-        verdict = judge(survey, false, &alignment);
-    correction->findings.verdict = verdict;
-    if (verdict == ORB_CORRECTED) apply_changes(survey, alignment.cost);
-    if (verdict == ORB_UNFAMILIAR) correction->findings.trust = 0;
+    orb_findings *findings = &survey->correction->findings;
+    findings->verdict = findings->brightness == 1 ? ORB_UNCHANGED : ORB_CORRECTED;
+    if (!orb_replace_faulty_bands(survey)) {
+        findings->verdict = ORB_UNFAMILIAR;
+        findings->trust = 0;
+    } else if (survey->reference.factors) {
+        float variety = orb_read_signals(survey);
+        if (survey->pixels < FEWEST_PIXELS) findings->verdict = ORB_TOO_SMALL;
+        else if (survey->passed < FEWEST_PIXELS) findings->verdict = ORB_UNFAMILIAR;
+        else {
+            findings->destriped = orb_find_stripes(survey);
+            orb_explain(survey, variety);
+        }
+    }
 }
 
 orb_status orb_measure(const orb_sensor *sensor, const orb_capture *capture, bool corrects,
@@ -224,6 +111,7 @@ orb_status orb_measure(const orb_sensor *sensor, const orb_capture *capture, boo
     if (arena_bytes < needed.least) return ORB_ARENA_TOO_SMALL;
     orb_arena arena = arena_over(memory);
     orb_survey *survey = memset(arena_take(&arena, 1, sizeof *survey), 0, sizeof *survey);
+    survey->sensor = sensor;
     survey->correction = correction;
     if (sensor->reference.size && !orb_read_reference(&survey->reference, sensor->reference, sensor->count))
         return ORB_MALFORMED;
@@ -231,16 +119,17 @@ orb_status orb_measure(const orb_sensor *sensor, const orb_capture *capture, boo
 
     if (capture->declared) memcpy(declared, capture->declared, capture->bands * sizeof *declared);
     orb_grid_start(&survey->grid, orb_encoding_for(sensor, NULL, capture->encoding));
-    if (2 * find_means(&survey->grid, declared) < (float)survey->grid.pixels &&
-        orb_grid_focus(&survey->grid)) {
-        survey->mixture.runs = survey->grid.runs;
-        find_means(&survey->grid, declared);
-    }
+    find_means(&survey->grid, declared);
+    float light = declared_light(survey, declared);
+    for (uint32_t band = 0; band < capture->bands; band++) declared[band].mean /= light;
     status = orb_match_bands(sensor, declared, capture->bands, correction, missing);
     if (status != ORB_OK) return status;
     correction->first_column = capture->first_column;
     correction->columns = capture->width;
-    correction->zero = survey->reference.settings.zero;
+    correction->findings.brightness = light;
+    for (uint32_t band = 0; light != 1 && band < sensor->count; band++)
+        if (survey->reference.band[band].scale != 0)
+            scale_about(correction->bands + band, survey->reference.band[band].zero, 1 / light);
     if (corrects && sensor->reference.size && correction->findings.verdict != ORB_OTHER_UNITS) {
         if (correction->findings.converted)
             orb_grid_start(&survey->grid, orb_encoding_for(sensor, correction, capture->encoding));

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "../format/reference.h"
 #include "../storage.h"
 #include "arithmetic.h"
 
@@ -120,40 +121,31 @@ orb_status orb_check_layout(const orb_capture *capture) {
 
 bool orb_correction_is_valid(const orb_correction *correction, uint32_t bands, uint32_t first_column,
                              uint32_t columns) {
-    bool valid = within(correction->findings.trust, 0, 1);
+    bool valid = within(correction->findings.trust, 0, 1) && within(correction->other_odds, 0, 0.999f);
     for (const orb_band_correction *band = correction->bands; band < correction->bands + bands; band++) {
         for (size_t tap = 0; tap < ORB_TAPS; tap++)
             valid &=
                 band->sources[tap] < correction->capture_bands && within(band->weights[tap], -1e30f, 1e30f);
         valid &= within(band->bias, -1e30f, 1e30f) && within(band->offset, -1e30f, 1e30f) &&
-                 within(band->gain, 1e-6f, 1e6f);
+                 within(band->gain, 1e-6f, 1e6f) &&
+                 (correction->other_odds == 0 || within(band->other_gain, 0.1f, 10));
     }
     if (!correction->findings.destriped) return valid;
     return valid && correction->stripes && first_column >= correction->first_column &&
            (uint64_t)first_column + columns <= (uint64_t)correction->first_column + correction->columns;
 }
 
-void orb_mix_band(const orb_correction *correction, uint32_t band, const orb_encoding *encoding,
-                  orb_pixels pixels, uint32_t column, uint32_t count, float *out) {
-    const orb_band_correction *mix = correction->bands + band;
+void orb_mix_band(const orb_band_correction *mix, const orb_encoding *encoding, orb_pixels pixels,
+                  uint32_t count, float *out) {
     for (size_t done = 0; done < count; done += RUN) {
-        size_t length = smaller((uint32_t)(count - done), RUN);
         const uint8_t *first = pixels.first + done * pixels.pixel_stride;
         orb_run mixed, source;
         EACH_PIXEL(x) mixed[x] = mix->bias;
         for (size_t tap = 0; tap < ORB_TAPS; tap++) {
             if (mix->weights[tap] == 0) continue;
             orb_data_run(encoding, first + mix->sources[tap] * pixels.band_stride, pixels.pixel_stride,
-                         length, source);
+                         smaller((uint32_t)(count - done), RUN), source);
             add_scaled(mixed, mix->weights[tap], source);
-        }
-        if (correction->findings.destriped) {
-            const int8_t *stored = correction->stripes + (size_t)band * correction->columns +
-                                   (column - correction->first_column) + done;
-            int8_t stripes[RUN] = {0};
-            if (length == RUN) memcpy(stripes, stored, RUN); /* one load, where the next is a call */
-            else memcpy(stripes, stored, length);
-            EACH_PIXEL(x) mixed[x] += (mixed[x] - correction->zero) * (stripes[x] * STRIPE_STEP);
         }
         memcpy(out + done, mixed, sizeof mixed);
     }
@@ -169,6 +161,10 @@ orb_status orb_correct(const orb_sensor *sensor, const orb_correction *correctio
         !orb_correction_is_valid(correction, sensor->count, capture->first_column, capture->width))
         return ORB_BAD_OPTIONS;
     orb_encoding encoding = orb_encoding_for(sensor, correction, capture->encoding);
+    orb_reference reference = {0};
+    if (correction->findings.destriped &&
+        !(orb_read_reference(&reference, sensor->reference, sensor->count) && reference.factors))
+        return ORB_BAD_OPTIONS;
     for (uint64_t row = 0; row < capture->height; row++) {
         for (uint32_t column = 0; column < capture->width; column += SPAN) {
             uint64_t start = capture->offset + row * capture->row_stride + column * capture->pixel_stride;
@@ -176,11 +172,16 @@ orb_status orb_correct(const orb_sensor *sensor, const orb_correction *correctio
                                  (size_t)capture->band_stride};
             uint32_t count = smaller(capture->width - column, SPAN);
             for (uint32_t band = 0; band < sensor->count; band++) {
-                float mixed[SPAN], gain = correction->bands[band].gain,
-                                   offset = correction->bands[band].offset;
-                orb_mix_band(correction, band, &encoding, pixels, capture->first_column + column, count,
-                             mixed);
-                for (size_t x = 0; x < count; x++) out[x * sensor->count + band] = mixed[x] * gain + offset;
+                const orb_band_correction *mix = correction->bands + band;
+                float values[SPAN];
+                orb_mix_band(mix, &encoding, pixels, count, values);
+                for (size_t x = 0; x < count; x++) values[x] = values[x] * mix->gain + mix->offset;
+                for (size_t x = 0; reference.factors && reference.band[band].scale != 0 && x < count; x++) {
+                    float centre = reference.band[band].zero - reference.band[band].floor;
+                    float stripe = stripes_at(correction, band, capture->first_column + column)[x];
+                    values[x] = centre + (values[x] - centre) * f_exp2(stripe / STRIPES_AN_OCTAVE);
+                }
+                for (size_t x = 0; x < count; x++) out[x * sensor->count + band] = values[x];
             }
             out += (size_t)count * sensor->count;
         }

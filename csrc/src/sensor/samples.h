@@ -4,7 +4,7 @@
 
 #include "orbayes.h"
 
-#define STRIPE_STEP (1.0f / 512)
+enum { STRIPES_AN_OCTAVE = 512 };
 
 typedef struct {
     const uint8_t *first;
@@ -35,9 +35,20 @@ orb_status orb_check_layout(const orb_capture *capture);
 bool orb_correction_is_valid(const orb_correction *correction, uint32_t bands, uint32_t first_column,
                              uint32_t columns);
 
-/* One band of the model for `count` pixels from `column` of the scene: mixed and destriped, but before the
- * band's gain and offset. NaN where a source has no data. `out` has room for whole runs. */
-void orb_mix_band(const orb_correction *correction, uint32_t band, const orb_encoding *encoding,
-                  orb_pixels pixels, uint32_t column, uint32_t count, float *out);
+/* One band of the model for `count` pixels: mixed, but before its gain and offset. NaN where a source has no
+ * data. `out` has room for whole runs. */
+void orb_mix_band(const orb_band_correction *mix, const orb_encoding *encoding, orb_pixels pixels,
+                  uint32_t count, float *out);
+
+/* Multiplies the band's excess over `pivot` by `gain`. */
+static inline void scale_about(orb_band_correction *mix, float pivot, float gain) {
+    mix->gain *= gain;
+    mix->offset = pivot + (mix->offset - pivot) * gain;
+}
+
+/* A band's stripes from `column` of the scene on. */
+static inline const int8_t *stripes_at(const orb_correction *correction, size_t band, uint32_t column) {
+    return correction->stripes + band * correction->columns + (column - correction->first_column);
+}
 
 #endif

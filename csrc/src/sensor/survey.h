@@ -2,60 +2,72 @@
 #ifndef ORB_SURVEY_H
 #define ORB_SURVEY_H
 
-#include "mixture.h"
+#include "grid.h"
 
-#define FEWEST_PIXELS 128 /* with data in the grid; a capture with fewer is too small to tell */
-
-/* Weighted sums of a band's signal, less `origin`, and of what the bins predict for it. */
-typedef struct {
-    float origin, signal, signal_squared, predicted, predicted_squared, product;
-} orb_band_sums;
-
-/* A band's signal in the capture is `gain` times its signal in training, plus `offset`. */
-typedef struct {
-    float gain, offset;
-} orb_band_change;
+#define FEWEST_PIXELS 64 /* of the grid; fewer say too little of the camera */
+/* The variance of a band's signal that networks are trained to bear: a gain that is 1% off. */
+#define BORNE_VARIANCE 0.25f
 
 typedef struct {
     float least, most, present, at_most;
 } orb_band_extremes;
 
+/* Sums of the signals of the pixels that pass the screen, for each of RUN columns. */
 typedef struct {
-    orb_run runs[MOST_BINS];
-    double precision[MOST_BINS * MOST_BINS], solved[MOST_BINS * MOST_BINS], ground[MOST_BINS];
-} orb_stripe_work;
+    orb_run *signals; /* [band] */
+    orb_run pixels;
+} orb_columns;
 
 typedef struct {
+    const orb_sensor *sensor;
     orb_reference reference;
     orb_correction *correction;
     orb_grid grid;
-    orb_mixture mixture;
-    orb_stripe_work *stripe_work;
+    orb_band_extremes *extremes; /* [band] */
 
-    /* For each band of the model. */
-    orb_band_change *changes;
-    float *bin_weights;
-    orb_band_sums *sums;
-    orb_band_extremes *extremes;
-    orb_run *halves[2]; /* column sums over the upper rows and the lower */
+    orb_columns halves[2]; /* of the grid's upper rows and its lower */
+    float *means;          /* [band]: of the signals of the pixels that pass the screen */
+    float pixels, passed;  /* of the grid: that have data, and that pass */
+    orb_run factors[MOST_FACTORS];
+    double matrix[MOST_FACTORS * MOST_FACTORS];
 } orb_survey;
 
-/* Reads a run's bins, from the signals that the grid holds. A pixel with a wild one no longer counts as
- * valid. */
-void orb_bin_run(orb_survey *survey, orb_run *bins);
+/* Whether most of what varies from band to band can only be the camera's doing. */
+static inline bool has_many_bands(const orb_survey *survey) { return survey->reference.bands > MOST_FACTORS; }
 
-/* Reads the grid into the mixture's bins. Within a bin, bands are first evened out by their `changes`, and
- * the alignment that those amount to is returned. */
-orb_alignment orb_read_bins(orb_survey *survey);
+static inline float loading(const orb_reference *reference, size_t band, size_t factor) {
+    return reference->loadings[band * reference->factors + factor] * LOADING_STEP;
+}
 
-/* Sets `changes`, so that each band follows what the aligned bins predict for it. Returns how far the bands
- * lay from that before, in variances of their noise: the mean over the bands, or a tenth of the largest. */
-float orb_fit_bands(orb_survey *survey, const orb_alignment *alignment);
+/* How much a band says of the camera's gains. Dark and absorbed bands say little. */
+static inline float clarity(const orb_reference *reference, size_t band) {
+    float scale = reference->band[band].scale;
+    return scale != 0 ? 1 / (scale * scale) : 0;
+}
+
+/* The share of a variance from band to band that shows across the factors. */
+static inline float share_across(const orb_reference *reference) {
+    return f_max(1 - (float)reference->factors / (float)reference->bands, 0.5f);
+}
 
 /* Makes dead, stuck and saturated bands from their neighbours. False if too many are dead for that. */
 bool orb_replace_faulty_bands(orb_survey *survey);
 
-/* Fills the correction's stripes and returns true, if the capture has any that matter. */
-bool orb_find_stripes(orb_survey *survey, const orb_alignment *alignment);
+/* Leaves the signals of the run that was read in the grid, and adds those that pass the screen to `sums`.
+ * Returns the pixels with data. */
+float orb_add_signals(orb_survey *survey, orb_columns *sums);
+
+/* Sets the survey's `factors` to those of [band] signals. */
+void orb_project(orb_survey *survey, const orb_run *signals);
+
+/* Reads the grid's signals into `halves` and `means`. Returns how much of the variety of training's ground
+ * they have, from 0 to 1. */
+float orb_read_signals(orb_survey *survey);
+
+/* Fills the correction's stripes and returns true, if the capture has more than networks bear. */
+bool orb_find_stripes(orb_survey *survey);
+
+/* Takes ripple out of the correction's gains, and gives it a second explanation if it needs one. */
+void orb_explain(orb_survey *survey, float variety);
 
 #endif

@@ -44,7 +44,7 @@ static void decide(orb_smoother *smoother, orb_strip strip, size_t pitch, uint32
         confidence[x] = strip.valid[i] ? smoother->decided_confidence[i] : not_a_number();
     }
     for (size_t i = 0, x = first; smoother->novelty && i < count; i++, x += step) {
-        smoother->novelty[x] = strip.valid[i] ? strip.novelty[i] : not_a_number();
+        smoother->novelty[x] = strip.novelty[i];
         if (smoother->options.mark_unknown && smoother->novelty[x] > smoother->options.novel_above)
             labels[x] = ORB_UNKNOWN;
     }

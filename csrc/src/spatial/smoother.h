@@ -14,7 +14,7 @@ typedef struct {
     orb_window window;
     uint32_t classes;
 
-    orb_strip input; /* the caller fills in unary, valid and novelty, then pushes */
+    orb_strip input; /* the caller fills in unary, valid and novelty (NaN for no data), then pushes */
     size_t input_pitch;
 
     orb_ring ring;             /* no half-sweeps: no smoothing */

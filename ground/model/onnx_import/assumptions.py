@@ -44,6 +44,8 @@ class Assumption:
             self.centres, self.deviations, (_PIXELS, 1, len(self.centres))
         )
         extreme = measure_ranges(network, [self.pixels(_DOUBT), scattered])
+        if network.logarithms:  # whose steps are fixed
+            return replace(extreme, covariance=typical.covariance)
         return replace(
             extreme, band_centres=self.centres, band_reaches=self.reaches, covariance=typical.covariance
         )

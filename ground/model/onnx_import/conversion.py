@@ -19,7 +19,7 @@ from orbayes.ground.dataset.assembly.tile_reading import with_statistics
 from orbayes.ground.dataset.sources import SceneSource
 from orbayes.ground.labels.class_names import class_value
 from orbayes.ground.labels.classes import Tag, parse_colour, settle_classes
-from orbayes.ground.model.network import FlightNetwork, Floats
+from orbayes.ground.model.network import FlightNetwork, Floats, Logarithms
 from orbayes.ground.model.onnx_import.assumptions import assume_inputs
 from orbayes.ground.model.onnx_import.folding import Folded, fold
 from orbayes.ground.model.onnx_import.graph import Graph
@@ -65,6 +65,7 @@ def pack_onnx(
             f"{path} looks at each pixel's neighbours, and pack takes only networks over single pixels. "
             f"Its run already has it as a model image: use {path.with_suffix('.orb').name}."
         )
+    logarithms = _take_logarithms(graph)
     folded = fold(graph)
     last = _logits(graph, folded, notes)
     land_classes, order = _classes(
@@ -76,6 +77,7 @@ def pack_onnx(
         folded.projection,
         (*folded.layers[:-1], Layer(last.weight[order], last.bias[order])),
         smoothing=smoothing or Smoothing("none"),
+        logarithms=logarithms,
     )
     if scenes:
         description, cube = _calibration(scenes, network.description, graph.name, notes)
@@ -100,7 +102,7 @@ def pack_onnx(
     cube = cube[:: math.ceil(len(cube) / _COMPARED_PIXELS)]
     if graph.dtype.kind in "iu":
         cube = cube.round().clip(np.iinfo(graph.dtype).min, np.iinfo(graph.dtype).max)
-    theirs = _runtime_classes(graph, folded, cube[:, 0])
+    theirs = _runtime_classes(graph, folded, logarithms, cube[:, 0])
     ours = classify(model, cube, smoothing=Smoothing("none"), **AS_GIVEN).labels[:, 0]
     agreement = float(np.mean(ours == order.argsort()[theirs]))
     if agreement < _LEAST_AGREEMENT:
@@ -109,6 +111,19 @@ def pack_onnx(
             "pixels in calibration do this (leave them out with --nodata or --mask), and so do near ties."
         )
     return PackedNetwork(model, bool(scenes), len(cube), agreement, tuple(notes))
+
+
+def _take_logarithms(graph: Graph) -> Logarithms | None:
+    """Those of Orbayes's own exports, whose steps are then taken out of the graph."""
+    operators = [step.operator for step in graph.steps]
+    if graph.producer != "orbayes" or "Log" not in operators:
+        return None
+    first, end = operators.index("Sub"), operators.index("Log") + 1
+    used = graph.constant(graph.steps[0], 1) if operators[0] == "Gather" else slice(None)
+    centres, scales = -np.ones(graph.shape[-1] or 0), np.ones(graph.shape[-1] or 0)
+    centres[used], scales[used] = (graph.constant(step, 1) for step in graph.steps[first : first + 2])
+    del graph.steps[first:end]
+    return Logarithms(centres, 1 / scales)
 
 
 def _description(graph: Graph, first: Layer, classes: tuple[LandClass, ...]) -> Description:
@@ -210,10 +225,12 @@ def _calibration(
     return replace(description, bands=with_statistics(description.bands, [cube])), cube
 
 
-def _runtime_classes(graph: Graph, folded: Folded, pixels: Floats) -> NDArray[np.intp]:
+def _runtime_classes(
+    graph: Graph, folded: Folded, logarithms: Logarithms | None, pixels: Floats
+) -> NDArray[np.intp]:
     """ONNX Runtime's top outputs, once its scores have shown that the graph was read rightly."""
     theirs = graph.run(pixels, folded.input_shape, folded.scores)
-    bare = FlightNetwork(Description((), ()), folded.projection, folded.layers)
+    bare = FlightNetwork(Description((), ()), folded.projection, folded.layers, logarithms=logarithms)
     ours = bare.logits(bare.features(pixels[:, None].astype(np.float64)))[:, 0]
     if folded.head:
         ours = _HEADS[folded.head](ours)

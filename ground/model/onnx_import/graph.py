@@ -1,6 +1,7 @@
 """An ONNX file as a chain of operators, each with one input that depends on the pixel."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,8 @@ class Graph:
         self.metadata = {entry.key: entry.value for entry in self._model.metadata_props}
         self.producer = self._model.producer_name
         self._stored = {tensor.name: tensor for tensor in graph.initializer}
-        self._makers = {output: node for node in graph.node for output in node.output}
+        nodes = list(_without_options(graph))
+        self._makers = {output: node for node in nodes for output in node.output}
         self._constants: dict[str, NDArray] = {}
 
         inputs = [
@@ -82,7 +84,7 @@ class Graph:
         self.shape = tuple(max(axis.dim_value, 0) or None for axis in self._input.type.tensor_type.shape.dim)
         self.dtype = helper.tensor_dtype_to_np_dtype(self._input.type.tensor_type.elem_type)
         self._varying = {self._input.name}
-        for node in graph.node:
+        for node in nodes:
             if node.op_type != "Shape" and self._varying.intersection(node.input):
                 self._varying.update(node.output)
 
@@ -151,11 +153,6 @@ class Graph:
                 raise OrbayesError(
                     f"{self.name} stores {name!r} as a sparse tensor. Export it dense: zeros cost nothing."
                 )
-            if node.op_type == "If" and self._makers.get(node.input[0], node).op_type == "OptionalHasElement":
-                # Optional inputs are left out, as a run's own graph allows for its correction.
-                branch = helper.get_node_attr_value(node, "else_branch")
-                self._makers |= {output: each for each in branch.node for output in each.output}
-                return self._value(branch.output[list(node.output).index(name)].name)
             if node.op_type not in _FOLDABLE:
                 raise OrbayesError(
                     f"{self.name} computes weights with {node.op_type}, which pack cannot take. Export it in "
@@ -166,6 +163,19 @@ class Graph:
             (value,) = ReferenceEvaluator(node, opsets).run(None, inputs)
             self._constants[name] = np.asarray(value)
         return self._constants[name]
+
+
+def _without_options(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    """The nodes that run if no optional input is given, as a run's own graph allows for its correction."""
+    asks = {node.output[0] for node in graph.node if node.op_type == "OptionalHasElement"}
+    for node in graph.node:
+        if node.op_type == "If" and node.input[0] in asks:
+            branch = helper.get_node_attr_value(node, "else_branch")
+            yield from branch.node
+            for inner, outer in zip(branch.output, node.output, strict=True):
+                yield helper.make_node("Identity", [inner.name], [outer])
+        else:
+            yield node
 
 
 def _load(path: Path) -> onnx.ModelProto:

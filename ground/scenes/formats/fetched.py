@@ -47,6 +47,7 @@ class FetchedReader(Reader):
             grid.placed_by(placing if placing.camera else Placing(raw.places or placing.places)), raw
         )
         self.sun_elevation = whole.sun_elevation or raw.sun_elevation
+        self.exposure_time = whole.exposure_time
         self.bands = [whole.bands[band] for band in raw.bands]
         if not math.isnan(whole.nodata[0]):  # flight holds it in single precision
             self.nodata = [whole.nodata[0]] * len(raw.bands)

@@ -71,6 +71,13 @@ def nodata_of(dataset: Any) -> list[float]:
     return [stated if value is None else value for value in dataset.nodatavals]
 
 
+def exposure_time_of(dataset: Any) -> float | None:
+    """In milliseconds, from the header's `exposure time` or a tag of that name."""
+    tags = {key.lower(): value for key, value in (envi_header(dataset) | dataset.tags()).items()}
+    time = _number(tags.get("exposure_time", "").strip("{}"))
+    return time if 0 < time < 1e9 else None
+
+
 def sun_elevation_in(attributes: Mapping[str, Any]) -> float | None:
     """Degrees above the horizon, from a tag such as `SUN_ELEVATION` or `Sun_zenith_angle`."""
     for key in attributes:

@@ -16,7 +16,7 @@ from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, Raster
 from rasterio.windows import Window as RasterWindow
 
 from orbayes.ground.scenes.formats.envi import files_of, open_raw
-from orbayes.ground.scenes.formats.metadata import bands_of, nodata_of, sun_elevation_of
+from orbayes.ground.scenes.formats.metadata import bands_of, exposure_time_of, nodata_of, sun_elevation_of
 from orbayes.ground.scenes.formats.reader import Reader, check_real
 from orbayes.ground.scenes.grid import Grid, Window, window_shape
 from orbayes.shared.errors import FileFormatError
@@ -70,7 +70,7 @@ class RasterReader(Reader):
             self._alpha = _alpha_band(dataset)
             self._indexes = [index for index in dataset.indexes if index != self._alpha]
             self.bands = self._own(bands_of(dataset))
-            self.sun_elevation = sun_elevation_of(dataset)
+            self.sun_elevation, self.exposure_time = sun_elevation_of(dataset), exposure_time_of(dataset)
             self.dtype = np.result_type(*set(self._own(dataset.dtypes)))
             self.nodata = self._own(nodata_of(dataset))
             self.block = dataset.block_shapes[0]

@@ -29,6 +29,7 @@ class Reader(ABC):
     warnings: Sequence[str] = ()
     has_mask: bool = False
     sun_elevation: float | None = None
+    exposure_time: float | None = None
 
     @abstractmethod
     def read(self, window: Window, bands: Sequence[int]) -> NDArray:

@@ -9,13 +9,15 @@ from orbayes.flight import Smoothing, smooth
 from orbayes.ground.bayes.designs import Design, teach
 from orbayes.ground.model.network import FlightNetwork, Floats
 from orbayes.ground.training.stages.calibration import choose_smoothing
-from orbayes.ground.training.stages.patches import Validation, sample_spectra
-from orbayes.ground.training.stages.projection import fit_projection
+from orbayes.ground.training.stages.patches import Validation, labelled_features, sample_spectra
+from orbayes.ground.training.stages.projection import choose_bands, fit_projection
 from orbayes.ground.training.stages.propagation import choose_propagation, propagated_map
+from orbayes.ground.training.stages.reference import fit_reference
+from orbayes.ground.training.stages.screening import MOST_UNITS, choose_bins, fit_screen
 from orbayes.ground.training.stages.training_data import DECAYING, FAINT, NOISY, Regularisation, TrainingData
 from orbayes.ground.training.stages.validation_scores import choose
 
-_SPECTRA, _MOST_BAND_VALUES = 8000, 4_000_000  # bound the time and memory of fitting the projection
+_FEWEST_SCREEN_UNITS = 4
 _PILOT, _PILOT_STEPS = Design("deterministic", hidden=(64,)), 500  # small, since each option trains one
 
 
@@ -24,11 +26,7 @@ def choose_features(data: TrainingData) -> tuple[FlightNetwork, Regularisation]:
 
     Small pilot networks try what the recipe leaves open, and the default stands unless one clearly wins.
     """
-    recipe, used = data.recipe, np.array([band.used for band in data.description.bands])
-    spectra = sample_spectra(data.patches, min(_SPECTRA, _MOST_BAND_VALUES // len(used)), recipe.seed)
-    projection = fit_projection(spectra, used, recipe.features.components, data.budget.projection)
-    extractor = FlightNetwork(data.description, projection, ())
-
+    recipe, extractor = data.recipe, pixel_features(data)
     wanted = tuple(sorted(set(recipe.features.context_radii)))
     contexts = [wanted, ()] if recipe.context == "auto" else [wanted if recipe.context == "always" else ()]
     # Restraint helps a network carry over to other ground, and blurs detail among the labels that it has.
@@ -45,6 +43,26 @@ def choose_features(data: TrainingData) -> tuple[FlightNetwork, Regularisation]:
         }
         radii, regularisation = choose(losses, options[0], data.validation)
     return replace(extractor, context_radii=radii), regularisation
+
+
+def pixel_features(data: TrainingData) -> FlightNetwork:
+    """The projection and, for values that are light, the logarithms, the screen and the reference."""
+    recipe, skies, used = data.recipe, data.skies, np.array([band.used for band in data.description.bands])
+    spectra = skies.spectra if skies else sample_spectra(data.patches, recipe.seed)
+    bands, components = choose_bands(spectra, used, recipe.features.components, data.budget.projection)
+    if skies is None:
+        return FlightNetwork(data.description, fit_projection(spectra, bands, components), ())
+    bins, changes = choose_bins(skies, bands, components), skies.changes(np.random.default_rng(recipe.seed))
+    projection = fit_projection(skies.logarithms(spectra), bands, components, changes, bins)
+    units = min(MOST_UNITS, data.budget.screen // (components + 1))
+    flies = recipe.novelty and units >= _FEWEST_SCREEN_UNITS
+    labelled = labelled_features(data.patches, lambda cube: cube, recipe.seed, most=len(spectra))
+    screen = fit_screen(skies, bins, projection, *labelled, units if flies else MOST_UNITS, recipe)
+    reference = fit_reference(skies, bins, screen, recipe)
+    extractor = FlightNetwork(
+        data.description, projection, (), reference=reference, logarithms=skies.logarithms
+    )
+    return replace(extractor, screen=screen) if flies else extractor
 
 
 def _pilot_losses(data: TrainingData, extractor: FlightNetwork, validation: Validation) -> Floats:

@@ -1,6 +1,7 @@
 """The head that scores how unlike the training data a pixel is."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -14,8 +15,10 @@ from orbayes.ground.model.packing import pack_model
 from orbayes.ground.model.ranges import Ranges
 from orbayes.ground.training.stages.calibration import UNSMOOTHED, held_out, in_flight
 from orbayes.ground.training.stages.patches import Validation
+from orbayes.ground.training.stages.training_data import TrainingData
 
 _FALSE_ALARM_RATES = (0.0001, 0.001, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+_TUNING_PIXELS = 200_000  # bounds the time
 _SHRINKAGE = 0.05  # of the covariance's diagonal is added to it, which keeps it invertible
 # Of the distance's weight. More finds a new class between known ones better, and cloud worse: a softmax is
 # surer of cloud than of land.
@@ -48,10 +51,14 @@ def fit_head(extractor: FlightNetwork, examples: Examples, allowance: int) -> No
     return NoveltyHead(layer, (means @ whitening.T + layer.bias).astype(np.float32))
 
 
-def tune_head(network: FlightNetwork, ranges: Ranges, known: Validation) -> NoveltyHead | None:
-    """Centre and scale the score on known pixels, and find its thresholds in the flight core."""
+def tune_head(network: FlightNetwork, ranges: Ranges, data: TrainingData) -> NoveltyHead | None:
+    """Centre and scale the score on known pixels under any sky, and find its thresholds in the core."""
     if (head := network.novelty) is None:
         return None
+    known = data.known_pixels()
+    copies = data.under_skies(known.patches, _TUNING_PIXELS)
+    truth, blocks = np.tile(known.truth, len(copies)), np.tile(known.blocks, len(copies))
+    known = Validation(tuple(chain(*copies)), truth, blocks)
     distance = np.log1p(squared_distances(head, known.collect(lambda patch: network.features(patch.cube))))
     top = held_out(Model(pack_model(network, ranges)), known, UNSMOOTHED).max(axis=1)
     doubt = np.log(1 - top + head.doubt_floor)

@@ -15,6 +15,7 @@ from orbayes.ground.model.network import Floats
 # Bounds on time and memory, in pixels. Sampling spares the rare classes.
 _SIDE, _MOST_EXAMPLES, _KEPT_OF_EACH_CLASS = 160, 200_000, 500
 _MOST_VALIDATION_PIXELS, _MOST_VALIDATION_AREA = 50_000, 2_000_000
+_SPECTRA, _MOST_BAND_VALUES = 8000, 4_000_000
 _BLOCK = 8  # pixels this close err together, so they count as one observation
 
 
@@ -57,8 +58,9 @@ def first_patches(patches: Sequence[Tile], pixels: int) -> Sequence[Tile]:
     return [patch for patch, before in zip(patches, covered, strict=False) if before < pixels]
 
 
-def sample_spectra(patches: Sequence[Tile], count: int, seed: int) -> Floats:
-    """About `count` spectra from everywhere, and up to a quarter as many again from under the labels."""
+def sample_spectra(patches: Sequence[Tile], seed: int) -> Floats:
+    """Spectra from everywhere, and up to a quarter as many again from under the labels."""
+    count = min(_SPECTRA, _MOST_BAND_VALUES // patches[0].cube.shape[-1])
     random, spectra = np.random.default_rng(seed), []
     valid = [has_data(patch.cube) for patch in patches]
     labelled = [patch.training != UNLABELLED for patch in patches]
@@ -72,11 +74,11 @@ def sample_spectra(patches: Sequence[Tile], count: int, seed: int) -> Floats:
 
 
 def labelled_features(
-    patches: Sequence[Tile], features_of: Callable[[Floats], Floats], seed: int
+    patches: Sequence[Tile], features_of: Callable[[Floats], Floats], seed: int, most: int = _MOST_EXAMPLES
 ) -> tuple[Floats, NDArray[np.int16]]:
     """The training pixels' features and classes. Of very many a sample, which spares the rare classes."""
     counts = np.bincount(np.concatenate([each.training[each.training != UNLABELLED] for each in patches]))
-    chances = np.maximum(_MOST_EXAMPLES / counts.sum(), _KEPT_OF_EACH_CLASS / np.maximum(counts, 1))
+    chances = np.maximum(most / counts.sum(), _KEPT_OF_EACH_CLASS / np.maximum(counts, 1))
     random, features, classes = np.random.default_rng(seed), [], []
     for patch in patches:
         kept = patch.training != UNLABELLED

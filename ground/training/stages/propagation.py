@@ -41,10 +41,9 @@ def propagate(
     known[labelled] = np.eye(known.shape[-1])[patch.training[labelled]]
     if propagation == "near":
         return (known + smooth(known, _NEAR_SMOOTHING)) / 2
-    assert extractor.projection is not None
     valid = has_data(patch.cube)
     stops = np.where(labelled[valid], _STOP_AT_LABEL, _REACH**-2.0)
-    walked = walk(step_weights(extractor.projection(patch.cube), valid), stops, known[valid])
+    walked = walk(step_weights(extractor.project(patch.cube), valid), stops, known[valid])
     blend = walked**_WALK_POWER * (known[valid] + _LEAST_PROBABILITY) ** _OWN_POWER
     known[valid] = blend / blend.sum(axis=1, keepdims=True)
     known[~valid] = np.nan

@@ -14,6 +14,7 @@ from orbayes.ground.bayes.prediction import predict
 from orbayes.ground.dataset.training_set import Tile
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.model.network import FlightNetwork, Floats
+from orbayes.ground.training.stages.company import in_other_company
 from orbayes.ground.training.stages.patches import Validation, first_patches, has_data
 from orbayes.ground.training.stages.propagation import Propagation, propagate
 from orbayes.ground.training.stages.training_data import TrainingData
@@ -21,6 +22,7 @@ from orbayes.ground.training.stages.validation_scores import fit_temperature, te
 
 REFIT_SHARE = 0.5  # of a stage's steps, when it goes on with the validation labels added
 _LEAST_LABELLED_SHARE = 0.3  # labelled pixels are repeated, so that the teacher's do not swamp them
+_IN_OTHER_COMPANY = 0.7  # of the pixels are learnt a second time
 _SAMPLES_FOR_UNCERTAINTY, _MOST_JUDGED_DRAWS = 32, 200_000  # bound the time of judging
 # Variances move little in a thousand steps, so they start as wide as the number of labels warrants.
 _STARTING_IN_DOUBT = ("stabilised", "gaussian")
@@ -102,7 +104,16 @@ def _label_patch(
     probabilities = np.full((*labelled.shape, data.classes), np.nan, np.float32)
     if unlabelled.any():
         probabilities[unlabelled] = _predicted(data, teacher, features[unlabelled])
-    return features[unlabelled], propagate(probabilities, propagation, extractor, patch)[unlabelled]
+    probabilities = propagate(probabilities, propagation, extractor, patch)
+    if not extractor.context_radii:
+        return features[unlabelled], probabilities[unlabelled]
+    probabilities[labelled] = np.eye(data.classes)[patch.training[labelled]]
+    random, projected = np.random.default_rng(data.recipe.seed), extractor.project(patch.cube)
+    others = in_other_company(projected, probabilities, extractor.context_radii, random)
+    moved = has_data(patch.cube) & (random.random(labelled.shape) < _IN_OTHER_COMPANY)
+    return np.vstack([features[unlabelled], others[moved]]), np.vstack(
+        [probabilities[unlabelled], probabilities[moved]]
+    )
 
 
 def _predicted(data: TrainingData, teacher: Network, features: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """What every stage is given."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -21,9 +22,11 @@ from orbayes.ground.training.stages.patches import (
     labelled_features,
     with_all_labels,
 )
+from orbayes.ground.training.stages.skies import Skies, choose_skies, varied_features
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import Description
 
+_VARIED_EXAMPLES, _MOST_COPIES = 8000, 6
 _FEWEST_KNOWN_PIXELS = 50  # to show the tail from which the novelty thresholds are read
 
 
@@ -52,6 +55,7 @@ class TrainingData:
     validation: Validation | None
     class_weights: tuple[float, ...] | None
     is_spatial: bool  # whether validation, and so use, lies away from the training pixels
+    skies: Skies | None = None
     regularisation: Regularisation = FAINT
     usual_strength: float = 0.5  # of the smoothing in flight, unless validation or the recipe says otherwise
     plenty: float = (
@@ -61,6 +65,7 @@ class TrainingData:
     @classmethod
     def of(cls, training_set: TrainingSet, recipe: Recipe, device: str = "cpu") -> "TrainingData":
         _check_classes(training_set, recipe)
+        training_set, skies = choose_skies(training_set, recipe)
         description, table = training_set.description, is_table(training_set)
         if table and recipe.context == "auto":
             recipe = recipe.changed(context="never")
@@ -77,7 +82,7 @@ class TrainingData:
         validation = find_validation(patches, margin, recipe.seed, table=table)
         budget = Budget.of(description, recipe)
         weights, is_spatial = training_set.class_weights, training_set.validation_is_spatial
-        return cls(description, recipe, device, budget, patches, validation, weights, is_spatial)
+        return cls(description, recipe, device, budget, patches, validation, weights, is_spatial, skies)
 
     @property
     def classes(self) -> int:
@@ -107,6 +112,30 @@ class TrainingData:
         """The training pixels, as the layers after `extractor`'s projection and context see them."""
         features, classes = labelled_features(self.patches, extractor.features, self.recipe.seed)
         return Examples(features, classes, self.weights_of(classes))
+
+    def varied_examples(self, extractor: FlightNetwork) -> Examples:
+        """The same under random skies, and repeated if they are few."""
+        examples = self.examples(extractor)
+        if self.skies is None:
+            return examples
+        rows = np.random.default_rng(self.recipe.seed).permutation(max(len(examples), _VARIED_EXAMPLES))
+        rows = rows[: 2 * _VARIED_EXAMPLES] % len(examples)
+        inputs = varied_features(self.skies, extractor, examples.inputs[rows], self.recipe.seed)
+        return Examples(inputs, examples.targets[rows])
+
+    def under_skies(self, patches: Sequence[Tile], pixels: int) -> list[list[Tile]]:
+        """The patches as they are, and then under other skies as often as fits in so many `pixels`."""
+        if (skies := self.skies) is None:
+            return [list(patches)]
+        random, area = np.random.default_rng(self.recipe.seed), sum(patch.training.size for patch in patches)
+        chosen = skies.variations.draw(
+            min(max(pixels // area, 1), _MOST_COPIES) * len(patches), random, clear=True
+        )
+        copies = (zip(patches, each, strict=True) for each in chosen.reshape(-1, len(patches)))
+        return [
+            list(patches),
+            *([replace(p, cube=skies.varied(p.cube, which)) for p, which in each] for each in copies),
+        ]
 
     def weights_of(self, classes: NDArray[np.integer]) -> NDArray[np.floating] | None:
         return None if self.class_weights is None else np.asarray(self.class_weights)[classes]

@@ -1,20 +1,44 @@
 """The first pass, on made-up ground whose every change is known."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import softmax
 
-from orbayes.flight import UNKNOWN, Capture, RowStream, classify, measure, read_product, write_product
+from orbayes.flight import (
+    NO_DATA,
+    UNKNOWN,
+    Capture,
+    Model,
+    RowStream,
+    Smoothing,
+    classify,
+    measure,
+    read_product,
+    write_product,
+)
 from orbayes.flight.core.inference import AS_GIVEN
 from orbayes.flight.core.sensor import measured_rows
 from orbayes.flight.slots.admission import check_sensor
 from orbayes.shared import Band, OrbayesError
 from tests.captures import awkward, write_envi
-from tests.skies import BANDS, WAVELENGTHS, ZERO, clouded, correcting_model, ground, striped, under_sky
+from tests.needs import SAMPLES
+from tests.skies import (
+    BANDS,
+    WAVELENGTHS,
+    ZERO,
+    clouded,
+    correcting_model,
+    correcting_network,
+    ground,
+    recoloured,
+    rippled,
+    striped,
+    under_sky,
+)
 
 MODEL = correcting_model()
 LATER = ground(seed=1)
@@ -22,62 +46,100 @@ LATER = ground(seed=1)
 
 def error(correction, cube, truth=LATER, where=np.s_[:]):
     """Root mean square, in standard deviations of each band."""
-    gaps = (correction.apply(cube) - truth)[where] / LATER.std(axis=(0, 1))
+    gaps = ((correction.apply(cube) - truth) / LATER.std(axis=(0, 1)))[where]
     return float(np.sqrt(np.mean(gaps**2)))
 
 
 @settings(max_examples=12)
-@given(st.floats(0.4, 1.8), st.floats(0.05, 0.4), st.integers(0, 99))
-def test_exposure_haze_and_band_gains_are_undone(exposure, haze, seed):
-    cube = under_sky(LATER, exposure, haze, seed)
+@given(st.floats(0.04, 0.1), st.integers(0, 99))
+def test_most_of_the_ripple_from_band_to_band_is_taken_out(deviation, seed):
+    cube = rippled(LATER, deviation, seed)
     correction = measure(MODEL, cube)
-    assert correction.findings.verdict == "corrected"
-    assert error(correction, cube) < 0.06
+    assert roughness(correction.apply(cube)) < 0.015
 
 
-@pytest.mark.parametrize("kinds", [(0, 1, 2, 3, 4, 5), (0, 1, 2), (2, 4), (3,)])
-def test_a_capture_under_the_same_sky_stays_bit_for_bit_whatever_its_ground(kinds):
-    cube = ground(seed=2, kinds=kinds)
+def roughness(cube, where=np.s_[:]):
+    """Of the gains that lie between it and the truth. The network bears their smooth part."""
+    gains = (cube[where] - ZERO).mean(axis=(0, 1)) / (LATER[where] - ZERO).mean(axis=(0, 1))
+    return np.diff(np.log(gains[:-6]), 2).std() / 6**0.5
+
+
+@pytest.mark.parametrize("exposure", [0.9, 1])
+@pytest.mark.parametrize("kinds", [(0, 1, 2, 3, 4, 5), (0, 1, 2), (2, 4), (3,), (0, 0, 0, 0, 5)])
+def test_no_mix_of_ground_is_taken_for_a_fault_or_for_other_light(kinds, exposure):
+    cube = ZERO + exposure * (ground(seed=2, kinds=kinds) - ZERO)
     found = classify(MODEL, cube)
     assert found.findings.verdict == "unchanged"
     np.testing.assert_array_equal(found.confidence, classify(MODEL, cube, correction=False).confidence)
 
 
-def test_another_mix_of_ground_does_not_mislead_it_as_it_does_standardising():
-    truth = ground(seed=3, kinds=(0, 0, 0, 1, 2))
-    cube = under_sky(truth)
-    standardised = (cube - cube.mean(axis=(0, 1))) / cube.std(axis=(0, 1))
-    missed = standardised - (truth - LATER.mean(axis=(0, 1))) / LATER.std(axis=(0, 1))
-    assert error(measure(MODEL, cube), cube, truth) < 0.12 < np.sqrt(np.mean(missed**2)) / 3
-
-
 def test_cloud_and_no_data_stay_out_of_the_fit():
-    cube = clouded(under_sky(LATER), rows=28)
+    cube, clear = clouded(rippled(LATER), rows=50), np.s_[50:, 10:]
     cube[:, :10] = np.nan
-    assert error(measure(MODEL, cube), cube, where=np.s_[28:, 10:]) < 0.08
+    assert roughness(measure(MODEL, cube).apply(cube), clear) < roughness(cube, clear) / 2
 
 
 @pytest.mark.parametrize("fill", [np.nan, 0], ids=["no data", "undeclared fill"])
-@pytest.mark.parametrize("where", [np.s_[:, 60:74], np.s_[50:]], ids=["columns", "rows"])
+@pytest.mark.parametrize("where", [np.s_[:, 56:74], np.s_[50:]], ids=["columns", "rows"])
 def test_a_capture_that_is_mostly_empty_is_measured_where_it_has_data(where, fill):
     cube = np.full_like(LATER, fill)
-    cube[where] = under_sky(LATER)[where]
+    cube[where] = rippled(LATER)[where]
     correction = measure(MODEL, cube)
     assert correction.findings.verdict == "corrected"
-    assert error(correction, cube, where=where) < 0.08
+    assert roughness(correction.apply(cube), where) < roughness(cube, where) / 2
     assert measure(MODEL, cube[measured_rows(*cube.shape[:2])]).findings == correction.findings
+    np.testing.assert_array_equal(classify(MODEL, cube).labels == NO_DATA, ~(cube[..., 0] > 0))
 
 
 @pytest.mark.parametrize("cube", [clouded(LATER, rows=64), np.full_like(LATER, 4095)], ids=["cloud", "blank"])
 def test_a_capture_without_land_is_not_corrected_into_land(cube):
-    found = classify(MODEL, cube)
+    found = classify(MODEL, cube, probabilities=True)
     assert found.findings.verdict == "unfamiliar"
     assert (found.labels == UNKNOWN).all()
-    assert found.confidence.max() < 0.25
+    assert found.probabilities.max() < 0.2
+
+
+@pytest.mark.parametrize("clear", [np.s_[20:], np.s_[60:62, 30:33]], ids=["much land", "six pixels"])
+def test_screened_pixels_are_to_their_neighbours_as_pixels_without_data(clear):
+    cloudy, empty = clouded(LATER, rows=64), np.full_like(LATER, np.nan)
+    cloudy[clear] = empty[clear] = LATER[clear]
+    found, expected = (classify(MODEL, cube, novelty=True) for cube in (cloudy, empty))
+    np.testing.assert_array_equal(found.confidence[clear], expected.confidence[clear])
+    assert (found.labels[clear] != UNKNOWN).all()
+    assert (found.labels[np.isnan(empty[..., 0])] == UNKNOWN).all()
+    assert found.novelty[0].min() > found.novelty[clear].max()
+
+
+def test_the_core_takes_logarithms_and_screens_as_floating_point_does():
+    network, cube = correcting_network(), clouded(LATER, rows=9)
+    expected = softmax(network.logits(network.features(cube)), axis=-1)
+    rejected = network.screen.rejects(network.project(cube))
+    found = classify(
+        MODEL, cube, smoothing=Smoothing("none"), probabilities=True, novelty=True, correction=False
+    )
+    np.testing.assert_array_equal(found.labels == UNKNOWN, rejected)
+    undoubted = found.novelty < MODEL.novelty_threshold(0.01)
+    assert undoubted.mean() > 0.7
+    np.testing.assert_allclose(found.probabilities[undoubted], expected[undoubted], atol=0.02)
+
+
+def test_where_light_may_be_new_the_probabilities_lie_between_both_explanations():
+    cube, plain = recoloured(LATER), {"smoothing": Smoothing("none"), "probabilities": True, "novelty": True}
+    correction = measure(MODEL, cube)
+    assert correction.findings.verdict == "ambiguous"
+    found = classify(MODEL, cube, unknown_above=1e6, **plain)
+    as_it_is, undone = (
+        classify(MODEL, each, **AS_GIVEN, **plain) for each in (correction.apply(cube), LATER)
+    )
+    passed = found.labels != UNKNOWN
+    assert passed.mean() > 0.3
+    gaps = [np.abs(each.probabilities - undone.probabilities)[passed].mean() for each in (found, as_it_is)]
+    assert gaps[0] < 0.7 * gaps[1]
+    assert measure(MODEL, recoloured(ground(kinds=(3,)))).findings.verdict != "ambiguous"
 
 
 def test_a_capture_too_small_to_tell_stays_as_it_is():
-    cube = under_sky(LATER)[:10, :10]
+    cube = rippled(LATER)[:7, :9]
     correction = measure(MODEL, cube)
     assert correction.findings.verdict == "too small"
     np.testing.assert_array_equal(correction.apply(cube), cube)
@@ -86,7 +148,8 @@ def test_a_capture_too_small_to_tell_stays_as_it_is():
 @pytest.mark.parametrize("sky", [False, True])
 @pytest.mark.parametrize("fault", ["dead", "noisy", "noisy and bright", "stuck", "empty", "saturated"])
 def test_a_faulty_band_is_made_from_its_neighbours(fault, sky):
-    cube = under_sky(LATER) if sky else LATER.copy()
+    truth = (ZERO + 0.7 * (LATER - ZERO)) if sky else LATER
+    cube = truth.copy()
     band = cube[..., 17]
     noise = np.random.default_rng(0).normal(ZERO, 2, band.shape)
     cube[..., 17] = {
@@ -102,20 +165,24 @@ def test_a_faulty_band_is_made_from_its_neighbours(fault, sky):
         fault == "saturated",
         fault != "saturated",
     )
-    assert error(correction, cube) < 0.06
+    assert error(correction, cube, truth, np.s_[..., 17]) < 0.15
 
 
 def test_stripes_are_taken_out():
-    cube = striped(under_sky(LATER))
+    cube = striped(LATER)
     correction = measure(MODEL, cube)
     assert correction.findings.destriped
     left_in = (striped(LATER) - LATER) / LATER.std(axis=(0, 1))
     assert error(correction, cube) < 0.6 * np.sqrt(np.mean(left_in**2))
-    assert not measure(MODEL, under_sky(LATER)).findings.destriped
+
+
+@pytest.mark.parametrize("cube", [under_sky(LATER), np.repeat(LATER[:1], 64, axis=0)], ids=["sky", "roads"])
+def test_ground_that_runs_along_the_track_is_not_stripes(cube):
+    assert not measure(MODEL, cube).findings.destriped
 
 
 def troubled():
-    cube = clouded(striped(under_sky(LATER)), rows=12)
+    cube = clouded(striped(rippled(under_sky(LATER))), rows=12)
     cube[..., 5] = 0
     return np.rint(cube).astype(np.uint16)
 
@@ -126,7 +193,7 @@ def test_classifying_with_a_correction_is_classifying_the_corrected_pixels():
     found = classify(MODEL, cube, probabilities=True, unknown_above=math.inf).probabilities
     expected = classify(MODEL, correction.apply(cube), probabilities=True, **AS_GIVEN).probabilities
     np.testing.assert_allclose(found, expected, atol=0.01)
-    plain = under_sky(LATER)
+    plain = rippled(LATER)
     matrix = measure(MODEL, plain).matrix()
     np.testing.assert_allclose(
         plain @ matrix[:-1] + matrix[-1], measure(MODEL, plain).apply(plain), rtol=1e-5
@@ -178,8 +245,7 @@ def test_a_product_carries_what_was_done(tmp_path):
     assert (
         read_product(tmp_path / "a.orbp").findings == summary.findings == measure(MODEL, troubled()).findings
     )
-    assert "corrected for sky and exposure" in str(summary.findings)
-    assert "1 dead band replaced; stripes removed" in str(summary.findings)
+    assert str(summary.findings).endswith("; 1 dead band replaced; stripes removed")
     assert (
         write_product(MODEL, troubled(), tmp_path / "b.orbp", correction=False).findings.verdict
         == "not measured"
@@ -192,7 +258,7 @@ def test_a_failing_sensor_never_gives_a_correction_that_cannot_be_applied(seed, 
         cube = awkward(under_sky(LATER)[:36, :20] * factor, seed)
     found = classify(MODEL, cube)
     assert np.isfinite(found.confidence).sum() > 600
-    assert (found.findings.trust > 0) == (factor == 1)
+    assert (found.labels < UNKNOWN).any() == (factor == 1)
 
 
 def listed(key, values):
@@ -235,21 +301,33 @@ def test_an_upload_in_other_units_is_judged_by_the_same_check():
     check_sensor(correcting_model(factor=1e-4), correcting_model(gain=1e-4))
 
 
-def test_the_header_gives_the_suns_elevation(tmp_path):
-    cube = (ZERO + (LATER - ZERO) * 0.5).astype(np.float32)
-    capture = Capture.open(write_envi(tmp_path / "a.bil", cube, extra="sun elevation = 25.5\n"))
-    assert capture.sun_elevation == 25.5
-    assert error(measure(MODEL, capture), cube) < 0.06
-    assert measure(MODEL, replace(capture, sun_elevation=89)).findings.brightness == pytest.approx(
-        0.5, abs=0.02
-    )
+@pytest.mark.parametrize("correct", [True, False])
+@pytest.mark.parametrize(("sun", "exposure"), [(25.5, None), (None, 400), (8, 70), (90, 0.3)])
+def test_the_declared_sun_and_exposure_are_divided_out(tmp_path, sun, exposure, correct):
+    light = np.sin(np.radians(sun or 60)) / np.sin(np.radians(60)) * (exposure or 20) / 20
+    zero = np.frombuffer(correcting_network().reference, "<f4", 6 * BANDS, 16)[::6]
+    cube = (zero + (LATER - zero) * light).astype(np.float32)
+    header = f"Sun Elevation = {sun}\n" * bool(sun) + f"exposure time = {exposure}\n" * bool(exposure)
+    capture = Capture.open(write_envi(tmp_path / "a.bil", cube, extra=header))
+    assert (capture.sun_elevation, capture.exposure_time) == (sun, exposure and pytest.approx(exposure))
+    correction = measure(MODEL, capture, correct=correct)
+    assert correction.findings.brightness == pytest.approx(light, rel=1e-5)
+    np.testing.assert_allclose(correction.apply(cube), LATER, rtol=1e-4)
+
+
+def test_a_model_of_version_2_is_not_sure_of_a_wrong_map_under_another_sky():
+    model, capture = Model.load(SAMPLES / "model-v2.orb"), Capture.open(SAMPLES / "later.bil")
+    found, right = classify(model, capture), read_product(SAMPLES / "product-v2.orbp").labels
+    assert found.findings.dead_bands == 1
+    assert ((found.labels != right) & (found.confidence > 0.8)).mean() < 0.05
 
 
 def test_confidence_falls_with_novelty_until_a_pixel_is_unknown():
-    plain = classify(MODEL, LATER, novelty=True, unknown_above=math.inf)
+    cube = rippled(LATER, 0.02)
+    plain = classify(MODEL, cube, novelty=True, **AS_GIVEN)
     known, limit = MODEL.novelty_threshold(0.01), float(np.quantile(plain.novelty, 0.9))
     assert known < limit
-    found = classify(MODEL, LATER, unknown_above=limit)
+    found = classify(MODEL, cube, unknown_above=limit, correction=False)
     trust = np.interp(plain.novelty, (known, limit), (1, 0)).clip(0.02)
-    np.testing.assert_allclose(found.confidence, 0.2 + (plain.confidence - 0.2) * trust, atol=1e-4)
+    np.testing.assert_allclose(found.confidence, 1 / 6 + (plain.confidence - 1 / 6) * trust, atol=1e-4)
     np.testing.assert_array_equal(found.labels == UNKNOWN, plain.novelty > limit)

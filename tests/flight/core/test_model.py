@@ -65,7 +65,7 @@ BLOCK_LAYER = BLOCKS.index(b"LAYR", BLOCKS.index(b"LAYR") + 4) + 8
         (IMAGE[:-1], "cut short"),
         (IMAGE + b"\0", "damaged"),
         (b"PK\3\4" + IMAGE[4:], "is not a model image"),
-        (IMAGE[:4] + b"\3" + IMAGE[5:], "model image format version 3"),
+        (IMAGE[:4] + b"\4" + IMAGE[5:], "model image format version 4"),
         (resealed(FIRST_BIASES, struct.pack("<i", 2**31 - 1)), "overflow"),
         (resealed(FIRST_BIASES, np.full(7, 10**7, "<i4").tobytes()), "self-test"),
         (resealed(BLOCK_LAYER + 4, b"\3", BLOCKS), "contradict"),

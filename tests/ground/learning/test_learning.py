@@ -139,7 +139,7 @@ def test_an_update_claims_nothing_for_a_capture_that_stays_unknown(run, tmp_path
     assert any(
         "100% of the new labels' pixels are still unknown" in each for each in new.metrics["update"]["faults"]
     )
-    assert "unfamiliar as a whole" in suggest(run, cube, 3).warnings[-1]
+    assert "bands are dead" in suggest(run, cube, 3).warnings[-1]
     with pytest.raises(OrbayesError, match="other units"):
         update(run, CUBE * 1e4, some_of(TRUTH, 0.02), tmp_path / "other", progress=False)
 

@@ -17,11 +17,14 @@ from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.commands import main
 from orbayes.ground.model.network import FlightNetwork
 from orbayes.ground.model.traces import pixel_hashes, trace_of
-from orbayes.ground.qualification import answers, costs, sky
+from orbayes.ground.qualification import answers, costs
 from orbayes.ground.qualification import qualify as qualification
 from orbayes.ground.qualification.requirements import read_requirements
 from orbayes.ground.report.figures import map_picture
 from orbayes.ground.scenes import scene
+from orbayes.ground.simulation.atmosphere import Sky
+from orbayes.ground.simulation.radiometry import Radiometry
+from orbayes.ground.simulation.weather import Weather, under
 from orbayes.shared import OrbayesError
 from tests import skies
 from tests.ground.scenes.files import shifted, write_raster
@@ -201,22 +204,12 @@ def test_a_capture_read_in_pieces_gives_the_same_figures(judge, monkeypatch):
 def test_a_stress_curve_is_the_accuracy_on_the_changed_capture(judge):
     result = judge(model(), "[stress]\nhaze = 3\nwavelength_shift = 1")
     curves = {curve.name: curve for curve in result.stress}
-    zero = max(np.quantile(TEST[0], 0.005, axis=(0, 1)).min(), 0)
-    veil = 1 - np.exp(-0.4 * (skies.WAVELENGTHS / 550) ** -1.3)
-    hazy = zero + (TEST[0] - zero) * (1 - veil) + veil * (TEST[0] - zero).mean(axis=(0, 1))
+    radiometry = Radiometry.of(TEST[0].reshape(-1, skies.BANDS), model().description.bands)
+    hazy = under(Weather(Sky(depth=0.55)), TEST[0], radiometry).cube
     (point,) = (each for each in curves["haze"].points if each.level == 0.4)
-    assert point.accuracy == pytest.approx(np.mean(classify(model(), hazy).labels + 1 == TEST[1]), abs=0.002)
+    assert point.accuracy == pytest.approx(np.mean(classify(model(), hazy).labels + 1 == TEST[1]), abs=0.005)
     assert curves["exposure"].holds[0] > 0.25  # this model corrects nothing
     assert [each.split(",")[0] for each in failures(result)] == ["Haze"]
-
-
-def test_the_modelled_camera_shifts_a_slope_and_adds_the_stated_noise():
-    nanometres = np.array([500.0, 400, 600, 700])
-    signal = np.broadcast_to(2 * nanometres, (100, 100, 4))
-    assert sky.shifted(signal, nanometres, 5)[0, 0] == pytest.approx([1010, 810, 1210, 1400])
-    assert sky.noisier(signal, 0.02).std(axis=(0, 1)) == pytest.approx(0.04 * nanometres, rel=0.03)
-    dimming = sky.sunlight(nanometres, 30) / sky.sunlight(nanometres, 90)
-    assert dimming[1] < dimming[0] < dimming[3] < 0.5
 
 
 def test_budgets_are_a_presets_unless_they_are_given(judge, tmp_path):

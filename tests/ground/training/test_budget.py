@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from orbayes.ground.model.network import FlightNetwork
 from orbayes.ground.training.budget import Budget
 from orbayes.ground.training.recipe import Recipe, quick_recipe
-from orbayes.ground.training.stages.projection import fit_projection
+from orbayes.ground.training.stages.projection import choose_bands, fit_projection
 from orbayes.shared import Band, Description, LandClass, OrbayesError
 
 
@@ -22,7 +22,7 @@ def test_the_default_teachers_budget_is_within_the_density_and_leaves_room_for_l
 ):
     budget = Budget.of(description := described(bands, classes), Recipe(density=density))
     spectra = np.random.default_rng(0).normal(size=(7, bands))
-    projection = fit_projection(spectra, np.ones(bands, bool), 32, budget.projection)
+    projection = fit_projection(spectra, *choose_bands(spectra, np.ones(bands, bool), 32, budget.projection))
     left = budget.left_by(FlightNetwork(description, projection, (), (2,) * context))
     projected = np.count_nonzero(projection.weight)
     teacher = projected + len(projection.bias) * (1 + context) * 512 + 2 * 512**2 + 512 * classes

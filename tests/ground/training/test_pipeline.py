@@ -35,7 +35,11 @@ def once(folder, cube, labels, recipe=LEAN):
 def stored_weights(folder):
     """The teacher's, counted in its checkpoint."""
     arrays = load_file(folder / "teacher.safetensors")
-    return sum(np.count_nonzero(each) for name, each in arrays.items() if name.endswith(("mean", "/weight")))
+    return sum(
+        np.count_nonzero(each)
+        for name, each in arrays.items()
+        if name.endswith(("mean", "projection/weight"))
+    )
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from orbayes.ground.model.network import FlightNetwork, with_context
 from orbayes.ground.training.stages.compression import student_widths
 from orbayes.ground.training.stages.novelty import fit_head, squared_distances
 from orbayes.ground.training.stages.patches import Validation, cut_patches, find_validation, labelled_features
-from orbayes.ground.training.stages.projection import fit_projection
+from orbayes.ground.training.stages.projection import choose_bands, fit_projection
 from orbayes.ground.training.stages.validation_scores import choose, fit_temperature
 from orbayes.shared import OrbayesError
 
@@ -23,7 +23,7 @@ def test_the_projection_finds_a_signal_that_noisy_bands_would_drown():
     signal = random.normal(size=(3000, 1))
     noise = np.where(np.arange(30) < 3, 0.05, 3.0)
     spectra = 500 + signal + noise * random.normal(size=(3000, 30))
-    feature = fit_projection(spectra, np.ones(30, bool), components=1, allowance=1000)(spectra)[:, 0]
+    feature = fit_projection(spectra, np.arange(30), components=1)(spectra)[:, 0]
     plain = np.linalg.svd((spectra - spectra.mean(0)) / spectra.std(0), full_matrices=False)[0][:, 0]
     assert abs(np.corrcoef(feature, signal[:, 0])[0, 1]) > 0.995 > abs(np.corrcoef(plain, signal[:, 0])[0, 1])
 
@@ -32,7 +32,7 @@ def test_the_projection_finds_a_signal_that_noisy_bands_would_drown():
 def test_the_projection_keeps_to_its_allowance_and_gives_centred_features(bands, pixels, allowance):
     spectra = np.random.default_rng(bands).normal(100, 5, (pixels, bands + 2))
     spectra[:, -1] = 7
-    layer = fit_projection(spectra, np.arange(bands + 2) > 0, 32, allowance)
+    layer = fit_projection(spectra, *choose_bands(spectra, np.arange(bands + 2) > 0, 32, allowance))
     assert 0 < np.count_nonzero(layer.weight) <= allowance
     assert not layer.weight[:, [0, -1]].any()
     assert np.allclose(layer(spectra).mean(axis=0), 0, atol=1e-3)
@@ -41,7 +41,7 @@ def test_the_projection_keeps_to_its_allowance_and_gives_centred_features(bands,
 
 def test_a_blank_scene_is_refused():
     with pytest.raises(OrbayesError, match="same spectrum"):
-        fit_projection(np.ones((9, 4)), np.ones(4, bool), 2, 100)
+        choose_bands(np.ones((9, 4)), np.ones(4, bool), 2, 100)
 
 
 @pytest.mark.parametrize("shape", [(330, 170), (1, 30_000), (161, 161)])

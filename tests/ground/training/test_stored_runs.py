@@ -15,7 +15,7 @@ from tests.ground.training.fields import fields, mapped, some_of
 SAMPLE = Path(__file__).parents[2] / "samples" / "run-1"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 def test_a_frozen_run_can_still_be_read_and_updated(tmp_path, version):
     run, (cube, truth) = Run.open(SAMPLE.with_name(f"run-{version}")), fields(seed=2)
     assert run.metrics["version"] == version
@@ -28,15 +28,15 @@ def test_a_frozen_run_can_still_be_read_and_updated(tmp_path, version):
 
 def test_a_newer_run_is_refused_by_name(tmp_path):
     folder = shutil.copytree(SAMPLE, tmp_path / "run")
-    (folder / "metrics.json").write_text(json.dumps({**Run.open(SAMPLE).metrics, "version": 3}))
-    with pytest.raises(NewerFormatError, match="run format version 3"):
+    (folder / "metrics.json").write_text(json.dumps({**Run.open(SAMPLE).metrics, "version": 4}))
+    with pytest.raises(NewerFormatError, match="run format version 4"):
         Run.open(folder)
 
 
 @pytest.mark.parametrize(
     ("metadata", "words"),
     [
-        ({"orbayes": '{"version": 3}'}, "checkpoint format version 3"),
+        ({"orbayes": '{"version": 4}'}, "checkpoint format version 4"),
         ({"orbayes": "[]"}, "not an Orbayes checkpoint"),
         (None, "not an Orbayes checkpoint"),
     ],

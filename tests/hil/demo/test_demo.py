@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import rasterio
 from click.testing import CliRunner
+from scipy.ndimage import binary_dilation
 
 from benchmarks.harness import map_size, model_size
 from orbayes.flight import UNKNOWN, Model, classify
@@ -42,13 +43,15 @@ def test_the_summary_ends_with_the_report_and_scores_the_decoded_map(demo):
         decoded = file.read(1)
 
     assert summary.endswith(f"{folder / 'report.html'}\n")
-    cube, cloud = later_capture(pines)
-    model, clear = Model.load(folder / "run/sparse.orb"), (test > 0) & ~cloud
+    sight = later_capture(pines)
+    cube, cloud = sight.cube, sight.cloud
+    model, clear = Model.load(folder / "run/sparse.orb"), (test > 0) & ~cloud & ~sight.shadow
     labels = classify(model, cube).labels
     assert np.array_equal(decoded, np.where(labels == UNKNOWN, 255, labels + 1))
     accuracy = np.mean(decoded[clear] == test[clear])
     assert accuracy > 0.8
-    assert np.mean(classify(model, cube, correction=False).labels[clear] + 1 == test[clear]) < 0.5
+    ring = clear & binary_dilation(cloud, iterations=3)
+    assert np.mean(decoded[ring] == test[ring]) > accuracy - 0.1
     assert np.mean(decoded[cloud] == 255) > 0.95
     assert f"Accuracy: {accuracy:.1%}" in summary
 
@@ -67,8 +70,8 @@ def test_the_report_shows_every_stage_and_fetches_nothing(demo):
         "Training capture",
         "Later capture",
         "Truth",
-        "Without correction",
-        "Corrected",
+        "Without the screen",
+        "Screened",
         "After smoothing",
         "Uncertainty",
         "Reliability",
@@ -91,18 +94,18 @@ def test_an_earlier_demo_is_kept_without_overwrite(demo):
     assert "--overwrite" in outcome.stderr
 
 
-def test_updates_from_downlinked_spectra_bring_back_most_of_what_haze_took(demo, tmp_path, monkeypatch):
+def test_updates_from_downlinked_spectra_bring_back_most_of_what_a_season_took(demo, tmp_path, monkeypatch):
     for name in ("run", "data"):
         (tmp_path / name).symlink_to(demo[0] / name)
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(EXAMPLES / "haze.py")
+    runpy.run_path(EXAMPLES / "season.py")
 
     result = run_scenario(read_scenario(shutil.copy(EXAMPLES / "learning-loop.toml", tmp_path)), "out")
 
     assert not failed(result)
-    clear, hazy, learnt = map(float, re.findall(r"Accuracy ([\d.]+)%", str(result)))
-    assert hazy < clear - 10
-    assert learnt - hazy > (clear - hazy) / 2
+    clear, later, learnt = map(float, re.findall(r"Accuracy ([\d.]+)%", str(result)))
+    assert later < clear - 10
+    assert learnt - later > (clear - later) / 2
     assert sum(seen.event.kind == "trial-passed" for seen in result.record.events) == 3
     assert all(
         "as a difference" in action.text for action in result.record.actions if action.kind == "upload"

@@ -19,8 +19,19 @@ INLINE floats load_samples(orb_sample sample, bool can_lack_data, const void *sa
     return value;
 }
 
-INLINE void quantise_as(orb_sample sample, bool can_lack_data, const orb_band_block *shared_block,
-                        uint32_t count, int16_t *out, int32_t *valid) {
+/* A float's bits are its logarithm but for a bow between powers of two, which a cubic takes out to 0.05%. */
+INLINE floats logarithmic_input(floats level) {
+    ints bits = f_bits(f_min(f_max(level, f_all(1)), f_all(32768)));
+    floats part = f_convert(i_and(bits, i_all(0x007fffff)));
+    floats bow = f_mul_add(part, f_all(0.15639f * OCTAVE * 0x1p-69f), f_all(-0.57725f * OCTAVE * 0x1p-46f));
+    bow = f_mul_add(part, bow, f_all(0.42086f * OCTAVE * 0x1p-23f));
+    floats straight =
+        f_mul_add(f_convert(bits), f_all(OCTAVE * 0x1p-23f), f_all(-127 * OCTAVE - DEEPEST_INPUT));
+    return f_mul_add(part, bow, straight);
+}
+
+INLINE void quantise_as(orb_sample sample, bool can_lack_data, bool takes_logarithms,
+                        const orb_band_block *shared_block, uint32_t count, int16_t *out, int32_t *valid) {
     const orb_band_block block = *shared_block; /* a copy, which stores cannot alias */
     size_t size = sample == ORB_F32 ? sizeof(float) : sizeof(int16_t);
     floats highest = f_all(block.limit), lowest = f_all(-block.limit);
@@ -40,18 +51,27 @@ INLINE void quantise_as(orb_sample sample, bool can_lack_data, const orb_band_bl
                 floats value = load_samples(sample, can_lack_data, samples, nodata, valid + x + v * LANES);
                 samples += LANES * size;
                 KEEP_WALKING(samples);
-                values[v] = f_max(f_min(f_mul(f_sub(value, centre), scale), highest), lowest);
+                value = f_mul(f_sub(value, centre), scale);
+                values[v] =
+                    takes_logarithms ? logarithmic_input(value) : f_max(f_min(value, highest), lowest);
             }
             f_store_i16(to, values[0], values[1]);
         }
     }
 }
 
+INLINE void quantise_by(bool logarithms, const orb_band_block *block, uint32_t count, int16_t *out,
+                        int32_t *valid) {
+    if (block->sample == ORB_F32) quantise_as(ORB_F32, true, logarithms, block, count, out, valid);
+    else if (block->sample == ORB_I16) quantise_as(ORB_I16, true, logarithms, block, count, out, valid);
+    else if (block->nodata_bits != NO_SUCH_VALUE)
+        quantise_as(ORB_U16, true, logarithms, block, count, out, valid);
+    else quantise_as(ORB_U16, false, logarithms, block, count, out, valid);
+}
+
 KERNEL void quantise(const orb_band_block *block, uint32_t count, int16_t *out, int32_t *valid) {
-    if (block->sample == ORB_F32) quantise_as(ORB_F32, true, block, count, out, valid);
-    else if (block->sample == ORB_I16) quantise_as(ORB_I16, true, block, count, out, valid);
-    else if (block->nodata_bits != NO_SUCH_VALUE) quantise_as(ORB_U16, true, block, count, out, valid);
-    else quantise_as(ORB_U16, false, block, count, out, valid);
+    if (block->takes_logarithms) quantise_by(true, block, count, out, valid);
+    else quantise_by(false, block, count, out, valid);
 }
 
 /* Plain C in runs of a fixed length, which compilers vectorise. */

@@ -1,0 +1,28 @@
+/* The second explanation of an ambiguous capture: that its light is new, and its ground is not. */
+#ifndef ORB_SECOND_H
+#define ORB_SECOND_H
+
+#include "../arena.h"
+#include "../kernels/kernels.h"
+
+typedef struct {
+    float odds; /* before a pixel is seen; 0: there is no second explanation */
+    uint32_t projected, features, classes;
+    int32_t *shifts;                /* of the projected features, since a gain adds to a logarithm */
+    float *probabilities, *novelty; /* of a tile under this explanation */
+} orb_second_explanation;
+
+void orb_second_lay_out(orb_second_explanation *second, const orb_model *model, orb_arena *arena);
+
+/* Uses a tile of `bands` and one of `features` as scratch. */
+void orb_second_start(orb_second_explanation *second, const orb_kernels *kernels, const orb_model *model,
+                      const orb_correction *correction, int16_t *bands, int16_t *features);
+
+/* Turns a tile's features, context means included, into those under this explanation. */
+void orb_second_shift(const orb_second_explanation *second, uint32_t lanes, int16_t *features);
+
+/* Mixes its answers into the first explanation's. Each counts as far as it makes the pixel familiar. */
+void orb_second_blend(const orb_second_explanation *second, uint32_t lanes, float *probabilities,
+                      size_t pitch, float *novelty);
+
+#endif

@@ -157,8 +157,9 @@ class Capture:
         """Part of each row, as (bands, columns) in this machine's byte order."""
         dtype, native = self._dtype, self._dtype.newbyteorder("=")
         if self._array is not None:
+            chosen = np.asarray(bands)
             yield from (
-                self._array[row, columns.start : columns.stop].T[bands].astype(native) for row in rows
+                self._array[row, columns.start : columns.stop].T[chosen].astype(native) for row in rows
             )
             return
         offset, row_stride, pixel_stride, band_stride = self._layout

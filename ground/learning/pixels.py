@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.flight import Findings, Product, read_product
-from orbayes.flight.core.product import PRODUCT_MAGIC
+from orbayes.flight import Findings, Product
 from orbayes.flight.core.sensor import Sensor
 from orbayes.ground.dataset.sources import find_scenes
 from orbayes.ground.maps.decoding import product_grid
@@ -21,7 +20,6 @@ from orbayes.ground.training.run import Run
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.annotations import Trace
 
-Source = FileOrArray | list[FileOrArray] | Product
 # Gives each pixel in a window of a grid a tag, which is negative if the pixel is not wanted.
 Tagger = Callable[[Grid, Window], NDArray[np.integer]]
 
@@ -41,18 +39,6 @@ class Pixels:
     findings: Findings  # of the capture
     warnings: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()  # that were read
-
-
-def open_source(source: Source) -> Product | list[FileOrArray]:
-    """A product, read if `source` is the path of one, or else the files or arrays of a scene."""
-    if isinstance(source, Product):
-        return source
-    parts = source if isinstance(source, list) else [source]
-    if len(parts) == 1 and not isinstance(parts[0], np.ndarray) and Path(parts[0]).is_file():
-        with Path(parts[0]).open("rb") as file:
-            if file.read(len(PRODUCT_MAGIC)) == PRODUCT_MAGIC:
-                return read_product(Path(parts[0]))
-    return parts
 
 
 def read_pixels(

@@ -12,7 +12,7 @@ _DRAWS = 20_000
 def likeliest_spectra(posterior: SparsePosterior, features: Floats) -> Floats:
     """The mean, in stored values, of the spectra that project to each pixel's features.
 
-    Spectra are taken to be Gaussian, with the covariance of training.
+    The network's inputs are taken to be Gaussian, with the covariance of training.
     """
     projection, centres = posterior.extractor.projection, posterior.ranges.band_centres
     assert projection is not None
@@ -21,7 +21,7 @@ def likeliest_spectra(posterior: SparsePosterior, features: Floats) -> Floats:
         covariance[group, group] = block
     along = projection.weight @ covariance
     offsets = features[:, : len(along)] - projection.bias - projection.weight @ centres
-    return centres + offsets @ np.linalg.pinv(along @ projection.weight.T) @ along
+    return posterior.extractor.stored(centres + offsets @ np.linalg.pinv(along @ projection.weight.T) @ along)
 
 
 def class_spectra(posterior: SparsePosterior) -> dict[int, Floats]:

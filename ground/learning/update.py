@@ -181,7 +181,6 @@ def _made_up_cube(posterior: SparsePosterior) -> Floats:
     # Of all such spectra, those nearest to the training data's mean: the core clips what lies out of range.
     reaches, offsets = posterior.ranges.band_reaches, features - projection.bias - projection.weight @ centres
     spectra = centres + reaches * (offsets @ np.linalg.pinv(projection.weight * reaches).T).clip(-1, 1)
-    if logarithms := posterior.extractor.logarithms:
-        spectra = logarithms.centres + logarithms.levels * np.exp(spectra)
+    spectra = posterior.extractor.stored(spectra)
     spectra[:, ~projection.weight.any(axis=0)] = 0.5  # not 0, which is often the no-data value
     return spectra.reshape(_CHECKED_SIDE, _CHECKED_SIDE, -1).astype(np.float32)

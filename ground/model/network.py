@@ -101,6 +101,11 @@ class FlightNetwork:
     def inputs(self, values: Floats) -> Floats:
         return self.logarithms(values) if self.logarithms else values
 
+    def stored(self, inputs: Floats) -> Floats:
+        return (
+            self.logarithms.centres + self.logarithms.levels * np.exp(inputs) if self.logarithms else inputs
+        )
+
     def project(self, values: Floats) -> Floats:
         return self.projection(self.inputs(values)) if self.projection else self.inputs(values)
 

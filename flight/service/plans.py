@@ -95,8 +95,8 @@ class Plans:
         self._check(plan := decode_plan(content))
         taken = {"counter": header.counter, "signer": header.key.hex(), "tables": plan.tables}
         state = self._state | {"upload": upload_id(upload), "signed": header.signed_at // 10**6}
-        state["counters"] = state["counters"] | {header.key.hex(): header.counter}
-        state["waiting"] = [*state["waiting"], taken]
+        state["counters"] = self._state["counters"] | {header.key.hex(): header.counter}
+        state["waiting"] = [*self._state["waiting"], taken]
         if not self._catalogue.promise(_FACT, state, events.PlanAccepted(header.counter, upload_id(upload))):
             raise OrbayesError("The catalogue cannot be written. Free some room with receipts or deletions.")
         self._adopt(state)

@@ -51,10 +51,10 @@ def read_vector_labels(name: Path, options: LabelOptions) -> FeatureLabels:
     path, shapes, columns, layer = _read_layer(name, options.layer, "Choose with --layer")
     if shapes.on_earth is None or not shapes.on_earth.size:
         raise LabelError(f"The layer {layer!r} of {path} has no features. Were the edits saved?")
+    shapes, columns = _with_products(shapes, columns, options)
     field = class_field(str(path), columns, options.field, _NOT_CLASSES)
     legend = vector_legend(path, _embedded_style(path, layer), field)
     tags, tag_of = tag_features(str(path), columns, field, options.unlabelled, legend)
-    shapes = _with_products(shapes, columns)
     return FeatureLabels(
         str(name), shapes, tags, tag_of, options.all_touched, _files_of(path), options.unlabelled
     )
@@ -74,16 +74,19 @@ def read_table_labels(path: Path, options: LabelOptions) -> FeatureLabels:
             f"{path} has no header that places labels. Expected the columns longitude,latitude or x,y or "
             "row,column, and one of classes."
         )
-    field = class_field(str(path), table.columns, options.field, _NOT_CLASSES)
-    tags, tag_of = tag_features(str(path), table.columns, field, options.unlabelled, {})
-    shapes = _with_products(_table_shapes(table), table.columns)
+    shapes, columns = _with_products(_table_shapes(table), table.columns, options)
+    field = class_field(str(path), columns, options.field, _NOT_CLASSES)
+    tags, tag_of = tag_features(str(path), columns, field, options.unlabelled, {})
     return FeatureLabels(str(path), shapes, tags, tag_of, False, [path], options.unlabelled)
 
 
-def _with_products(shapes: Shapes, columns: Columns) -> Shapes:
-    if shapes.in_pixels is None or "product" not in columns:
-        return shapes
-    return replace(shapes, products=np.array([str(cell).removeprefix("'") for cell in columns["product"]]))
+def _with_products(shapes: Shapes, columns: Columns, options: LabelOptions) -> tuple[Shapes, Columns]:
+    """Beside a row and a column, `product` says which capture they are of, unless it is to be the class."""
+    if shapes.in_pixels is None or "product" not in columns or heading(options.field or "") == "product":
+        return shapes, columns
+    others = dict(columns)
+    products = [str(cell).removeprefix("'") for cell in others.pop("product")]
+    return replace(shapes, products=np.array(products)), others
 
 
 def _files_of(path: Path) -> list[Path]:

@@ -45,7 +45,7 @@ def health_pictures(mission: Mission) -> list[Picture]:
 
     def draw_marks(axes: Axes) -> None:
         marks = {
-            "fault": [time for time, event in mission.log if event.warning and event.kind != "alert"],
+            "warning": [time for time, _ in mission.warnings],
             "capture": [entry.time for entry in mission.entries],
             "model up": mission.uploads,
             "plan up": [time for time, event in mission.log if event.kind == "plan-accepted"],

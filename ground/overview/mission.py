@@ -76,6 +76,10 @@ class Mission:
         return flown
 
     @property
+    def warnings(self) -> list[tuple[float, events.Event]]:
+        return [(time, event) for time, event in self.log if event.warning and event.kind != "alert"]
+
+    @property
     def uploads(self) -> list[float]:
         """When each model was accepted or, if the events do not say, made its first product."""
         told = [(time, event.model) for time, event in self.log if isinstance(event, events.UploadAccepted)]

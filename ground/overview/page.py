@@ -90,7 +90,7 @@ def _view(corners: np.ndarray) -> dict[str, Any]:
 
 
 def _trouble(mission: Mission, damaged: Mapping[str, str]) -> Sequence[Table]:
-    warnings = [(date(t), str(event)) for t, event in mission.log if event.warning and event.kind != "alert"]
+    warnings = [(date(t), str(event)) for t, event in mission.warnings]
     caption = "The satellite's warnings" + f": the newest of {len(warnings):,}" * (len(warnings) > _MOST_ROWS)
     tables = (
         Table(("File", "Fault"), list(damaged.items())),

@@ -12,6 +12,7 @@ _BLUE, _ORANGE, _TEAL, _PURPLE, _GREY = SERIES_COLOURS
 RED = "#dc2626"
 _MARKS = {
     "fault": (RED, "x"),
+    "warning": (RED, "x"),
     "product": (_BLUE, "v"),
     "capture": (_TEAL, "o"),
     "model": (_ORANGE, "^"),

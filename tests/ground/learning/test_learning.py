@@ -315,7 +315,9 @@ def test_labels_are_never_put_on_another_product_or_scene(run, downlink, tmp_pat
     pixel = f"{spectra.rows[0]},{spectra.columns[0]}"
     (tmp_path / "both.csv").write_text(f"product,row,column,class\n=1,{pixel},2\n=2,{pixel},7\n")
     (tmp_path / "bare.csv").write_text(f"row,column,class\n{pixel},2\n")
+    (tmp_path / "classless.csv").write_text(f"product,row,column\n=1,{pixel}\n")
     for words, source, labels in (
+        ("no field that could hold classes", downlink, "classless.csv"),
         ("does not say which of the 6 products", downlink, "bare.csv"),
         ("labels are of other products", downlink / "=3.orbp", "both.csv"),
         ("labels several products", CUBE, "both.csv"),

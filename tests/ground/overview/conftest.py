@@ -1,21 +1,11 @@
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
-
-from tests.needs import need_program
 
 
 @pytest.fixture(autouse=True)
 def desk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = need_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from rasterio.crs import CRS
 
 from orbayes.flight import classify
@@ -13,7 +12,6 @@ from orbayes.ground.report.run_page import ModelResult, write_report
 from orbayes.ground.scenes import Grid
 from orbayes.shared.units import format_size
 from tests.ground.maps.fields import COLOURS, PLACE, answer, field_model, landscape, orbayes, save_model
-from tests.needs import need_program
 
 HOSTILE = ("<script>alert(1)</script>", "=1+1", '"><img src=x onerror=alert(2)>$\\frac{$ {{7*7}}')
 PIXEL_OF = """(image, [row, column]) => {
@@ -21,13 +19,6 @@ PIXEL_OF = """(image, [row, column]) => {
     canvas.drawImage(image, 0, 0);
     return [...canvas.getImageData(column, row, 1, 1).data];
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = need_program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path)
 
 
 @pytest.fixture

@@ -16,9 +16,9 @@ from pathlib import Path
 from resource import RUSAGE_CHILDREN, getrusage
 from unittest.mock import patch
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube, tiny_model
 from orbayes.flight.service.simulation import Simulation
 from orbayes.shared.link.messages import Link, Order
+from rigs.tiny_satellite import TinySatellite, tiny_cube, tiny_model
 
 BACKLOGS = (50, 5000)
 QUOTAS = {"with room": 2**30, "past the quota": None}

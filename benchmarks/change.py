@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from benchmarks.accuracy.flown import trained
-from benchmarks.core.subjects import CACHE
-from benchmarks.reference_data import REFERENCE_DATA
 from benchmarks.scenes import checkerboard
 from orbayes.flight import Model, read_product, write_product
 from orbayes.ground import Recipe, SceneOptions, classify_scene, load_training_set, map_change
 from orbayes.ground.evaluation.change import DEFAULT_PRIOR
+from rigs.reference_data import REFERENCE_DATA
+from rigs.subjects import CACHE
 
 CLEAR_DATES = (2, 3, 4)
 DRAWS = 10

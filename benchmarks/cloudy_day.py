@@ -14,11 +14,11 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.clouds import CLOUD, LAND, SEA, cloud_model, modelled_cube
-from benchmarks.reference_data import REFERENCE_DATA
 from orbayes.flight import Capture
 from orbayes.flight.core.raw import read_raw, write_raw
 from orbayes.hil import read_scenario, run_scenario
+from rigs.clouds import CLOUD, LAND, SEA, cloud_model, modelled_cube
+from rigs.reference_data import REFERENCE_DATA
 
 EXAMPLES = Path(__file__).parents[1] / "examples/scenarios"
 STEP, BANDS = 8, 40

@@ -13,11 +13,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import psutil
-import zstandard
 
-from orbayes.flight import read_product
 from orbayes.ground.dataset.indian_pines import load_indian_pines
 from orbayes.hil import Satellite, read_scenario
+from rigs.sizes import map_size, model_size
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples" / "scenarios"
 CAPTURES = 25
@@ -53,29 +52,12 @@ def bad_day(demo: Path, scratch: Path) -> tuple[str, bool]:
     return f"Bad day: {products} of 100 products in {seconds:.0f} s", run.returncode == 0 and seconds < 60
 
 
-def map_size(demo: Path, scratch: Path) -> tuple[str, bool]:
-    product = read_product(demo / "mission" / "products" / "indian-pines.orbp")
-    ours = product.section_bytes["map"]
-    # Without its magic number, frame header or checksum, since our header is left out too.
-    bare = zstandard.ZstdCompressionParameters.from_level(
-        19, source_size=product.labels.size, format=zstandard.FORMAT_ZSTD1_MAGICLESS, write_content_size=False
-    )
-    theirs = len(zstandard.ZstdCompressor(compression_params=bare).compress(product.labels.tobytes())) - 2
-    text = f"Map: {ours} bytes, {ours / theirs:.0%} of zstd -19's {theirs}"
-    return text, product.map_scale == 1 and ours <= 0.7 * theirs
-
-
-def model_size(demo: Path, scratch: Path) -> tuple[str, bool]:
-    size = (demo / "run" / "sparse.orb").stat().st_size
-    return f"Model image: {size:,} bytes, {size / 2**10:.1f} of 64 KiB", size <= 64 * 2**10
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("demo", type=Path, help="the folder that orbayes-hil demo wrote")
     demo = parser.parse_args().demo.absolute()
-    verdicts = []
-    for measure in (cpu_share, bad_day, map_size, model_size):
+    verdicts = [map_size(demo), model_size(demo)]
+    for measure in (cpu_share, bad_day):
         with TemporaryDirectory() as scratch:
             verdicts.append(measure(demo, Path(scratch)))
     for text, held in verdicts:

@@ -17,14 +17,14 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.loopback import HOST, Board, eventually, free_port
-from benchmarks.tiny_satellite import tiny_model
 from orbayes.flight import read_raw
 from orbayes.ground.station.contact import run_contact
 from orbayes.ground.station.signing import sign_plan
 from orbayes.shared.formats.plan_tables import parse_plan
 from orbayes.shared.link.datagrams import open_datagrams
 from orbayes.shared.link.messages import Link
+from rigs.loopback import HOST, Board, eventually, free_port
+from rigs.tiny_satellite import tiny_model
 
 SHAPE = (956, 684, 120)
 MOST_MEMORY = 80 * 2**20

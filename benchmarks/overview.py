@@ -19,11 +19,11 @@ import click
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from benchmarks.clouds import LAND, cloud_model, modelled_cube
-from benchmarks.reference_data import REFERENCE_DATA
 from orbayes.flight import Capture, write_product
 from orbayes.ground.station.contact import event_as_json
 from orbayes.shared.link import events
+from rigs.clouds import LAND, cloud_model, modelled_cube
+from rigs.reference_data import REFERENCE_DATA
 
 A_PASS = 5  # products
 START, EVERY = datetime(2026, 1, 1, tzinfo=UTC).timestamp(), 4 * 3600

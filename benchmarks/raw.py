@@ -5,8 +5,6 @@ then run in turns, and the best run of each counts.
 """
 
 import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -20,12 +18,13 @@ import numpy as np
 import zstandard
 from numpy.typing import NDArray
 
-from benchmarks.core.instructions import emulate
-from benchmarks.core.subjects import BANDS, ROWS, build, indian_pines, write_capture
-from benchmarks.reference_data import REFERENCE_DATA
 from orbayes.flight import Capture, read_raw, write_raw
 from orbayes.flight.core.ccsds123 import encoding, stream_settings
 from orbayes.ground.scenes import open_scene
+from rigs.instructions import emulate
+from rigs.memory import peak_mib
+from rigs.reference_data import REFERENCE_DATA
+from rigs.subjects import BANDS, ROWS, build, indian_pines, write_capture
 
 ORDERS = {"BIP": (0, 1, 2), "BIL": (0, 2, 1), "BSQ": (2, 0, 1)}
 TURNS = 7
@@ -123,13 +122,6 @@ def armv7_instructions(cubes: list[NDArray], error: int) -> float:
         assert coded == stream(counts, error)
         total += blocks[:, 1].sum()
     return total / sum(cube.size for cube in cubes)
-
-
-def peak_mib(header: Path) -> float:
-    """Of a Python process that compresses a capture, measured from outside."""
-    script = "import sys; from orbayes.flight import *; write_raw(Capture.open(sys.argv[1]), sys.argv[2])"
-    command = ["time", "-f", "%M", sys.executable, "-c", script, header, header.with_suffix(".ccsds123")]
-    return int(subprocess.run(command, capture_output=True, check=True).stderr) / 1024
 
 
 def main() -> None:

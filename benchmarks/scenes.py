@@ -13,7 +13,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.reference_data import REFERENCE_DATA
 from orbayes.ground.dataset.indian_pines import Split, load_indian_pines
 from orbayes.ground.dataset.loading import load_training_set
 from orbayes.ground.dataset.sources import SceneSource, find_scenes
@@ -22,6 +21,7 @@ from orbayes.ground.labels import open_labels
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.scenes import match_bands, open_scene
 from orbayes.ground.scenes.options import FileOrArray, LabelOptions, SceneOptions
+from rigs.reference_data import REFERENCE_DATA
 
 ENMAP_FOLDS = 3
 

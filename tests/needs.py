@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from benchmarks.reference_data import REFERENCE_DATA
+from rigs.reference_data import REFERENCE_DATA
 
 __all__ = ["REFERENCE_DATA", "ROOT", "SAMPLES", "lacking", "need_compiler", "need_program"]
 __tracebackhide__ = True  # so that a skip is reported at the test, not here

@@ -20,13 +20,13 @@ from benchmarks.accuracy.comparison import default_recipe, seeds
 from benchmarks.accuracy.flown import class_ids, trained
 from benchmarks.accuracy.real_tasks import TASKS, Fold, LabelledCapture, slovenia_dates
 from benchmarks.accuracy.skies import TEST_SKIES, Sky
-from benchmarks.reference_data import REFERENCE_DATA
 from benchmarks.scenes import reference_split
 from benchmarks.studies.section import Section
 from benchmarks.studies.study import Cell, Results, Scale, Study
 from orbayes.flight import UNKNOWN, Classification, Model, classify
 from orbayes.ground import load_indian_pines, load_training_set
 from orbayes.ground.training.recipe import Recipe
+from rigs.reference_data import REFERENCE_DATA
 
 _SURE = 0.8
 _UNCHANGED = "the training capture"

@@ -7,8 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.reference_data import REFERENCE_DATA
 from orbayes.ground.scenes import open_scene
+from rigs.reference_data import REFERENCE_DATA
 
 SENTINEL_2 = {  # nanometres
     **{"B1": 443, "B2": 492, "B3": 560, "B4": 665, "B5": 704, "B6": 740, "B7": 783, "B8": 833, "B8A": 865},

@@ -13,8 +13,8 @@ from scipy.ndimage import distance_transform_edt, gaussian_filter
 
 from benchmarks.accuracy.captures import COUNTS_PER_RADIANCE, TEST_SEED, ZERO, counts, noise, under_sky
 from benchmarks.accuracy.skies import Sky, path_and_gain
-from benchmarks.reference_data import REFERENCE_DATA
 from orbayes.ground import load_indian_pines
+from rigs.reference_data import REFERENCE_DATA
 
 _CLOUD = {400: 0.8, 900: 0.78, 1250: 0.68, 1500: 0.42, 1680: 0.55, 1950: 0.2, 2230: 0.38, 2500: 0.15}
 _SEA = {400: 0.035, 490: 0.04, 560: 0.03, 620: 0.012, 750: 0.005, 2500: 0.003}

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
-from benchmarks.core.subjects import ROOT, trained_run
 from orbayes.flight import Model, Smoothing, classify
 from orbayes.ground import load_indian_pines
+from rigs.subjects import ROOT, trained_run
 
 SWEEPS = (0, 1, 2, 3, 4, 6, 8, 12, 16)
 FACTORS = ("triplet", "alternative")

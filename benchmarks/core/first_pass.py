@@ -8,7 +8,8 @@ from pathlib import Path
 
 from benchmarks.accuracy import captures
 from benchmarks.accuracy.skies import TEST_SKIES
-from benchmarks.core.subjects import (
+from orbayes.flight import Capture, Model, measure, write_product
+from rigs.subjects import (
     BANDS,
     COLUMNS,
     ROWS,
@@ -17,7 +18,6 @@ from benchmarks.core.subjects import (
     trained_run,
     write_capture,
 )
-from orbayes.flight import Capture, Model, measure, write_product
 
 _REPEATS = 7
 

@@ -1,36 +1,10 @@
 """Peak memory and time of whole programs, measured from outside: ``python -m benchmarks.core.memory``."""
 
-import subprocess
-import sys
 import tempfile
-from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 
-from benchmarks.core.subjects import BANDS, COLUMNS, ROWS, build, indian_pines, trained_run, write_capture
-
-
-@dataclass(frozen=True)
-class Cost:
-    peak_mib: float
-    seconds: float
-    product: str
-
-
-def cost_of(program: str, model: Path, header: Path, memory: int) -> Cost:
-    """Run ``C`` or ``Python`` under GNU time: a child of this process would inherit its peak."""
-    capture, out = header.with_suffix(".bil"), header.with_suffix(".orbp")
-    flags = ["--model", model, "--out", out, "--memory", str(memory)]
-    command = (
-        [build("native"), model, capture, header, out, str(memory)]
-        if program == "C"
-        else [Path(sys.executable).with_name("orbayes-flight"), "classify", capture, *flags]
-    )
-    done = subprocess.run(["time", "-f", "%M %U %S", *command], capture_output=True, check=True)
-    kibibytes, user, system = map(float, done.stderr.split())
-    product = sha256(out.read_bytes()).hexdigest()[:12]
-    out.unlink()
-    return Cost(kibibytes / 1024, user + system, product)
+from rigs.memory import cost_of
+from rigs.subjects import BANDS, COLUMNS, ROWS, indian_pines, trained_run, write_capture
 
 
 def main() -> None:

@@ -20,9 +20,9 @@ from maxflow.fastmin import aexpansion_grid
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
-from benchmarks.core.subjects import COLUMNS, ROOT, ROWS, indian_pines, tiled, trained_run
 from benchmarks.speed.peers import Runner, live_layers, onnx_runtime_variants, scipy_csr, thesis_layers
 from orbayes.flight import Classification, Model, Smoothing, classify, measure, smooth
+from rigs.subjects import COLUMNS, ROOT, ROWS, indian_pines, tiled, trained_run
 
 Work = Callable[[], object]
 ROUNDS, TURN_SECONDS = 12, 0.1

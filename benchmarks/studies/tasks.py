@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.reference_data import REFERENCE_DATA
 from orbayes.ground.bayes.fitting import Examples
 from orbayes.ground.dataset.indian_pines import load_indian_pines
 from orbayes.shared.errors import OrbayesError
+from rigs.reference_data import REFERENCE_DATA
 
 _QUICK_EXAMPLES = 200
 

@@ -6,8 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 
-from benchmarks.core.subjects import build
 from orbayes.flight import Capture, Model, measure, write_product
+from rigs.subjects import build
 from tests import skies
 from tests.captures import MAP_INFO, awkward, write_envi
 from tests.csrc.test_library import mission_sized

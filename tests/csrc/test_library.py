@@ -8,14 +8,14 @@ from functools import cache
 import numpy as np
 import pytest
 
-from benchmarks.core.fuzz import SEEDS, fuzz
-from benchmarks.core.instructions import by_stage, instructions_a_pixel
-from benchmarks.core.map_coder import CODERS, hypso_maps
-from benchmarks.core.memory import cost_of
-from benchmarks.core.stack import TARGETS, worst_stack
-from benchmarks.core.subjects import build, write_capture
 from orbayes.flight import Capture, Model, write_product
 from orbayes.ground.model.network import Layer
+from rigs.fuzzing import SEEDS, fuzz
+from rigs.instructions import by_stage, instructions_a_pixel
+from rigs.map_coders import CODERS, hypso_maps
+from rigs.memory import cost_of
+from rigs.stack import TARGETS, worst_stack
+from rigs.subjects import build, write_capture
 from tests import skies
 from tests.captures import MAP_INFO, awkward, write_envi
 from tests.needs import REFERENCE_DATA, SAMPLES, lacking, need_compiler, need_program

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from benchmarks.core.subjects import write_capture
-from benchmarks.raw import peak_mib
 from orbayes.flight import Capture
 from orbayes.flight.core.capture import SAMPLE_TYPES
 from orbayes.flight.core.raw import raw_bytes_at_most, read_raw, write_raw
 from orbayes.shared import OrbayesError
+from rigs.memory import peak_mib
+from rigs.subjects import write_capture
 from tests.captures import MAP_INFO, awkward, write_envi
 from tests.needs import SAMPLES, need_program
 from tests.networks import patchy_cube

@@ -4,12 +4,12 @@ import tomllib
 
 import numpy as np
 
-from benchmarks.clouds import CLOUD, LAND, SEA, cloud_model, modelled_cube
-from benchmarks.tiny_satellite import TinySatellite
 from orbayes.ground.station.signing import sign_plan
 from orbayes.shared.formats.plan_tables import parse_plan
 from orbayes.shared.link import test_channel
 from orbayes.shared.link.messages import Link
+from rigs.clouds import CLOUD, LAND, SEA, cloud_model, modelled_cube
+from rigs.tiny_satellite import TinySatellite
 from tests.captures import write_envi
 from tests.flight.service.driving import service
 

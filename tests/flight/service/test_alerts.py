@@ -10,7 +10,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.clouds import LAND, SEA, cloud_model, modelled_cube
 from orbayes.flight import Patch, read_product, read_raw
 from orbayes.flight.service.rules import windows_around
 from orbayes.shared import OrbayesError
@@ -18,6 +17,7 @@ from orbayes.shared.formats.plan_tables import parse_plan
 from orbayes.shared.link import events, test_channel
 from orbayes.shared.link.encoding import decode, encode
 from orbayes.shared.link.frames import RADIO_DATA_BYTES
+from rigs.clouds import LAND, SEA, cloud_model, modelled_cube
 from tests.captures import write_envi
 from tests.flight.service.planning import down, fly_plan, planned_satellite
 from tests.ground.maps.fields import orbayes

@@ -6,13 +6,13 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube
 from orbayes.flight import classify, read_product
 from orbayes.flight.service import jobs, payload
 from orbayes.flight.service.simulation import Simulation
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link import events, messages, test_channel
+from rigs.tiny_satellite import TinySatellite, tiny_cube
 from tests.captures import write_envi
 from tests.flight.service.driving import Killed, kinds, restart, status_of
 

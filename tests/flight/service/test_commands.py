@@ -5,11 +5,11 @@ import pytest
 from nacl.signing import SigningKey
 from spacepackets.ccsds import PacketType
 
-from benchmarks.tiny_satellite import tiny_cube
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.link import events, messages
 from orbayes.shared.link.encoding import encode
 from orbayes.shared.link.frames import Apid, FrameReader, FrameWriter
+from rigs.tiny_satellite import tiny_cube
 from tests.flight.service.driving import SET, restart, send, signed
 
 BAD_COMMANDS = {

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from nacl.signing import SigningKey
 
-from benchmarks.tiny_satellite import tiny_cube
 from orbayes.flight import classify, read_product
 from orbayes.flight.service import payload
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.link import events, test_channel
+from rigs.tiny_satellite import tiny_cube
 
 
 def test_an_uploaded_difference_flies_on_trial_until_it_has_classified(satellite, old, new):

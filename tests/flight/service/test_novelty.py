@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube, tiny_model, tiny_network
 from orbayes.flight import UNKNOWN, Model, read_product
 from orbayes.ground.model.packing import pack_model
 from orbayes.ground.model.ranges import measure_ranges
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.link import events, messages
+from rigs.tiny_satellite import TinySatellite, tiny_cube, tiny_model, tiny_network
 from tests.flight.service.driving import SET, restart
 
 

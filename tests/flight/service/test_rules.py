@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from benchmarks.tiny_satellite import tiny_model
 from orbayes.flight import read_product
 from orbayes.flight.core.raw import read_raw
 from orbayes.flight.service.rules import best_window, default_rules, percent
@@ -16,6 +15,7 @@ from orbayes.flight.service.targets import Look, compare
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.formats.plan_tables import parse_plan
 from orbayes.shared.link import events
+from rigs.tiny_satellite import tiny_model
 from tests.flight.service.driving import restart
 from tests.flight.service.planning import capture_of, down, fly_plan, planned_satellite, scene
 from tests.needs import ROOT

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from spacepackets.ccsds import PacketType
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube
 from orbayes.flight.store import catalogue, earlier
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.errors import NewerFormatError
 from orbayes.shared.link import events
 from orbayes.shared.link.encoding import encode
 from orbayes.shared.link.frames import Apid, FrameWriter
+from rigs.tiny_satellite import TinySatellite, tiny_cube
 from tests.flight.service.driving import Killed, Power, restart, service
 
 

@@ -2,8 +2,6 @@ import random
 
 import pytest
 
-from benchmarks.tiny_satellite import UHF, TinySatellite, tiny_cube, tiny_model
-from benchmarks.transfers import FILE_BYTES, is_paced, padded_upload, transfer
 from orbayes.flight.service.service import Service
 from orbayes.flight.service.settings import Clock
 from orbayes.flight.service.simulation import Simulation
@@ -16,6 +14,8 @@ from orbayes.shared.link.endpoint import Endpoint
 from orbayes.shared.link.frames import Apid, Packet
 from orbayes.shared.link.messages import Link
 from orbayes.shared.link.settings import USUAL_LINK, LinkSettings
+from rigs.tiny_satellite import UHF, TinySatellite, tiny_cube, tiny_model
+from rigs.transfers import FILE_BYTES, is_paced, padded_upload, transfer
 
 CONTENT = random.Random(0).randbytes(3000)
 

@@ -14,16 +14,6 @@ from spacepackets.ccsds import PacketType
 from spacepackets.cfdp import ConditionCode, DeliveryCode, DirectiveType, FileStatus
 from spacepackets.cfdp.pdu import AckPdu, FinishedParams, FinishedPdu, MetadataPdu, NakPdu, TransactionStatus
 
-from benchmarks.loopback import (
-    HOST,
-    Board,
-    LossyRelay,
-    bound_socket,
-    eventually,
-    free_port,
-    peak_resident_bytes,
-)
-from benchmarks.tiny_satellite import UHF, tiny_cube
 from orbayes.flight import read_raw
 from orbayes.flight.commands import main as flight
 from orbayes.flight.service.telemetry import MOST_UNSIGNED_EVENTS
@@ -39,6 +29,16 @@ from orbayes.shared.link.encoding import decode, encode
 from orbayes.shared.link.endpoint import Endpoint
 from orbayes.shared.link.frames import Apid, FrameWriter, packet_in
 from orbayes.shared.link.settings import USUAL_LINK
+from rigs.loopback import (
+    HOST,
+    Board,
+    LossyRelay,
+    bound_socket,
+    eventually,
+    free_port,
+    peak_resident_bytes,
+)
+from rigs.tiny_satellite import UHF, tiny_cube
 
 
 @pytest.fixture

@@ -4,7 +4,6 @@ import time
 import numpy as np
 import pytest
 
-from benchmarks.tiny_satellite import tiny_cube
 from orbayes.flight.service import jobs, real_time
 from orbayes.flight.service.service import Service
 from orbayes.flight.service.settings import Clock
@@ -13,6 +12,7 @@ from orbayes.ground.station.signing import sign_model
 from orbayes.shared.link.endpoint import Endpoint
 from orbayes.shared.link.frames import Apid, Packet
 from orbayes.shared.link.settings import USUAL_LINK
+from rigs.tiny_satellite import tiny_cube
 
 
 @pytest.fixture(params=["path", "abstract"])

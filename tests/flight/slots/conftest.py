@@ -1,6 +1,6 @@
 import pytest
 
-from benchmarks.tiny_satellite import tiny_model
+from rigs.tiny_satellite import tiny_model
 
 
 @pytest.fixture(scope="package")

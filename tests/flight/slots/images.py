@@ -3,10 +3,10 @@
 import random
 from itertools import count
 
-from benchmarks.bit_flips import KEYS, MemoryStorage, image_with
 from orbayes.flight.slots.boot import Bootloader
 from orbayes.flight.slots.records import RECORD_BYTES
 from orbayes.shared.formats.upload import HEADER_BYTES
+from rigs.images import KEYS, MemoryStorage, image_with
 
 COPY_BYTES = 8192
 _NOISE = random.Random(0).randbytes(2**18)

@@ -4,8 +4,6 @@ from dataclasses import replace
 import pytest
 from nacl.signing import SigningKey
 
-from benchmarks.bit_flips import KEY, flip_outcomes
-from benchmarks.tiny_satellite import tiny_model
 from orbayes.flight.slots.boot import TRIAL_ATTEMPTS, Bootloader
 from orbayes.flight.slots.records import HISTORY_LENGTH, RECORD_BYTES, Action, Slot, SlotState
 from orbayes.ground.station.signing import sign_model
@@ -13,6 +11,8 @@ from orbayes.shared import OrbayesError
 from orbayes.shared.formats.keys import Keyring
 from orbayes.shared.formats.upload import HEADER_BYTES, read_header, sign_header
 from orbayes.shared.link import events
+from rigs.images import KEY, flip_outcomes
+from rigs.tiny_satellite import tiny_model
 from tests.flight.slots.images import PowerCut, boot, damage, flying, image
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.bit_flips import KEY
 from orbayes.flight.slots import storage
 from orbayes.flight.slots.storage import FileStorage
 from orbayes.ground.station.describing import describe_file
 from orbayes.ground.station.flashing import flash_model
 from orbayes.shared import OrbayesError
+from rigs.images import KEY
 from tests.flight.slots.images import flying, image
 
 BLOCK = 2**16

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pytest
 from nacl.signing import SigningKey
 
-from benchmarks.bit_flips import KEY, MemoryStorage
 from orbayes.flight.slots.boot import Bootloader
 from orbayes.flight.slots.records import RECORD_BYTES, Action, Slot
 from orbayes.ground.station.signing import sign_model
@@ -21,6 +20,7 @@ from orbayes.shared.formats.upload import (
     sign_header,
     sign_upload,
 )
+from rigs.images import KEY, MemoryStorage
 from tests.flight.slots import images
 from tests.flight.slots.images import TEARS, damage, every_cut, image
 

@@ -1,11 +1,11 @@
 import pytest
 
-from benchmarks.bit_flips import KEY, MemoryStorage
 from orbayes.flight.slots.boot import Bootloader
 from orbayes.flight.slots.records import RECORD_BYTES, Slot
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared import OrbayesError
 from orbayes.shared.formats.keys import load_keyring, load_signing_key
+from rigs.images import KEY, MemoryStorage
 from tests.flight.slots.images import TEARS, Flash, PowerCut, boot, damage, every_cut, flying, image
 from tests.needs import SAMPLES
 

@@ -16,8 +16,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from benchmarks.clouds import cloud_model
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube
 from orbayes.flight import read_raw
 from orbayes.flight.service.simulation import Simulation
 from orbayes.flight.store import ledger
@@ -28,6 +26,8 @@ from orbayes.shared.formats.plan_tables import decode_plan
 from orbayes.shared.link import events, messages
 from orbayes.shared.link.encoding import decode, decode_stored
 from orbayes.shared.link.frames import FrameReader
+from rigs.clouds import cloud_model
+from rigs.tiny_satellite import TinySatellite, tiny_cube
 from tests.flight.service.driving import Killed, Power, restart, service, wait
 from tests.flight.service.planning import capture_of, scene
 from tests.flight.store.camera import is_map_of, kept

@@ -8,12 +8,12 @@ import time
 import numpy as np
 import pytest
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube
 from orbayes.flight import read_product, read_raw
 from orbayes.flight.service.simulation import Simulation
 from orbayes.flight.store.folders import Folders
 from orbayes.flight.store.writers import Watch
 from orbayes.shared.link import events, messages
+from rigs.tiny_satellite import TinySatellite, tiny_cube
 from tests.captures import write_envi
 from tests.flight.service.driving import kinds, restart, status_of, wait, with_a_real_camera
 from tests.flight.store.camera import is_map_of, kept, npy_bytes

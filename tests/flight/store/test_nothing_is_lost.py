@@ -12,11 +12,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube
 from orbayes.flight.service.simulation import Simulation
 from orbayes.shared.link import events, messages, test_channel
 from orbayes.shared.link.frames import Apid, FrameReader
 from orbayes.shared.link.messages import Link
+from rigs.tiny_satellite import TinySatellite, tiny_cube
 from tests.captures import write_envi
 from tests.flight.service.driving import Killed, service
 from tests.flight.store.camera import is_map_of, npy_bytes

@@ -12,11 +12,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube, tiny_model
 from orbayes.flight.service import jobs
 from orbayes.flight.store.store import Store
 from orbayes.shared.link import events, messages
 from orbayes.shared.link.frames import Apid
+from rigs.tiny_satellite import TinySatellite, tiny_cube, tiny_model
 from tests.flight.service.driving import restart, send, service, signed, wait
 from tests.flight.store.camera import is_map_of, kept, npy_bytes
 from tests.needs import ROOT

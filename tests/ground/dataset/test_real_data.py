@@ -9,9 +9,7 @@ import pytest
 import rasterio
 from click.testing import CliRunner
 
-from benchmarks.scenes import reference_split
 from orbayes.ground.commands import main
-from orbayes.ground.dataset.training_set import count_labels
 from orbayes.ground.labels import open_labels
 from orbayes.ground.scenes import Grid
 from orbayes.ground.scenes.options import LabelOptions
@@ -81,23 +79,3 @@ def test_landsats_polygons_touch_exactly_the_pixels_of_its_label_raster(referenc
         found, expected = polygons.on(Grid.of(scene)) + 1, file.read(1, masked=True).filled(0)
     assert np.count_nonzero(found) == 2872
     np.testing.assert_array_equal(found, expected)
-
-
-@pytest.mark.parametrize(
-    ("name", "classes", "learnt", "tested"),
-    [
-        ("disjoint", 16, 5538, 4711),
-        ("enmap", 6, 5012, 660),
-        ("salinas_a", 6, 2828, 2520),
-        ("landsat", 6, 1519, 917),
-    ],
-)
-def test_a_reference_split_never_tests_a_pixel_that_it_learns(name, classes, learnt, tested, reference_data):
-    split = reference_split(name)
-    tiles = split.training_set.tiles
-    assert len(split.training_set.description.classes) == classes
-    assert np.sum(count_labels(tiles, classes)) == learnt
-    assert sum(np.count_nonzero(test.labels >= 0) for test in split.tests) == tested
-    for tile, test in ((tile, test) for tile in tiles for test in split.tests if tile.scene == test.name):
-        rows, columns = np.nonzero((tile.training >= 0) | (tile.validation >= 0))
-        assert (test.labels[rows + tile.origin[0], columns + tile.origin[1]] < 0).all()

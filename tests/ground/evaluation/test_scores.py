@@ -10,8 +10,8 @@ from rasterio.crs import CRS
 from sklearn import metrics
 
 from orbayes.flight import NO_DATA, UNKNOWN
-from orbayes.ground.evaluation.area import pixel_areas
 from orbayes.ground.evaluation.scores import score
+from orbayes.ground.maps.areas import pixel_areas
 from orbayes.ground.scenes import Grid
 from orbayes.shared import LandClass
 

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from benchmarks.tiny_satellite import tiny_cube, tiny_model
 from orbayes.flight import classify, read_product
 from orbayes.flight.commands import main as flight
 from orbayes.flight.slots.storage import locked_storage
@@ -21,6 +20,7 @@ from orbayes.shared.link import test_channel
 from orbayes.shared.link.encoding import decode
 from orbayes.shared.link.frames import FrameReader
 from orbayes.shared.link.messages import Status
+from rigs.tiny_satellite import tiny_cube, tiny_model
 
 FLIGHT = Path(sys.executable).with_name("orbayes-flight")
 SERVE = f"{shlex.quote(str(FLIGHT))} serve --image sat.img --trust mission.pub --store store"

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.tiny_satellite import TinySatellite, tiny_cube, tiny_model
 from orbayes.flight import read_product
 from orbayes.flight.service.simulation import Simulation
 from orbayes.flight.store.earlier import read_message
@@ -16,6 +15,7 @@ from orbayes.shared.formats.keys import load_signing_key
 from orbayes.shared.link import events
 from orbayes.shared.link.encoding import decode
 from orbayes.shared.link.frames import FrameReader
+from rigs.tiny_satellite import TinySatellite, tiny_cube, tiny_model
 
 SAMPLES = Path(__file__).parents[2] / "samples/satellite-1"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.tiny_satellite import tiny_model
+from rigs.tiny_satellite import tiny_model
 from tests.ground.station.test_commands import FLIGHT, facts, run
 from tests.needs import SAMPLES
 

@@ -13,13 +13,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.clouds import cloud_model
 from orbayes.ground.station.signing import read_plan
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.formats.keys import load_keyring
 from orbayes.shared.formats.plan import Condition, Part, Pause, Request, Rule, Send
 from orbayes.shared.formats.plan_tables import decode_plan, parse_plan
 from orbayes.shared.formats.upload import Kind, open_upload
+from rigs.clouds import cloud_model
 from tests.ground.station.test_commands import facts, run
 from tests.needs import SAMPLES
 

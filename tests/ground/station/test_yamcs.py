@@ -12,10 +12,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 import numpy as np
 import pytest
 
-from benchmarks.loopback import HOST, Board, LossyRelay, eventually, free_port
-from benchmarks.tiny_satellite import tiny_cube, tiny_model
 from orbayes.flight import classify, read_product, read_raw
 from orbayes.ground.station.signing import read_plan, sign_model, sign_plan
+from rigs.loopback import HOST, Board, LossyRelay, eventually, free_port
+from rigs.tiny_satellite import tiny_cube, tiny_model
 from tests.needs import ROOT, lacking, need_program
 
 

@@ -12,12 +12,12 @@ import rasterio
 from click.testing import CliRunner
 from scipy.ndimage import binary_dilation
 
-from benchmarks.harness import map_size, model_size
 from orbayes.flight import UNKNOWN, Model, classify
 from orbayes.ground.dataset.indian_pines import load_indian_pines
 from orbayes.hil import read_scenario, run_scenario
 from orbayes.hil.commands import main
 from orbayes.hil.demo.later_capture import later_capture
+from rigs.sizes import map_size, model_size
 from tests.hil.fields import failed
 
 EXAMPLES = Path(__file__).parents[3] / "examples/scenarios"
@@ -83,8 +83,8 @@ def test_the_report_shows_every_stage_and_fetches_nothing(demo):
 
 
 @pytest.mark.parametrize("measure", [map_size, model_size])
-def test_what_crosses_the_link_is_within_its_budget(demo, tmp_path, measure):
-    text, held = measure(demo[0], tmp_path)
+def test_what_crosses_the_link_is_within_its_budget(demo, measure):
+    text, held = measure(demo[0])
     assert held, text
 
 

@@ -3,13 +3,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.clouds import cloud_model
 from orbayes.flight import Capture
 from orbayes.flight.core.raw import write_raw
 from orbayes.hil import Satellite, read_scenario, run_scenario
 from orbayes.hil.mission.plans import mission_plan
 from orbayes.hil.results.checks import judge, raw_data_is_right
 from orbayes.shared.errors import OrbayesError
+from rigs.clouds import cloud_model
 from tests.flight.service.planning import scene
 from tests.hil.orbits import POLAR_TLE
 

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.tiny_satellite import tiny_cube, tiny_network
 from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.model.packing import pack_model
 from orbayes.ground.model.ranges import measure_ranges
 from orbayes.shared import LandClass, OrbayesError
 from orbayes.shared.formats.differences import apply_difference, make_difference
 from orbayes.shared.formats.upload import HEADER_BYTES
+from rigs.tiny_satellite import tiny_cube, tiny_network
 
 NOISE = random.Random(0).randbytes(30_000)
 pieces = st.lists(st.binary(max_size=40) | st.builds(lambda at: NOISE[at : at + 90], st.integers(0, 200)))

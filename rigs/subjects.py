@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / "build" / "bench"
 # HYPSO-1's nominal capture.
 ROWS, COLUMNS, BANDS = 956, 684, 120

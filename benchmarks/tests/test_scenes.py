@@ -1,0 +1,27 @@
+"""The splits on which accuracy is measured."""
+
+import numpy as np
+import pytest
+
+from benchmarks.scenes import reference_split
+from orbayes.ground.dataset.training_set import count_labels
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "learnt", "tested"),
+    [
+        ("disjoint", 16, 5538, 4711),
+        ("enmap", 6, 5012, 660),
+        ("salinas_a", 6, 2828, 2520),
+        ("landsat", 6, 1519, 917),
+    ],
+)
+def test_a_reference_split_never_tests_a_pixel_that_it_learns(name, classes, learnt, tested, reference_data):
+    split = reference_split(name)
+    tiles = split.training_set.tiles
+    assert len(split.training_set.description.classes) == classes
+    assert np.sum(count_labels(tiles, classes)) == learnt
+    assert sum(np.count_nonzero(test.labels >= 0) for test in split.tests) == tested
+    for tile, test in ((tile, test) for tile in tiles for test in split.tests if tile.scene == test.name):
+        rows, columns = np.nonzero((tile.training >= 0) | (tile.validation >= 0))
+        assert (test.labels[rows + tile.origin[0], columns + tile.origin[1]] < 0).all()

@@ -1,0 +1,1 @@
+"""What tests and benchmarks both use: small satellites, captures, builds and measurements."""

@@ -36,7 +36,7 @@ class Calibration:
 def calibrate(data: TrainingData, network: FlightNetwork, ranges: Ranges) -> Calibration:
     """Fit the first temperature, then each strength's own, and keep the strength that validation supports."""
     if (validation := data.validation) is None:
-        return Calibration(1.0, _as_expected(data.recipe.smoothing.at(_strengths(data)[0])))
+        return Calibration(1.0, _as_expected(_at(data, _strengths(data)[0])))
     plain = Model(pack_model(network, ranges))
     temperature = _temperature(data, held_out(plain, validation, UNSMOOTHED), validation, expected=1.0)
     model = Model(pack_model(Calibration(temperature, UNSMOOTHED).applied_to(network), ranges))
@@ -54,7 +54,7 @@ def choose_smoothing(
     strengths = _strengths(data)
     smoothings, losses = {}, {}
     for strength in strengths:
-        smoothing = data.recipe.smoothing.at(strength)
+        smoothing = _at(data, strength)
         beliefs = probabilities_with(smoothing)
         if smoothing.factor != "none":
             expected = _as_expected(smoothing).temperature
@@ -81,6 +81,10 @@ def in_flight(model: Model, patch: Tile, smoothing: Smoothing | None = None) -> 
         novelty=model.has_novelty,
         **AS_GIVEN,
     )
+
+
+def _at(data: TrainingData, strength: float) -> Smoothing:
+    return replace(data.recipe.smoothing.at(strength), rare=tuple(sorted(data.targets)))
 
 
 def _strengths(data: TrainingData) -> tuple[float, ...]:

@@ -14,6 +14,7 @@ from orbayes.ground.training.stages.projection import choose_bands, fit_projecti
 from orbayes.ground.training.stages.propagation import choose_propagation, propagated_map
 from orbayes.ground.training.stages.reference import fit_reference
 from orbayes.ground.training.stages.screening import MOST_UNITS, choose_bins, fit_screen
+from orbayes.ground.training.stages.targets import with_filters
 from orbayes.ground.training.stages.training_data import DECAYING, FAINT, NOISY, Regularisation, TrainingData
 from orbayes.ground.training.stages.validation_scores import choose
 
@@ -51,10 +52,13 @@ def pixel_features(data: TrainingData) -> FlightNetwork:
     spectra = skies.spectra if skies else sample_spectra(data.patches, recipe.seed)
     bands, components = choose_bands(spectra, used, recipe.features.components, data.budget.projection)
     if skies is None:
-        return FlightNetwork(data.description, fit_projection(spectra, bands, components), ())
+        projection = with_filters(fit_projection(spectra, bands, components), data.targets.values(), spectra)
+        return FlightNetwork(data.description, projection, ())
     bins, changes = choose_bins(skies, bands, components), skies.changes(np.random.default_rng(recipe.seed))
     projection = fit_projection(skies.logarithms(spectra), bands, components, changes, bins)
-    units = min(MOST_UNITS, data.budget.screen // (components + 1))
+    targets = map(skies.logarithms, data.targets.values())
+    projection = with_filters(projection, targets, skies.logarithms(spectra) + changes)
+    units = min(MOST_UNITS, data.budget.screen // (components + len(data.targets) + 1))
     flies = recipe.novelty and units >= _FEWEST_SCREEN_UNITS
     labelled = labelled_features(data.patches, lambda cube: cube, recipe.seed, most=len(spectra))
     screen = fit_screen(skies, bins, projection, *labelled, units if flies else MOST_UNITS, recipe)

@@ -1,7 +1,7 @@
 """What every stage is given."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from orbayes.ground.bayes.choices import Schedule
 from orbayes.ground.bayes.fitting import Examples
 from orbayes.ground.dataset.training_set import Tile, TrainingSet
 from orbayes.ground.labels.classes import UNLABELLED
-from orbayes.ground.model.network import FlightNetwork
+from orbayes.ground.model.network import FlightNetwork, Floats
 from orbayes.ground.training.budget import Budget
 from orbayes.ground.training.recipe import Recipe
 from orbayes.ground.training.stages.patches import (
@@ -23,6 +23,7 @@ from orbayes.ground.training.stages.patches import (
     with_all_labels,
 )
 from orbayes.ground.training.stages.skies import Skies, choose_skies, varied_features
+from orbayes.ground.training.stages.targets import find_targets, implanted
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import Description
 
@@ -56,6 +57,7 @@ class TrainingData:
     class_weights: tuple[float, ...] | None
     is_spatial: bool  # whether validation, and so use, lies away from the training pixels
     skies: Skies | None = None
+    targets: Mapping[int, Floats] = field(default_factory=dict)  # rare classes that stand out
     regularisation: Regularisation = FAINT
     usual_strength: float = 0.5  # of the smoothing in flight, unless validation or the recipe says otherwise
     plenty: float = (
@@ -80,9 +82,12 @@ class TrainingData:
                 "Check the labels with --dry-run."
             )
         validation = find_validation(patches, margin, recipe.seed, table=table)
-        budget = Budget.of(description, recipe)
+        budget, targets = Budget.of(description, recipe), find_targets(patches, recipe.seed)
+        patches = (*patches, *implanted(patches, targets, recipe.seed))
         weights, is_spatial = training_set.class_weights, training_set.validation_is_spatial
-        return cls(description, recipe, device, budget, patches, validation, weights, is_spatial, skies)
+        return cls(
+            description, recipe, device, budget, patches, validation, weights, is_spatial, skies, targets
+        )
 
     @property
     def classes(self) -> int:

@@ -69,6 +69,9 @@ def continue_from(
     """
     known = {each.id for each in old.extractor.description.classes}
     is_old = np.array([each.id in known for each in classes])
+    calibration, moved = calibration or old.calibration, np.flatnonzero(is_old).tolist()
+    rare = tuple(moved[index] for index in old.calibration.smoothing.rare)
+    calibration = replace(calibration, smoothing=replace(calibration.smoothing, rare=rare))
     start = copy.deepcopy(old.network)
     adopt_posterior(start)
     for position in np.flatnonzero(~is_old):
@@ -94,9 +97,7 @@ def continue_from(
         network = _fit_few(
             start, _most_moved(start, free, soft_labels, is_old, int(changes)), soft_labels, schedule
         )
-        new = SparsePosterior(
-            extractor, network, calibration or old.calibration, old.ranges, replay, old.recipe
-        )
+        new = SparsePosterior(extractor, network, calibration, old.ranges, replay, old.recipe)
         new = replace(new, ranges=widened_ranges(old.ranges, new.flight_network(), soft_labels.inputs))
         size = len(make_difference(pack_model(new.flight_network(), new.ranges), base))
         if size <= allowed:

@@ -5,8 +5,11 @@ import pytest
 
 from orbayes.flight import Model, Smoothing, classify
 from orbayes.ground import load_training_set, train
+from orbayes.ground.learning.continuation import continue_from
+from orbayes.ground.training.posterior import SparsePosterior
 from orbayes.ground.training.recipe import quick_recipe
 from orbayes.ground.training.stages.training_data import TrainingData
+from orbayes.shared import LandClass
 
 BANDS = np.linspace(0, 1, 40)
 GROUND = np.array([1500 + 900 * BANDS, 2200 - 700 * BANDS, 1700 + 500 * np.sin(5 * BANDS)])
@@ -56,4 +59,8 @@ def test_one_spectrum_teaches_a_class_that_is_found_in_half_a_lone_pixel_under_s
     cube[lone] = (cube[lone] + TARGET) / 2
     found = classify(model, cube.astype(np.float32)).labels == 3
     assert (model.smoothing.rare, found[lone].mean() >= 0.85, found[~lone].sum() <= 1) == ((3,), True, True)
+    old = SparsePosterior.read(tmp_path / "run")
+    classes = (LandClass(0, "first", "#000000"), *model.description.classes)
+    updated = continue_from(old, classes, old.replay.draw(5, 0) + 3, np.zeros(5, int)).posterior
+    assert updated.flight_network().smoothing.rare == (4,)
     assert (classify(model, cube.astype(np.float32), smoothing=Smoothing()).labels == 3).sum() < found.sum()

@@ -79,7 +79,10 @@ def modelled_captures(cache: Path, recipe: Recipe, names: Sequence[str]) -> dict
 def _modelled_cells(scale: Scale) -> dict:
     names = (_UNCHANGED, *captures.SKY_CAPTURES, *captures.CAMERA_CAPTURES)
     chosen = scale.choose(names, names[:2])
-    return {seed: Cell(modelled_captures, default_recipe(scale, seed), chosen) for seed in seeds(scale)}
+    return {
+        seed: Cell(modelled_captures, default_recipe(scale, seed, student=False), chosen)
+        for seed in seeds(scale)
+    }
 
 
 def _write_modelled(section: Section, results: Results) -> None:
@@ -138,7 +141,10 @@ def weather_captures(cache: Path, recipe: Recipe, skies: Sequence[Sky]) -> dict[
 
 def _weather_cells(scale: Scale) -> dict:
     skies = scale.choose(TEST_SKIES, TEST_SKIES[:1])
-    return {seed: Cell(weather_captures, default_recipe(scale, seed), skies) for seed in seeds(scale)}
+    return {
+        seed: Cell(weather_captures, default_recipe(scale, seed, student=False), skies)
+        for seed in seeds(scale)
+    }
 
 
 def _write_weather(section: Section, results: Results) -> None:

@@ -108,8 +108,8 @@ def _measured(kind: str) -> NDArray:
 
 
 def _clouded(sky: Sky, share: float) -> tuple[NDArray, NDArray]:
-    """Cloud thins to a third of a pixel at its edge."""
-    cube, field = under_sky(sky), _field(5)
+    """Cloud lies elsewhere under each sky, and thins to a third of a pixel at its edge."""
+    cube, field = under_sky(sky), _field(5, draw=round(sky.zenith))
     inside = field - np.quantile(field, 1 - share)
     cover = np.where(inside > 0, np.minimum(1 / 3 + 2 * inside, 1), 0)[..., None]
     return counts(cube * (1 - cover) + cover * only(sky, "cloud")), inside > 0

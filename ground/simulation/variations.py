@@ -15,6 +15,7 @@ _COUNT = 1024
 _SHIFT = 1.5  # nanometres
 # Deviations of log gains: of all bands, by slopes and by an undeclared exposure; along the spectrum.
 _BRIGHTNESS, _EXPOSURE, _COLOUR = 0.1, 0.25, 0.04
+_CAMERA_COLOUR = 0.015  # the same for radiance, which has passed through no processor's assumptions
 RIPPLE = 0.01  # likewise, from band to band, at most. The flight core takes out what is more.
 _GAS_ERROR = 0.1  # of a band's change in absorption, since no table has a real camera's exact response
 _UNCORRECTED = 0.3  # of a sky's effect, that is left in surface reflectance or assumed without wavelengths
@@ -61,7 +62,8 @@ class Variations:
         is_exposed = radiometry.quantity == "radiance" and not knows_exposure
         brightness = random.normal(0, _EXPOSURE if is_exposed else _BRIGHTNESS, (_COUNT, 1))
         ripple = RIPPLE * random.random((_COUNT, 1)) * random.standard_normal(gains.shape)
-        camera = np.exp(brightness + _COLOUR * smooth_curves(radiometry, _COUNT, random) + ripple)
+        colour = _CAMERA_COLOUR if radiometry.quantity == "radiance" else _COLOUR
+        camera = np.exp(brightness + colour * smooth_curves(radiometry, _COUNT, random) + ripple)
         shifts = random.normal(0, _SHIFT * (not radiometry.is_guessed), _COUNT)
         clear = (kind[:, 0] >= _VEILED) & (kind[:, 0] <= 1 - _SHADED)
         return cls(radiometry, gains * camera, offsets * camera, shifts, clear, camera, at_ground, aloft)

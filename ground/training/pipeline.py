@@ -39,6 +39,7 @@ from orbayes.ground.training.stages.patches import first_patches
 from orbayes.ground.training.stages.propagation import Propagation, choose_propagation, for_flown_networks
 from orbayes.ground.training.stages.skies import under_skies
 from orbayes.ground.training.stages.training_data import Regularisation, TrainingData
+from orbayes.ground.training.stages.transfer import wariness
 from orbayes.shared.formats.annotations import Trace
 
 _DESIGNS = {"sparse": SPARSE, "student": compression.STUDENT}
@@ -115,8 +116,10 @@ def train(
         flying = for_flown_networks(data, extractor, networks.propagation)
 
         with reporter.stage("Calibration"):
+            caution = wariness(data, extractor)
             validated = {
-                name: _validate(flying, extractor, network) for name, network in networks.flown.items()
+                name: _validate(flying, extractor, network, caution)
+                for name, network in networks.flown.items()
             }
             curve = (
                 _density_curve(flying, extractor, networks, validated["sparse"].calibration) if report else []
@@ -126,6 +129,7 @@ def train(
                 "context_radii": extractor.context_radii,
                 "regularisation": regularisation,
                 "quantity": data.skies and data.skies.variations.radiometry.described(),
+                "wariness": caution,
                 "spreading": networks.propagation,
                 "density_curve": curve,
                 "validation": {
@@ -218,10 +222,11 @@ def _ranges(data: TrainingData, network: FlightNetwork) -> Ranges:
     return measure_ranges(network, cubes)
 
 
-def _validate(data: TrainingData, extractor: FlightNetwork, network: Network) -> _Validated:
+def _validate(data: TrainingData, extractor: FlightNetwork, network: Network, caution: float) -> _Validated:
     plain = replace(extractor, layers=network.mean_layers())
     ranges = _ranges(data, plain)
     calibration = calibrate(data, plain, ranges)
+    calibration = replace(calibration, temperature=calibration.temperature * caution)
     calibrated = calibration.applied_to(plain)
     head = tune_head(calibrated, ranges, data)
     assessment = Assessment.of(calibrated, ranges, data.validation)

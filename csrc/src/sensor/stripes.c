@@ -6,7 +6,7 @@
 #include "survey.h"
 
 #define FEWEST_ROWS 4.0f      /* that pass the screen, in a column */
-#define GROUND_VARIANCE 0.25f /* of a column's mean, over that of a pixel */
+#define GROUND_VARIANCE 4.0f /* over that of a pixel: ground taken for a stripe misleads a whole column */
 
 /* Replaces sums with what ground does not explain of the columns' means, given the stripes' variance. */
 static void remove_ground(orb_survey *survey, const orb_columns *columns, float variance) {

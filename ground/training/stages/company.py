@@ -5,35 +5,45 @@ cloud hides them or one crop fills the capture.
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from orbayes.ground.model.network import Floats, with_context
 
+_IN_GAPS, _AMONG_THEIR_OWN = 0.25, 0.3  # examples, as shares of the patch's pixels
 _GROUPS, _GAP_SIZE = 4, 3.0  # the second in pixels
+_NEIGHBOURING_FIELDS = 3
 
 
 def in_other_company(
     projected: Floats, answers: Floats, radii: tuple[int, ...], random: np.random.Generator
-) -> Floats:
-    """Features whose context is a gap in cloud or, for half of the pixels, mostly their own class.
+) -> tuple[Floats, Floats]:
+    """Features and answers of pixels in a gap in cloud, and of pixels among other fields of their class.
 
-    `projected` and the probabilities `answers` are a patch's, with NaN where a pixel is not to count.
+    `projected` and the probabilities `answers` are a patch's, with NaN where there is no data.
     """
+    valid, size = np.isfinite(projected[..., 0]), projected.shape[-1]
     classes = np.nan_to_num(answers).argmax(axis=-1)
-    gaps = gaussian_filter(random.random((_GROUPS, *classes.shape)), (0, _GAP_SIZE, _GAP_SIZE)).argmax(axis=0)
-    in_gaps = _within(gaps, projected, radii)
+    gaps = gaussian_filter(random.random((_GROUPS, *valid.shape)), (0, _GAP_SIZE, _GAP_SIZE)).argmax(axis=0)
+    chosen = valid & (random.random(valid.shape) < _IN_GAPS)
+    parts = [(_within(gaps, projected, radii)[chosen], answers[chosen])]
+
     alike = _within(random.permutation(answers.shape[-1])[classes] % (2 * _GROUPS), projected, radii)
-    size = projected.shape[-1]
-    for each in np.unique(classes):  # other fields of the class may be near, too
-        if len(own := projected[(classes == each) & np.isfinite(projected[..., 0])]):
-            drawn = random.uniform(-1, 1, (int((classes == each).sum()), 1)).clip(0)
-            alike[classes == each, size:] += drawn * (
-                np.tile(own.mean(axis=0), len(radii)) - alike[classes == each, size:]
-            )
-    return np.where(random.random((*classes.shape, 1)) < 0.5, in_gaps, alike)
+    present, counts = np.unique(classes[valid], return_counts=True)
+    shares = _AMONG_THEIR_OWN * valid.sum() * np.sqrt(counts) / np.sqrt(counts).sum()
+    for each, count in zip(present, shares.round().astype(int), strict=True):
+        own, wanted = alike[valid & (classes == each)], answers[valid & (classes == each)]
+        sureness = wanted[:, each].astype(float) ** 4
+        drawn = random.choice(len(own), (count, _NEIGHBOURING_FIELDS), p=sureness / sureness.sum())
+        contexts = np.einsum(
+            "nk,nkf->nf", random.dirichlet(np.ones(drawn.shape[1]), count), own[drawn, size:]
+        )
+        parts.append((np.hstack([own[drawn[:, 0], :size], contexts]), wanted[drawn[:, 0]]))
+    features, targets = (np.concatenate(column, dtype=np.float32) for column in zip(*parts, strict=True))
+    return features, targets
 
 
-def _within(groups: np.ndarray, projected: Floats, radii: tuple[int, ...]) -> Floats:
+def _within(groups: NDArray[np.integer], projected: Floats, radii: tuple[int, ...]) -> Floats:
     """Each pixel with the context of its own group."""
     features = np.empty((*groups.shape, projected.shape[-1] * (1 + len(radii))), np.float32)
     for members in (groups == each for each in np.unique(groups)):

@@ -6,7 +6,9 @@ from itertools import product
 import numpy as np
 
 from orbayes.flight import Smoothing, smooth
+from orbayes.ground.bayes.choices import Schedule
 from orbayes.ground.bayes.designs import Design, teach
+from orbayes.ground.bayes.fitting import Examples
 from orbayes.ground.model.network import FlightNetwork, Floats
 from orbayes.ground.training.stages.calibration import choose_smoothing
 from orbayes.ground.training.stages.patches import Validation, labelled_features, sample_spectra
@@ -19,7 +21,7 @@ from orbayes.ground.training.stages.training_data import DECAYING, FAINT, NOISY,
 from orbayes.ground.training.stages.validation_scores import choose
 
 _FEWEST_SCREEN_UNITS = 4
-_PILOT, _PILOT_STEPS = Design("deterministic", hidden=(64,)), 500  # small, since each option trains one
+PILOT, _PILOT_STEPS = Design("deterministic", hidden=(64,)), 500  # small, since each option trains one
 
 
 def choose_features(data: TrainingData) -> tuple[FlightNetwork, Regularisation]:
@@ -31,7 +33,11 @@ def choose_features(data: TrainingData) -> tuple[FlightNetwork, Regularisation]:
     wanted = tuple(sorted(set(recipe.features.context_radii)))
     contexts = [wanted, ()] if recipe.context == "auto" else [wanted if recipe.context == "always" else ()]
     # Restraint helps a network carry over to other ground, and blurs detail among the labels that it has.
-    restraints = (DECAYING, NOISY, FAINT) if data.is_spatial else (FAINT, NOISY)
+    restraints: tuple[Regularisation, ...] = (DECAYING, NOISY, FAINT) if data.is_spatial else (FAINT, NOISY)
+    if (
+        data.skies and data.is_table
+    ):  # its rows repeat each other, so validation would reward learning by heart
+        restraints = (DECAYING,)
     regularisations = dict.fromkeys(data.regularised(each).regularisation for each in restraints)
     options = list(product(contexts, regularisations))
     radii, regularisation = options[0]
@@ -69,10 +75,14 @@ def pixel_features(data: TrainingData) -> FlightNetwork:
     return replace(extractor, screen=screen) if flies else extractor
 
 
+def pilot_schedule(data: TrainingData, examples: Examples) -> Schedule:
+    return data.schedule(_PILOT_STEPS, examples, learning_rate=0.02, mixup=data.recipe.teacher.mixup)
+
+
 def _pilot_losses(data: TrainingData, extractor: FlightNetwork, validation: Validation) -> Floats:
     examples = data.examples(extractor)
-    schedule = data.schedule(_PILOT_STEPS, examples, learning_rate=0.02, mixup=data.recipe.teacher.mixup)
-    pilot = replace(extractor, layers=teach(_PILOT, examples, schedule, data.classes).mean_layers())
+    schedule = pilot_schedule(data, examples)
+    pilot = replace(extractor, layers=teach(PILOT, examples, schedule, data.classes).mean_layers())
     propagation = choose_propagation(data, pilot) if data.is_spatial else "none"
     maps = {id(patch): propagated_map(pilot, propagation, patch) for patch in validation.patches}
 

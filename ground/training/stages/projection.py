@@ -12,7 +12,7 @@ from orbayes.ground.simulation.variations import RIPPLE
 from orbayes.ground.training.budget import projection_shape
 from orbayes.shared.errors import OrbayesError
 
-_SKY_WEIGHT = 0.3  # as noise. The layers can undo some of the sky, if the features leave it in.
+_SKY_WEIGHT = 0.03  # as noise. The layers can undo some of the sky, if the features leave it in.
 _SPARE_AXES = 64  # beyond the components, among which those are then sought
 _LEAST_VARIANCE = 1e-9  # of the largest: below it a component is rounding error
 
@@ -46,7 +46,7 @@ def fit_projection(
     values = inputs[:, bands].astype(np.float64)
     mean, noise = values.mean(axis=0), band_noise(values)
     if changes is not None:
-        noise = np.hypot(noise, RIPPLE / 2)
+        noise = np.hypot(noise, RIPPLE / 5)
     elif not noise.any():
         noise = values.std(axis=0)
     ground = (values - mean) / noise / np.sqrt(len(values))

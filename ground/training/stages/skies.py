@@ -18,8 +18,7 @@ from orbayes.ground.training.stages.patches import sample_spectra
 from orbayes.ground.training.stages.projection import band_noise
 
 _FLOOR = 0.003  # in reflectance. Darker ground differs by less than sensors and corrections err.
-_AS_IT_IS = 0.25  # of the examples keep the light of their own capture
-_MOST_NOISE = 1.5  # times the sensor's own, since a dim capture has more
+_AS_IT_IS = 0.5  # of the examples keep the light of their own capture
 
 
 @dataclass(frozen=True)
@@ -106,7 +105,7 @@ def _brought_to(
 
 
 def under_skies(skies: Skies, extractor: FlightNetwork) -> Augment:
-    """Puts each example under a variation of its own, and adds noise.
+    """Puts each example under a variation of its own, and adds the noise of a dim capture.
 
     Features hold nearly all of a spectrum, so they are turned back into one. Only what the variation adds
     to that is added to them, which leaves the rest as it was.
@@ -148,7 +147,7 @@ def under_skies(skies: Skies, extractor: FlightNetwork) -> Augment:
         light = torch.addcmul((offsets[which] + gain * moved)[:, None], light, gain[:, None])
         change = light.clamp_(1 / LEVEL_RANGE, LEVEL_RANGE).log_().sub_(logs) @ forth
         is_varied, loudness = torch.rand(2, len(inputs), 1, 1, **where)
-        change += torch.randn(parts.shape, **where) * noises * (_MOST_NOISE * loudness)
+        change += torch.randn(parts.shape, **where) * noises * loudness
         return (parts + change * (is_varied > _AS_IT_IS)).flatten(1)
 
     return augment

@@ -22,7 +22,6 @@ from orbayes.ground.training.stages.validation_scores import fit_temperature, te
 
 REFIT_SHARE = 0.5  # of a stage's steps, when it goes on with the validation labels added
 _LEAST_LABELLED_SHARE = 0.3  # labelled pixels are repeated, so that the teacher's do not swamp them
-_IN_OTHER_COMPANY = 0.7  # of the pixels are learnt a second time
 _SAMPLES_FOR_UNCERTAINTY, _MOST_JUDGED_DRAWS = 32, 200_000  # bound the time of judging
 # Variances move little in a thousand steps, so they start as wide as the number of labels warrants.
 _STARTING_IN_DOUBT = ("stabilised", "gaussian")
@@ -109,11 +108,8 @@ def _label_patch(
         return features[unlabelled], probabilities[unlabelled]
     probabilities[labelled] = np.eye(data.classes)[patch.training[labelled]]
     random, projected = np.random.default_rng(data.recipe.seed), extractor.project(patch.cube)
-    others = in_other_company(projected, probabilities, extractor.context_radii, random)
-    moved = has_data(patch.cube) & (random.random(labelled.shape) < _IN_OTHER_COMPANY)
-    return np.vstack([features[unlabelled], others[moved]]), np.vstack(
-        [probabilities[unlabelled], probabilities[moved]]
-    )
+    others, answers = in_other_company(projected, probabilities, extractor.context_radii, random)
+    return np.vstack([features[unlabelled], others]), np.vstack([probabilities[unlabelled], answers])
 
 
 def _predicted(data: TrainingData, teacher: Network, features: Floats) -> Floats:

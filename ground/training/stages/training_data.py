@@ -56,6 +56,7 @@ class TrainingData:
     validation: Validation | None
     class_weights: tuple[float, ...] | None
     is_spatial: bool  # whether validation, and so use, lies away from the training pixels
+    is_table: bool = False
     skies: Skies | None = None
     targets: Mapping[int, Floats] = field(default_factory=dict)  # rare classes that stand out
     regularisation: Regularisation = FAINT
@@ -86,7 +87,17 @@ class TrainingData:
         patches = (*patches, *implanted(patches, targets, recipe.seed))
         weights, is_spatial = training_set.class_weights, training_set.validation_is_spatial
         return cls(
-            description, recipe, device, budget, patches, validation, weights, is_spatial, skies, targets
+            description,
+            recipe,
+            device,
+            budget,
+            patches,
+            validation,
+            weights,
+            is_spatial,
+            table,
+            skies,
+            targets,
         )
 
     @property

@@ -105,6 +105,6 @@ def test_features_are_varied_as_their_spectra_would_be():
 
 def test_other_company_changes_only_the_context_and_leans_to_the_pixels_own_class():
     answers = np.eye(6)[TRUTH]
-    features = in_other_company(answers.astype(np.float32), answers, (6,), np.random.default_rng(0))
-    np.testing.assert_array_equal(features[..., :6], answers)
-    assert (features[..., 6:] * answers).sum(axis=-1).mean() > 0.7
+    features, targets = in_other_company(answers.astype(np.float32), answers, (6,), np.random.default_rng(0))
+    np.testing.assert_array_equal(features[:, :6], targets)
+    assert (features[:, 6:] * targets).sum(axis=-1).mean() > 0.7

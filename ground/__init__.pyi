@@ -1,5 +1,6 @@
 from .dataset.indian_pines import load_indian_pines as load_indian_pines
 from .dataset.loading import load_training_set as load_training_set
+from .dataset.simulated import starter_training_set as starter_training_set
 from .dataset.training_set import TrainingSet as TrainingSet
 from .estimator import PixelClassifier as PixelClassifier
 from .evaluation.change import Change as Change
@@ -22,4 +23,5 @@ from .scenes.options import SceneOptions as SceneOptions
 from .training.pipeline import train as train
 from .training.recipe import Recipe as Recipe
 from .training.recipe import read_recipe as read_recipe
+from .training.recipe import starter_recipe as starter_recipe
 from .training.run import Run as Run

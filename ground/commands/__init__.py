@@ -7,6 +7,7 @@ main = Program(
     __name__,
     {
         "train": "Train flight models from scenes and labels.",
+        "simulate": "Make a modelled capture of a camera.",
         "classify": "Map scenes with the same core that flies.",
         "evaluate": "Score maps against labels.",
         "qualify": "Say whether a model is fit to fly.",

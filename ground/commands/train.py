@@ -14,9 +14,14 @@ from orbayes.shared.units import format_size
 
 
 @click.command()
-@click.argument("scenes", metavar="SCENE...", type=PATH, nargs=-1, required=True)
+@click.argument("scenes", metavar="SCENE...", type=PATH, nargs=-1)
 @click.option("--labels", type=PATH, multiple=True, help="Labels: one file for all scenes, or one for each.")
 @click.option("--out", metavar="RUN", type=OUTPUT, help="The folder to write. Required, except in a dry run.")
+@click.option(
+    "--starter",
+    is_flag=True,
+    help="Learn five classes for --sensor from physics alone, or add cloud and shadow to those of scenes.",
+)
 @click.option("--validation", type=PATH, multiple=True, help="Labels to validate on and never to learn.")
 @click.option(
     "--method", type=click.Choice(METHODS, case_sensitive=False), help="The teacher.  [default: stabilised]"
@@ -40,6 +45,7 @@ def train(
     scenes: tuple[Path, ...],
     labels: tuple[Path, ...],
     out: Path | None,
+    starter: bool,
     validation: tuple[Path, ...],
     method: str | None,
     density: float | None,
@@ -54,35 +60,45 @@ def train(
     overwrite: bool,
     as_json: bool,
 ) -> None:
-    """Train flight models from scenes and labels.
+    """Train flight models from scenes and labels, from spectral libraries, or from a camera file alone.
 
     RUN gets sparse.orb and student.orb, which fly, both again as ONNX, checkpoints, metrics.json and
     report.html. If training is stopped, the same command goes on from its last finished stage.
     """
     if out is None and not dry_run:
         raise click.UsageError("Missing option '--out'.")
+    if not scenes and (labels or validation or not starter or not scene_options.sensor):
+        raise click.UsageError(
+            "Missing argument 'SCENE...'. Without scenes and labels, give --starter and --sensor."
+        )
     from orbayes.ground.dataset.account import format_account, label_account
     from orbayes.ground.dataset.loading import load_training_set
+    from orbayes.ground.dataset.simulated import starter_training_set, with_weather
     from orbayes.ground.training.budget import Budget
-    from orbayes.ground.training.recipe import default_recipe, read_recipe
+    from orbayes.ground.training.recipe import default_recipe, read_recipe, starter_recipe
     from orbayes.ground.training.run import check_run_writable
 
     flags = {"method": method, "density": density, "seed": seed, "context": "never" if no_context else None}
-    recipe = read_recipe(recipe_path) if recipe_path else default_recipe()
+    recipe = default_recipe() if scenes else starter_recipe()
+    recipe = read_recipe(recipe_path, recipe) if recipe_path else recipe
     recipe = recipe.changed(**{name: value for name, value in flags.items() if value is not None})
     if out and not dry_run:
         check_run_writable(out, overwrite=overwrite)
-    training_set = load_training_set(
-        scenes,
-        labels,
-        validation=validation,
-        scene_options=scene_options,
-        label_options=label_options,
-        merge=recipe.classes.merge or None,
-        weights=recipe.classes.weights or None,
-        seed=recipe.seed,
-        memory=memory,
-    )
+    if scenes:
+        training_set = load_training_set(
+            scenes,
+            labels,
+            validation=validation,
+            scene_options=scene_options,
+            label_options=label_options,
+            merge=recipe.classes.merge or None,
+            weights=recipe.classes.weights or None,
+            seed=recipe.seed,
+            memory=memory,
+        )
+        training_set = with_weather(training_set, seed=recipe.seed) if starter else training_set
+    else:
+        training_set = starter_training_set(str(scene_options.sensor), seed=recipe.seed)
     Budget.of(training_set.description, recipe)
     if out is None or dry_run:
         finish(label_account(training_set), format_account(training_set), as_json=as_json)
@@ -92,11 +108,13 @@ def train(
     from orbayes.ground.training import pipeline
 
     run = pipeline.train(training_set, out, recipe, device=device, overwrite=overwrite)
-    finish({"run": out, **run.metrics}, _summary(out, run.metrics), as_json=as_json)
+    finish(
+        {"run": out, **run.metrics}, _summary(out, run.metrics, training_set.is_simulated), as_json=as_json
+    )
 
 
-def _summary(out: Path, metrics: Mapping[str, Any]) -> str:
-    lines = []
+def _summary(out: Path, metrics: Mapping[str, Any], is_simulated: bool) -> str:
+    lines = ["The pixels were simulated, so scores on them are no forecast."] * is_simulated
     for name, model in metrics["models"].items():
         line = f"{out / name}.orb: {model['weights']:,} weights, {format_size(model['bytes'])}"
         if scores := model["after_smoothing"]:

@@ -25,13 +25,14 @@ from orbayes.ground.dataset.assembly.tile_reading import (
 )
 from orbayes.ground.dataset.assembly.tiling import plan_cuts
 from orbayes.ground.dataset.assembly.validation import hold_out, lie_in_areas
+from orbayes.ground.dataset.simulated import completed, libraries_among
 from orbayes.ground.dataset.sources import SceneSource, find_scenes
 from orbayes.ground.dataset.training_set import Tile, TrainingSet
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.scenes import Grid, Scene, match_bands
 from orbayes.ground.scenes.grid import bounding_window
 from orbayes.ground.scenes.model_input import blank_out
-from orbayes.ground.scenes.options import Files, LabelOptions, Merges, SceneOptions, joined_merges
+from orbayes.ground.scenes.options import Files, LabelOptions, Merges, SceneOptions, as_list, joined_merges
 from orbayes.ground.scenes.screening import dead_bands
 from orbayes.ground.scenes.wavelengths import name_bands
 from orbayes.shared.errors import LabelError, OrbayesError
@@ -60,6 +61,7 @@ def load_training_set(
     ----------
     scenes, labels
         Paths or arrays. Labels are one for all scenes, one for each, or a folder of files named alike.
+        Spectral libraries may stand among the scenes, or alone, and need no labels.
     validation
         Labels for the same scenes, or CSV files that list other scenes with theirs. Without it,
         `validation_share` of the labels is held back: by default 20% in whole areas, or 10% if scattered.
@@ -85,11 +87,18 @@ def load_training_set(
     """
     if validation_share is not None and not 0 <= validation_share <= 0.5:
         raise OrbayesError(f"The validation share is {validation_share}. Choose a value from 0 to 0.5.")
-    random = np.random.default_rng(seed)
-    sources = find_scenes(scenes, labels, scene_options)
-    labelled = open_labelled_scenes(
-        sources, validation, scene_options or SceneOptions(), label_options, classes, merge
+    random, merges, options = (
+        np.random.default_rng(seed),
+        joined_merges(merge, label_options),
+        scene_options or SceneOptions(),
     )
+    libraries, scenes = libraries_among(scenes, options, label_options and label_options.field)
+    if libraries and not scenes:
+        if as_list(labels) or as_list(validation):
+            raise LabelError("A spectral library names its own classes. Give labels only with their scenes.")
+        return completed(None, libraries, options, merges, seed)
+    sources = find_scenes(scenes, labels, scene_options)
+    labelled = open_labelled_scenes(sources, validation, options, label_options, classes, merge)
     classes = next(file for scene in labelled for file in scene.label_files).classes
     warnings: list[str] = []
     ledger = Ledger(len(classes))
@@ -127,20 +136,21 @@ def load_training_set(
     bands = with_statistics(bands, [tile.cube for tile in tiles])
     description = Description(bands, tuple(classes[index] for index in kept), reference.nodata)
     warnings += class_warnings(description.classes, tiles)
-    return TrainingSet(
+    training_set = TrainingSet(
         description,
         tiles,
         validation_method=holdout.method if holdout else "the labels given with --validation",
         validation_is_users=is_users,
         validation_is_spatial=holdout.is_spatial if holdout else lie_in_areas(pixels),
         class_weights=class_weights(weights, classes, description.classes, tiles),
-        merges=joined_merges(merge, label_options),
+        merges=merges,
         lost_labels=dict(ledger.by_reason.most_common()),
         lost_by_class={land.name: int(n) for land, n in zip(classes, ledger.by_class, strict=True) if n},
         labelled_pixels=int(found.sum()) + census.disputed,
         warnings=tuple(dict.fromkeys(warnings)),
         input_hashes=hash_files(files),
     )
+    return completed(training_set, libraries, options, merges, seed)
 
 
 def _take_census(

@@ -13,6 +13,7 @@ from orbayes.shared.formats.description import Description
 
 if TYPE_CHECKING:  # training needs no GDAL
     from orbayes.ground.scenes import Grid
+    from orbayes.ground.simulation.radiometry import Radiometry
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,9 @@ class TrainingSet:
     validation_is_spatial: bool = False  # whole polygons, scenes or blocks, and not scattered pixels
     lost_by_class: Mapping[str, int] = field(default_factory=dict)  # name: count, classes left out included
     labelled_pixels: int = 0  # that the labels cover in the scenes, usable or not
+    is_simulated: bool = False  # if so, scores on its pixels are no forecast
+    radiometry: "Radiometry | None" = None  # where a camera file or a library tells it
+    has_many_skies: bool = False  # if so, training varies only the camera
 
     @property
     def sun_elevation(self) -> float | None:

@@ -61,7 +61,7 @@ def write_report(
     )
     sections = [
         _summary(training_set, results[0], notes),
-        _maps(training_set, results[0]),
+        *([_maps(training_set, results[0])] if not training_set.has_many_skies else []),
         _models(training_set, results, density_curve),
         *_classes(results[0]),
         _labels(training_set, results[0].model),
@@ -73,6 +73,9 @@ def write_report(
 def _summary(training_set: TrainingSet, result: ModelResult, notes: Sequence[str]) -> Section:
     parts: list[Part] = [Note(f"Validation: {training_set.validation_method}")]
     parts += [Note(note) for note in notes] + [Note(text, warning=True) for text in training_set.warnings]
+    if training_set.is_simulated:
+        text = "These pixels are simulated, so scores on them are no forecast. Qualify it on real captures."
+        return Section("Summary", [Note(text, warning=True), *parts])
     if result.scores is None:
         return Section(
             "Summary", [Note("No pixel was held back, so no accuracy is known.", warning=True), *parts]

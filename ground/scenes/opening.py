@@ -10,6 +10,7 @@ from orbayes.ground.scenes.formats.detection import open_reader
 from orbayes.ground.scenes.formats.stack import StackReader
 from orbayes.ground.scenes.options import Files, as_list
 from orbayes.ground.scenes.scene import Scene
+from orbayes.ground.scenes.sensor import read_camera
 from orbayes.ground.scenes.wavelengths import select_bands
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import MAX_BANDS
@@ -57,7 +58,7 @@ def open_scene(
     scene.bands_are_chosen = bands is not None
     if sensor is None:
         return scene
-    from orbayes.ground.scenes.sensor import CameraReader  # brings scipy
+    from orbayes.ground.simulation.resampling import CameraReader  # brings scipy
 
-    camera = CameraReader(scene, Path(sensor))
+    camera = CameraReader(scene, read_camera(Path(sensor)))
     return Scene(camera, range(len(camera.bands)))

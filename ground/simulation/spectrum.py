@@ -12,7 +12,7 @@ from orbayes.shared.formats.description import Band
 Floats = NDArray[np.floating]
 
 NANOMETRES = np.arange(350, 2501, 2.5)
-_SIGMAS_PER_WIDTH = 1 / math.sqrt(8 * math.log(2))
+SIGMAS_PER_WIDTH = 1 / math.sqrt(8 * math.log(2))
 
 
 def is_sunlit(bands: Sequence[Band]) -> bool:
@@ -27,7 +27,7 @@ def centres_of(bands: Sequence[Band]) -> Floats:
 def responses(bands: Sequence[Band], shift: float = 0) -> Floats:
     """(grid, bands): Gaussian responses that each sum to 1, moved by `shift` nanometres."""
     centres = centres_of(bands) + shift
-    sigmas = np.maximum(widths_of(bands), 2.5) * _SIGMAS_PER_WIDTH
+    sigmas = np.maximum(widths_of(bands), 2.5) * SIGMAS_PER_WIDTH
     distances = ((NANOMETRES[:, None] - centres) / sigmas) ** 2
     weights = np.exp((distances.min(axis=0) - distances) / 2)
     return weights / weights.sum(axis=0)
@@ -36,3 +36,9 @@ def responses(bands: Sequence[Band], shift: float = 0) -> Floats:
 def through(points: dict[float, float]) -> Floats:
     """A positive curve on the grid, whose logarithm is straight between the points."""
     return np.exp(np.interp(NANOMETRES, list(points), np.log(list(points.values()))))
+
+
+def on_grid(spectra: Floats, nanometres: Floats) -> Floats:
+    """(spectra, grid): straight between their wavelengths, and level beyond them."""
+    order = np.argsort(nanometres)
+    return spectra[:, order] @ [np.interp(NANOMETRES, nanometres[order], row) for row in np.eye(len(order))]

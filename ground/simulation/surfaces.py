@@ -25,12 +25,12 @@ _CHLOROPHYLL = through({
 # fmt: on
 
 
-def _uniform(random: Random, low: float, high: float, count: int) -> Floats:
+def uniform(random: Random, low: float, high: float, count: int) -> Floats:
     return random.uniform(low, high, (count, 1))
 
 
-def _of_any_order(random: Random, low: float, high: float, count: int) -> Floats:
-    return np.exp(_uniform(random, np.log(low), np.log(high), count))
+def of_any_order(random: Random, low: float, high: float, count: int) -> Floats:
+    return np.exp(uniform(random, np.log(low), np.log(high), count))
 
 
 def cloud(count: int, random: Random, depths: tuple[float, float]) -> tuple[Floats, Floats]:
@@ -39,44 +39,58 @@ def cloud(count: int, random: Random, depths: tuple[float, float]) -> tuple[Floa
     This is the two-stream solution for a layer that scatters far more than it absorbs.
     """
     is_ice = random.random((count, 1)) < 0.3
-    radius = _uniform(random, 5e-6, 18e-6, count) * np.where(is_ice, 2.5, 1)
+    radius = uniform(random, 5e-6, 18e-6, count) * np.where(is_ice, 2.5, 1)
     absorbed = np.clip(0.85 * radius * np.where(is_ice, _ICE, _WATER), 1e-8, 0.3)
     scattered_back = np.where(is_ice, 0.24, 0.15)
-    depth = _of_any_order(random, *depths, count)
+    depth = of_any_order(random, *depths, count)
     similarity = np.sqrt(absorbed / (absorbed + scattered_back * (1 - absorbed)))
     deep, fading = (1 - similarity) / (1 + similarity), np.exp(-1.5 * absorbed / similarity * depth)
     bounces = 1 - (deep * fading) ** 2
     return deep * (1 - fading**2) / bounces, fading * (1 - deep**2) / bounces
 
 
-def water(count: int, random: Random) -> Floats:
-    """From open sea to a muddy river, by absorption and backscattering (Gordon et al. 1988), with glint."""
-    sediment, plankton = _of_any_order(random, 1e-3, 1, count), _of_any_order(random, 3e-3, 1, count)
-    dissolved = _of_any_order(random, 0.01, 1, count) + 2 * sediment
+def water(count: int, random: Random, bottom: Floats | None = None) -> Floats:
+    """From open sea to a muddy river, by absorption and backscattering (Gordon et al. 1988), with glint.
+
+    A `bottom` shows through a few centimetres to a few metres of it (Maritorena et al. 1994).
+    """
+    sediment, plankton = of_any_order(random, 1e-3, 1, count), of_any_order(random, 3e-3, 1, count)
+    dissolved = of_any_order(random, 0.01, 1, count) + 2 * sediment
     absorbed = _WATER + plankton * _CHLOROPHYLL + dissolved * np.exp(-0.013 * (NANOMETRES - 440))
     scattered = 0.0014 * (NANOMETRES / 500) ** -4.3 + sediment * (NANOMETRES / 550) ** -0.8
     share = scattered / (absorbed + scattered)
-    return 0.17 * share + 0.14 * share**2 + _of_any_order(random, 1e-3, 0.04, count)
+    deep = 0.17 * share + 0.14 * share**2
+    if bottom is not None:  # the surface turns back about half of what rises
+        deep += (bottom / 2 - deep) * np.exp(
+            -2.4 * (absorbed + scattered) * of_any_order(random, 0.01, 3, count)
+        )
+    return deep + of_any_order(random, 1e-3, 0.04, count)
 
 
 def snow(count: int, random: Random) -> Floats:
     """Fresh to old and dusty, by the asymptotic theory of Kokhanovsky and Zege (2004)."""
-    dust = _of_any_order(random, 1e-3, 3, count) * (NANOMETRES / 550) ** -3
-    path = 13 * _of_any_order(random, 1e-4, 3e-3, count)
-    return _uniform(random, 0.6, 1, count) * np.exp(-np.sqrt(path * (_ICE + dust)))
+    dust = of_any_order(random, 1e-3, 3, count) * (NANOMETRES / 550) ** -3
+    path = 13 * of_any_order(random, 1e-4, 3e-3, count)
+    return uniform(random, 0.6, 1, count) * np.exp(-np.sqrt(path * (_ICE + dust)))
 
 
 def soil(count: int, random: Random, brightness: tuple[float, float] = (0.15, 0.7)) -> Floats:
     """A rough likeness of earth and sand: iron darkens the blue, and water and clay the infrared."""
-    iron = _uniform(random, 0.8, 2.2, count) / (1 + np.exp((NANOMETRES - 540) / 60))
-    humus = _uniform(random, 0.1, 1.2, count) * np.exp(-(NANOMETRES - 400) / 500)
-    clay = _uniform(random, 0, 0.2, count) * np.exp(-(((NANOMETRES - 2205) / 30) ** 2))
-    moisture = np.sqrt(_WATER * _of_any_order(random, 2e-7, 2e-5, count))
-    return _uniform(random, *brightness, count) * np.exp(-iron - humus - clay - moisture)
+    iron = uniform(random, 0.8, 2.2, count) / (1 + np.exp((NANOMETRES - 540) / 60))
+    humus = uniform(random, 0.1, 1.2, count) * np.exp(-(NANOMETRES - 400) / 500)
+    clay = uniform(random, 0, 0.2, count) * np.exp(-(((NANOMETRES - 2205) / 30) ** 2))
+    moisture = np.sqrt(_WATER * of_any_order(random, 2e-7, 2e-5, count))
+    return uniform(random, *brightness, count) * np.exp(-iron - humus - clay - moisture)
+
+
+def wetness(count: int, random: Random) -> Floats:
+    """What is left of dry ground's reflectance. Most is dry, and water darkens the infrared most."""
+    wet = uniform(random, -2, 1, count).clip(0)
+    return np.exp(-wet * (0.6 + np.sqrt(1e-4 * _WATER)))
 
 
 def vegetation(count: int, random: Random) -> Floats:
     """A rough likeness of a green canopy, as a deep layer of leaves."""
-    absorbed = _uniform(random, 4, 9, count) * _CHLOROPHYLL + _uniform(random, 2e-4, 6e-4, count) * _WATER
+    absorbed = uniform(random, 4, 9, count) * _CHLOROPHYLL + uniform(random, 2e-4, 6e-4, count) * _WATER
     absorbed += 0.03 + 5e-2 * (NANOMETRES / 1500) ** 4
-    return _uniform(random, 0.35, 0.65, count) * (1 + absorbed - np.sqrt(absorbed**2 + 2 * absorbed))
+    return uniform(random, 0.35, 0.65, count) * (1 + absorbed - np.sqrt(absorbed**2 + 2 * absorbed))

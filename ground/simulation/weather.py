@@ -11,7 +11,6 @@ from orbayes.ground.simulation.atmosphere import Sky
 from orbayes.ground.simulation.radiometry import Radiometry
 from orbayes.ground.simulation.spectrum import Floats, responses
 
-_CLOUD_HEIGHT = 2.0  # kilometres
 _CLOUD_DEPTHS = np.geomspace(2, 60, 16)  # from a cloud's edge to its heart
 
 
@@ -27,6 +26,7 @@ class Weather:
     cloud: float = 0.0
     cloud_size: float = 30.0
     shadow_at: tuple[int, int] = (9, 6)
+    cloud_height: float = 2.0  # kilometres
 
 
 @dataclass(frozen=True)
@@ -42,8 +42,8 @@ def under(weather: Weather, cube: Floats, radiometry: Radiometry, seed: int = 0)
     """The same ground in this weather, before a camera's noise."""
     random, (rows, columns), sky = np.random.default_rng(seed), cube.shape[:2], weather.sky
     skies = replace(sky, depth=np.add(sky.depth, [0, weather.haze]))
-    bank = _ranks((rows, columns), max(rows, columns) / 6, random)[..., None]
-    light, aloft = radiometry.light(skies), radiometry.light(sky, _CLOUD_HEIGHT)
+    bank = ranks((rows, columns), max(rows, columns) / 6, random)[..., None]
+    light, aloft = radiometry.light(skies), radiometry.light(sky, weather.cloud_height)
     gain, offset, path, direct = (
         (1 - bank) * each[0].astype(np.float32) + bank * each[1].astype(np.float32)
         for each in (*radiometry.change_to(skies), light.path, light.direct)
@@ -51,8 +51,8 @@ def under(weather: Weather, cube: Floats, radiometry: Radiometry, seed: int = 0)
     signal = (cube - radiometry.zero.astype(np.float32)) * gain + offset
 
     down, across = weather.shadow_at
-    ranks = _ranks((rows + down, columns + across), weather.cloud_size / 4, random)
-    inside = (ranks - 1 + weather.cloud) / max(weather.cloud, 1e-9)
+    order = ranks((rows + down, columns + across), weather.cloud_size / 4, random)
+    inside = (order - 1 + weather.cloud) / max(weather.cloud, 1e-9)
     steps = np.ceil(np.sqrt(inside.clip(0, 1)) * len(_CLOUD_DEPTHS)).astype(int)  # 0 where it is clear
     layers = [
         surfaces.cloud(1, np.random.default_rng(seed), (depth, depth)) for depth in (0.001, *_CLOUD_DEPTHS)
@@ -71,7 +71,7 @@ def under(weather: Weather, cube: Floats, radiometry: Radiometry, seed: int = 0)
     return Sight(signal + radiometry.zero.astype(np.float32), seen, lit)
 
 
-def _ranks(shape: tuple[int, int], size: float, random: np.random.Generator) -> Floats:
+def ranks(shape: tuple[int, int], size: float, random: np.random.Generator) -> Floats:
     """A smooth field whose values are spread evenly between 0 and 1."""
     order = gaussian_filter(random.standard_normal(shape), size).argsort(axis=None).argsort()
     return ((order.reshape(shape) + 0.5) / order.size).astype(np.float32)

@@ -148,13 +148,23 @@ def quick_recipe() -> Recipe:
     return Recipe(effort=0.25, teacher=TeacherRecipe(hidden=(64, 48), steps=1500))
 
 
+def starter_recipe() -> Recipe:
+    """For `starter_training_set`. Its pixels have no neighbours, and no capture has their mix of classes."""
+    choices = {
+        "teacher": {"hidden": (64, 48)},
+        "features": {"components": 12},
+        "smoothing": {"strength": 0.5},
+    }
+    return default_recipe().changed(correction="faint", **choices)
+
+
 def default_recipe() -> Recipe:
     """The full recipe, or the quick one if the environment sets ``ORBAYES_QUICK=1``."""
     return quick_recipe() if os.environ.get("ORBAYES_QUICK") == "1" else Recipe()
 
 
-def read_recipe(path: Path | str) -> Recipe:
-    """The default recipe with a file's changes.
+def read_recipe(path: Path | str, base: Recipe | None = None) -> Recipe:
+    """The default recipe, or `base`, with a file's changes.
 
     Parameters
     ----------
@@ -166,7 +176,7 @@ def read_recipe(path: Path | str) -> Recipe:
     OrbayesError
         If it cannot be read, or has an unknown key or a value out of range.
     """
-    return _changed(default_recipe(), read_toml(Path(path), "recipe"), f"The recipe {path}")
+    return _changed(base or default_recipe(), read_toml(Path(path), "recipe"), f"The recipe {path}")
 
 
 def _changed(recipe: Recipe, choices: Mapping[str, Any], name: str) -> Recipe:

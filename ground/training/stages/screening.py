@@ -101,7 +101,11 @@ def fit_screen(
         if name == "cloud":  # thin cloud is like any ground
             typical = typical[typical.mean(axis=1) > np.quantile(typical.mean(axis=1), 2 / 3)]
         is_like = _gaps(coarse(labelled[drawn]), typical) < kind.reach
-        if (np.bincount(classes[drawn], is_like) > kind.owned_from * np.bincount(classes[drawn])).any():
+        is_named = {"desert": "land"}.get(name, name) in skies.class_names - {"other"}
+        if (
+            is_named
+            or (np.bincount(classes[drawn], is_like) > kind.owned_from * np.bincount(classes[drawn])).any()
+        ):
             known = np.vstack([known, made.pop(name)])
     strange = np.concatenate([each[_gaps(each, known) > _KINDS[name].reach] for name, each in made.items()])
     strange += _ALIKE / 2 * random.standard_normal(strange.shape)

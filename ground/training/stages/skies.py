@@ -34,6 +34,7 @@ class Skies:
     spectra: Floats
     sun: float
     exposure: float
+    class_names: frozenset[str] = frozenset()  # in lower case
 
     def varied(self, values: Floats, which: NDArray[np.intp] | int) -> Floats:
         """As `Variations.applied`, for all the bands of a model."""
@@ -67,7 +68,9 @@ def choose_skies(training_set: TrainingSet, recipe: Recipe) -> tuple[TrainingSet
 
     is_counts = any(tile.exposure_time for tile in tiles) and (gains == 1).all() and spectra.max() > 2
     used_bands = [band for band in bands if band.used]
-    radiometry = Radiometry.of(spectra, used_bands, training_set.sun_elevation, is_counts=bool(is_counts))
+    radiometry = training_set.radiometry or Radiometry.of(
+        spectra, used_bands, training_set.sun_elevation, is_counts=bool(is_counts)
+    )
     sun = _sine(radiometry.sky.sun_elevation) if radiometry.quantity == "radiance" else 0
     exposure = float(np.mean([tile.exposure_time for tile in tiles if sun and tile.exposure_time] or 0))
     if sun and len({(tile.sun_elevation, tile.exposure_time) for tile in tiles}) > 1:
@@ -85,8 +88,11 @@ def choose_skies(training_set: TrainingSet, recipe: Recipe) -> tuple[TrainingSet
     centres[used] = radiometry.zero - floors
     levels[used] = np.exp(np.log(np.maximum(signals + floors, floors / 4)).mean(axis=0))
     variations = Variations.of(radiometry, bool(exposure), np.random.default_rng(recipe.seed))
+    if training_set.has_many_skies:
+        variations = replace(variations, gains=variations.camera, offsets=0 * variations.offsets)
     logarithms = Logarithms(centres.astype(np.float32), levels.astype(np.float32))
-    skies = Skies(used, variations, logarithms, sample_spectra(tiles, recipe.seed), sun, exposure)
+    names = frozenset(land.name.casefold() for land in training_set.description.classes)
+    skies = Skies(used, variations, logarithms, sample_spectra(tiles, recipe.seed), sun, exposure, names)
     return replace(training_set, tiles=tiles), skies
 
 

@@ -16,6 +16,7 @@ from orbayes.shared.formats.description import Band
 Quantity = Literal["radiance", "top reflectance", "surface reflectance"]
 
 _DARKEST_SHARE = 0.005  # a quantile, so that a few dead pixels do not set the zero
+_FEW_BANDS, _LEAST_PEDESTAL = 24, 0.05  # the second of the brightest band
 _USUAL_SCALES = (1.0, 10_000.0)  # what files store for a reflectance of 1
 _PRICE_OF_RESPONSE, _CLEARLY_BETTER = 0.15, 0.8  # the simpler account of the values stands unless it loses
 ASSUMED_SPECTRUM = (450, 900)  # nanometres, for bands that state none
@@ -57,7 +58,12 @@ class Radiometry:
             bands = [replace(b, wavelength=at, width=100) for b, at in zip(bands, places, strict=True)]
         gains, offsets = np.array([(band.gain, band.offset) for band in bands]).T
         mean, zero = spectra.mean(axis=0, dtype=np.float64), -offsets / gains
+        # Without a declared offset, the darkest band is as near to the zero of the counts as data comes.
+        darkest = np.full(len(bands), np.quantile(spectra, _DARKEST_SHARE, axis=0).min().clip(0))
         if is_guessed:
+            # Among many bands some are nearly black, and only counts stand on a pedestal.
+            if not offsets.any() and len(bands) > _FEW_BANDS and darkest[0] > _LEAST_PEDESTAL * mean.max():
+                zero, is_counts = darkest, True
             # Between flat, as in reflectance, and like the scene, whose brightest band reflects a third.
             levels = np.abs(mean - zero) + 1e-3 * np.abs(mean - zero).max() + 1e-30
             is_counts |= bool(sun_elevation and (gains == 1).all() and levels.max() > 2)
@@ -65,8 +71,6 @@ class Radiometry:
             return cls(tuple(bands), quantity, zero, 3 * np.sqrt(levels * levels.max()), sky, is_guessed)
         fit = _best_fit((mean - zero) * gains, bands, sky, is_counts)
         if not offsets.any():
-            # The darkest band is as near to the zero of the counts as data comes.
-            darkest = np.full(len(bands), np.quantile(spectra, _DARKEST_SHARE, axis=0).min().clip(0))
             other = _best_fit((mean - darkest) * gains, bands, sky, is_counts)
             fit, zero = (other, darkest) if other.misfit < _CLEARLY_BETTER * fit.misfit else (fit, zero)
         return cls(tuple(bands), fit.quantity, zero, fit.white / gains, sky)

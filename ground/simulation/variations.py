@@ -62,7 +62,7 @@ class Variations:
         is_exposed = radiometry.quantity == "radiance" and not knows_exposure
         brightness = random.normal(0, _EXPOSURE if is_exposed else _BRIGHTNESS, (_COUNT, 1))
         ripple = RIPPLE * random.random((_COUNT, 1)) * random.standard_normal(gains.shape)
-        colour = _CAMERA_COLOUR if radiometry.quantity == "radiance" else _COLOUR
+        colour = _CAMERA_COLOUR if radiometry.described() == "radiance" else _COLOUR
         camera = np.exp(brightness + colour * smooth_curves(radiometry, _COUNT, random) + ripple)
         shifts = random.normal(0, _SHIFT * (not radiometry.is_guessed), _COUNT)
         clear = (kind[:, 0] >= _VEILED) & (kind[:, 0] <= 1 - _SHADED)

@@ -3,7 +3,7 @@
     python -m benchmarks.overview FOLDER [--products 1000] [--step 1]
 
 The captures have the size and the clouds of HYPSO-2's 27 maps, at every `step`-th pixel, with modelled
-spectra in 8 bands. Each lies somewhere else. Runs are timed in CPU seconds, start-up included.
+spectra in 8 bands. Each lies somewhere else. All is timed in CPU seconds, start-up included.
 """
 
 import json
@@ -11,7 +11,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -67,13 +66,15 @@ def cpu_seconds_of_overview(folder):
 
 
 def seconds_to_open(path):
-    """Until the page has loaded, run its script and been drawn."""
+    """Of the renderer's CPU, until the page has loaded, run its script and been drawn."""
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        start = time.perf_counter()
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable")
         page.goto(path.resolve().as_uri())
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-        return time.perf_counter() - start
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "ProcessTime")
 
 
 @click.command()

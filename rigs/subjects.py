@@ -2,6 +2,7 @@
 
 import fcntl
 import subprocess
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -34,17 +35,24 @@ def indian_pines(bands: int) -> NDArray[np.uint16]:
 
 def fewer_bands(cube: NDArray[np.uint16], bands: int) -> NDArray[np.uint16]:
     """A copy with this many of the bands, evenly spaced."""
-    return cube[..., np.linspace(0, cube.shape[2] - 1, bands).round().astype(int)]
+    return cube[..., np.linspace(0, cube.shape[-1] - 1, bands).round().astype(int)]
 
 
 def trained_run(bands: int, context: str) -> Path:
-    """A run of the default recipe on the thesis split (17 classes), trained once and kept."""
+    """A run of the default recipe on the thesis split (17 classes), trained once and kept.
+
+    It is told the wavelengths, as a mission's model would be.
+    """
     folder = CACHE / f"{bands}-bands-context-{context}"
     if not (folder / "metrics.json").exists():
         from orbayes.ground import Recipe, load_training_set, train
         from orbayes.ground.dataset.indian_pines import load_indian_pines
 
-        training_set = load_training_set(indian_pines(bands), load_indian_pines().split("thesis").training)
+        pines = load_indian_pines()
+        loaded = load_training_set(indian_pines(bands), pines.split("thesis").training)
+        stated = zip(loaded.description.bands, fewer_bands(np.array(pines.wavelengths), bands), strict=True)
+        named = tuple(replace(band, wavelength=float(wavelength)) for band, wavelength in stated)
+        training_set = replace(loaded, description=replace(loaded.description, bands=named))
         train(training_set, folder, Recipe(context=context, student=False), report=False)
     return folder
 

@@ -15,6 +15,7 @@ from orbayes.shared.formats.description import Description
 Floats = NDArray[np.floating]
 
 LEVEL_RANGE = 2**7.5  # how many times brighter or darker than its level a band can be told
+_FAINTEST_BAND = 1e-3  # of a bin's largest weight; smaller ones are left by rounding
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,11 @@ class Screen:
     def rejects(self, projected: Floats) -> NDArray[np.bool_]:
         return self.odds(self.coarse(projected)) > 0
 
-    def flown(self) -> tuple[Layer, Layer]:
-        hidden, last = self.layers
-        return Layer(hidden.weight @ self.coarse.weight, hidden(self.coarse.bias)), last
+    def flown(self, projection: Layer) -> tuple[Layer, ...]:
+        """From the projection's inputs, so that a rejected pixel need not be projected."""
+        weight = self.coarse.weight @ projection.weight
+        is_heard = np.abs(weight) > _FAINTEST_BAND * np.abs(weight).max(axis=1, keepdims=True)
+        return Layer(weight * is_heard, self.coarse(projection.bias)), *self.layers
 
 
 @dataclass(frozen=True)

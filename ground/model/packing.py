@@ -89,8 +89,8 @@ def _sections(network: FlightNetwork, integers: IntegerNetwork) -> bytes:
     sections = [_smoothing(network.smoothing), *map(layer_section, hidden), layer_section(last, dense_from=1)]
     if integers.feature_steps is not None:
         sections.append(section(b"FEAT", array(integers.feature_steps, "<f4")))
-    if network.novelty and integers.whitening:
-        sections += [_novelty(network.novelty, integers.whitened_step), layer_section(integers.whitening)]
+    if network.novelty and integers.novelty:
+        sections += [_novelty(network.novelty, integers.whitened_step), *map(layer_section, integers.novelty)]
     if integers.screen:
         sections += [section(b"SCRN", b""), *map(layer_section, integers.screen)]
     if network.logarithms:
@@ -121,5 +121,4 @@ def _novelty(head: NoveltyHead, step: float) -> bytes:
     threshold = float(np.interp(_DEFAULT_FALSE_ALARM_RATE, rates, scores))
     weights = (head.distance_weight * math.log(2), head.doubt_weight * math.log(2))  # the core takes log2
     numbers = [0 if abs(x) < 2e-9 else x for x in (step, *weights, head.doubt_floor, head.bias, threshold)]
-    centres = np.round(head.centres / step).clip(-LARGEST, LARGEST)
-    return section(b"NOVL", struct.pack("<6fI", *numbers, len(centres)) + array(centres, "<i2"))
+    return section(b"NOVL", struct.pack("<6fI", *numbers, 0))

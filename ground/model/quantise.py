@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.model.blocks import GROUP, grouped, is_in_blocks, is_nearly_full
-from orbayes.ground.model.network import LEVEL_RANGE, FlightNetwork, Screen
+from orbayes.ground.model.network import LEVEL_RANGE, FlightNetwork, NoveltyHead
 from orbayes.ground.model.ranges import Doubles, Ranges, band_groups
 from orbayes.shared.errors import OrbayesError
 
@@ -46,7 +46,7 @@ class IntegerNetwork:
     layers: tuple[IntegerLayer, ...]
     logit_steps: Doubles
     feature_steps: Doubles | None
-    whitening: IntegerLayer | None
+    novelty: tuple[IntegerLayer, ...]
     whitened_step: float
     screen: tuple[IntegerLayer, ...]
 
@@ -86,11 +86,12 @@ def quantise(network: FlightNetwork, ranges: Ranges) -> IntegerNetwork:
         chain[-1], inputs, logit_steps, relu=False, compensations=compensations, narrowed=False
     )
 
-    whitened_step = ranges.whitened * _NOVELTY_HEADROOM / LARGEST
-    whitening = None
+    whitened_step, novelty = 0.0, tuple[IntegerLayer, ...]()
     if network.novelty and features:
-        head = network.novelty.whitening
-        whitening = _integer_layer(head, features, np.full(len(head.bias), whitened_step), relu=False)
+        whitened_step, novelty = _novelty(network.novelty, features, ranges.whitened)
+    screen = (
+        _screen(network.screen.flown(chain[0]), _Inputs(1 / scales, signed=True)) if network.screen else ()
+    )
     if logarithms:
         centres, scales = (
             logarithms.centres.astype(np.float64),
@@ -102,22 +103,33 @@ def quantise(network: FlightNetwork, ranges: Ranges) -> IntegerNetwork:
         layers=(*layers, last),
         logit_steps=logit_steps / 2.0**last.shift,
         feature_steps=features.steps[: len(layers[0].bias)] if features else None,
-        whitening=whitening,
+        novelty=novelty,
         whitened_step=whitened_step,
-        screen=_screen(network.screen, features) if network.screen and features else (),
+        screen=screen,
     )
 
 
-def _screen(screen: Screen, features: _Inputs) -> tuple[IntegerLayer, ...]:
-    """Only the sign of its last sum counts."""
-    hidden, last = screen.flown()
-    inputs = _Inputs(features.steps[: hidden.weight.shape[1]], signed=True)
-    steps = np.abs(hidden.weight) @ inputs.steps + np.abs(hidden.bias) / LARGEST + 1e-12  # so none saturates
-    fullest = np.abs(last.weight) @ steps + np.abs(last.bias) / LARGEST + 1e-12
-    return (
-        _integer_layer(hidden, inputs, steps, relu=True),
-        _integer_layer(last, _Inputs(steps, signed=False), fullest, relu=False, narrowed=False),
-    )
+def _novelty(head: NoveltyHead, features: _Inputs, reach: float) -> tuple[float, tuple[IntegerLayer, ...]]:
+    """A whitened coordinate's step, the whitening, and a layer of |c|^2 / 2 - c . x for each centre c."""
+    step = reach * _NOVELTY_HEADROOM / LARGEST
+    while np.abs(head.centres).sum(axis=1).max() > LARGEST * step:  # so that its sums cannot overflow
+        step *= 2
+    whitening = _integer_layer(head.whitening, features, np.full(len(head.whitening.bias), step), relu=False)
+    centres = np.round(head.centres.astype(np.float64) / step)
+    halves, shifts = np.round((centres**2).sum(axis=1) / 2), np.zeros(len(centres), np.uint8)
+    stored = np.ones(centres.shape, bool)
+    distances = IntegerLayer(-centres.astype(np.int16), halves.astype(np.int32), shifts, stored, relu=False)
+    return step, (whitening, distances)
+
+
+def _screen(chain: Sequence[Layer], inputs: _Inputs) -> tuple[IntegerLayer, ...]:
+    """Bins, hidden units and a sum, of which only the sign counts. None can saturate."""
+    layers = []
+    for index, layer in enumerate(chain):
+        steps = np.abs(layer.weight) @ inputs.steps + np.abs(layer.bias) / LARGEST + 1e-12
+        layers.append(_integer_layer(layer, inputs, steps, relu=index == 1, narrowed=index < 2))
+        inputs = _Inputs(steps, signed=index == 0)
+    return tuple(layers)
 
 
 def _live_units(network: FlightNetwork, ranges: Ranges) -> tuple[list[Layer], list[Doubles]]:

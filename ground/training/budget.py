@@ -78,7 +78,8 @@ class Budget:
         """What remains for the layers beside a network's projection, novelty head and screen."""
         parts = [extractor.projection.weight] if extractor.projection else []
         parts += [extractor.novelty.whitening.weight, extractor.novelty.centres] if extractor.novelty else []
-        parts += [layer.weight for layer in extractor.screen.flown()] if extractor.screen else []
+        if extractor.screen and extractor.projection:
+            parts += [layer.weight for layer in extractor.screen.flown(extractor.projection)]
         allowed = int((self.density or _USUAL_DENSITY) * sum(extractor.weights_with(self.hidden)))
         left = max(allowed, self.spared) - sum(np.count_nonzero(part) for part in parts)
         return int(left if self.density else min(left, _USUAL_LAYER_WEIGHTS))

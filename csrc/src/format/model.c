@@ -59,20 +59,26 @@ static bool read_smoothing(orb_smoothing *smoothing, orb_reader section) {
     return read_exactly(&section) && orb_smoothing_is_valid(smoothing);
 }
 
+static orb_layer_input output_of(const orb_layer *layer, uint32_t copies) {
+    return (orb_layer_input){layer->outputs * copies, layer->relu ? 0 : INT16_MIN, INT16_MAX};
+}
+
+static orb_status read_layer(orb_model *model, orb_layer *layer, orb_reader *sections,
+                             orb_layer_input input) {
+    return orb_read_layer(layer, orb_read_section(sections, "LAYR"), input, &model->weight_count);
+}
+
 static orb_layer_input input_of(const orb_model *model, const orb_model_parts *parts, uint32_t index) {
     int32_t limit = (int32_t)parts->input_limit;
     if (index == 0) return (orb_layer_input){model->bands, -limit, limit};
-    const orb_layer *before = &parts->layers[index - 1];
-    uint32_t copies = index == 1 ? 1 + model->radius_count : 1;
-    return (orb_layer_input){before->outputs * copies, before->relu ? 0 : INT16_MIN, INT16_MAX};
+    return output_of(&parts->layers[index - 1], index == 1 ? 1 + model->radius_count : 1);
 }
 
 static orb_status read_novelty(orb_model *model, orb_model_parts *parts, orb_reader *sections) {
     orb_novelty_head *head = &parts->novelty;
     if (parts->layer_count < 2) return ORB_MALFORMED;
     orb_reader section = orb_read_section(sections, "NOVL");
-    orb_status status = orb_read_layer(&head->whitening, orb_read_section(sections, "LAYR"),
-                                       input_of(model, parts, 1), &model->weight_count);
+    orb_status status = read_layer(model, &head->whitening, sections, input_of(model, parts, 1));
     if (status != ORB_OK) return status;
     head->step = read_parameter(&section);
     head->distance_weight = read_parameter(&section);
@@ -81,22 +87,21 @@ static orb_status read_novelty(orb_model *model, orb_model_parts *parts, orb_rea
     head->bias = read_parameter(&section);
     head->threshold = read_parameter(&section);
     head->centre_count = orb_read_unsigned(&section, 4);
-    if (head->centre_count < 1 || head->centre_count > ORB_MAX_UNITS) return ORB_MALFORMED;
+    if (head->centre_count > ORB_MAX_UNITS) return ORB_MALFORMED;
     uint32_t values = head->centre_count * head->whitening.outputs;
     head->centres = orb_read_array(&section, values, 2);
     if (!read_exactly(&section) || head->doubt_floor <= 0) return ORB_MALFORMED;
     for (uint32_t i = 0; i < values; i++) model->weight_count += head->centres[i] != 0;
-    return ORB_OK;
+    return values ? ORB_OK : read_layer(model, &head->distances, sections, output_of(&head->whitening, 1));
 }
 
 static orb_status read_screen(orb_model *model, orb_model_parts *parts, orb_reader *sections) {
     orb_reader section = orb_read_section(sections, "SCRN");
-    orb_layer_input input = {parts->layers[0].outputs, INT16_MIN, INT16_MAX};
-    orb_status status = read_exactly(&section) && parts->novelty.centre_count ? ORB_OK : ORB_MALFORMED;
-    for (size_t i = 0; status == ORB_OK && i < 2; i++) {
-        status = orb_read_layer(parts->screen + i, orb_read_section(sections, "LAYR"), input,
-                                &model->weight_count);
-        input = (orb_layer_input){parts->screen[i].outputs, parts->screen[i].relu ? 0 : INT16_MIN, INT16_MAX};
+    orb_layer_input input = input_of(model, parts, 0);
+    orb_status status = read_exactly(&section) && parts->novelty.whitening.outputs ? ORB_OK : ORB_MALFORMED;
+    for (size_t i = 0; status == ORB_OK && i < SCREEN_LAYERS; i++) {
+        status = read_layer(model, parts->screen + i, sections, input);
+        input = output_of(parts->screen + i, 1);
     }
     return status == ORB_OK && input.count != 1 ? ORB_MALFORMED : status;
 }
@@ -108,8 +113,7 @@ static orb_status read_sections(orb_model *model, orb_model_parts *parts, orb_re
     for (size_t i = 0; i < sizeof model->smoothing.rare; i++)
         model->smoothing.rare[i] = (uint8_t)orb_read_unsigned(&rare, 1);
     for (uint32_t i = 0; i < parts->layer_count; i++) {
-        orb_status status = orb_read_layer(&parts->layers[i], orb_read_section(sections, "LAYR"),
-                                           input_of(model, parts, i), &model->weight_count);
+        orb_status status = read_layer(model, &parts->layers[i], sections, input_of(model, parts, i));
         if (status != ORB_OK) return status;
     }
     if (parts->layers[parts->layer_count - 1].outputs != model->classes) return ORB_MALFORMED;

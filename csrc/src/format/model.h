@@ -8,8 +8,11 @@
  * 2^15. That leaves room for a stripe. */
 enum { OCTAVE = 4096, DEEPEST_INPUT = 15 * OCTAVE / 2 };
 
+enum { SCREEN_LAYERS = 3 };
+
 typedef struct {
     orb_layer whitening; /* no outputs: the model scores no novelty */
+    orb_layer distances; /* from version 3, which lists no centres */
     uint32_t centre_count;
     const int16_t *centres;
     float step, distance_weight, doubt_weight, doubt_floor, bias, threshold;
@@ -22,7 +25,7 @@ typedef struct {
     uint32_t layer_count;
     orb_layer layers[ORB_MAX_LAYERS];
     orb_novelty_head novelty;
-    orb_layer screen[2]; /* no outputs: the model has none */
+    orb_layer screen[SCREEN_LAYERS]; /* no outputs: the model has none */
     uint32_t test_seed, test_hash;
 } orb_model_parts;
 

@@ -33,10 +33,7 @@ INLINE ints i_equal(ints a, ints b) { return _mm256_cmpeq_epi32(a, b); }
 INLINE ints i_greater(ints a, ints b) { return _mm256_cmpgt_epi32(a, b); }
 INLINE ints i_pick(ints mask, ints set, ints clear) { return _mm256_blendv_epi8(clear, set, mask); }
 
-INLINE void f_store_i16(int16_t *to, floats first, floats second) {
-    ints packed = _mm256_packs_epi32(_mm256_cvtps_epi32(first), _mm256_cvtps_epi32(second));
-    i_store((void *)to, _mm256_permute4x64_epi64(packed, 0xd8));
-}
+INLINE ints pack_in_order(ints a, ints b) { return _mm256_permute4x64_epi64(_mm256_packs_epi32(a, b), 0xd8); }
 
 INLINE void f_unzip(floats first, floats second, floats *even, floats *odd) {
     *even = f_from_bits(_mm256_permute4x64_epi64(f_bits(_mm256_shuffle_ps(first, second, 0x88)), 0xd8));

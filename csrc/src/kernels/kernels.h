@@ -18,6 +18,25 @@ _Static_assert(TILE * sizeof(int16_t) == JUMP_BYTES, "model images count in byte
 
 #define NO_SUCH_VALUE INT32_MAX /* the bits of a NaN, which no sample equals */
 
+static inline bool any_of(const int32_t *masks, size_t count) {
+    int32_t any = 0;
+    for (size_t i = 0; i < count; i++) any |= masks[i];
+    return any;
+}
+
+/* Some of a tile's pixels. */
+typedef struct {
+    uint32_t first, count;
+} orb_lanes;
+
+/* The first `count` pixels in whole groups of WIDEST_LANES, less the groups at each end with no mask set. */
+static inline orb_lanes trimmed(const int32_t *masks, uint32_t count) {
+    uint32_t first = 0, end = round_up(count, WIDEST_LANES);
+    while (first < end && !any_of(masks + first, WIDEST_LANES)) first += WIDEST_LANES;
+    while (first < end && !any_of(masks + end - WIDEST_LANES, WIDEST_LANES)) end -= WIDEST_LANES;
+    return (orb_lanes){first, end - first};
+}
+
 /* Where a layer writes: shifted and saturated to 16 bits, or else its sums as they are. Either has room for
  * whole groups of outputs. */
 typedef struct {
@@ -47,7 +66,8 @@ typedef struct {
 
 /* One colour of one row. */
 typedef struct {
-    float *unary; /* [class][pitch] */
+    float *unary;         /* [class][pitch] */
+    const int32_t *valid; /* a vector of pixels without data is passed over */
     orb_edges left, right, up, down;
     size_t pitch;
     uint32_t classes, count;
@@ -68,8 +88,8 @@ typedef struct {
                                uint32_t count);
     void (*softmax)(const int32_t *logits, const float *scales, uint32_t classes, uint32_t count, float *out,
                     size_t pitch);
-    void (*novelty)(const orb_novelty_head *head, const int16_t *whitened, const float *probabilities,
-                    size_t pitch, uint32_t classes, uint32_t count, float *out);
+    void (*novelty)(const orb_novelty_head *head, const int16_t *whitened, const int32_t *sums,
+                    const float *probabilities, size_t pitch, uint32_t classes, uint32_t count, float *out);
 
     /* Copies `features` rows of a tile, zero where not valid, and then a row of 1 where valid. */
     void (*keep)(const int16_t *tile, const int32_t *valid, uint32_t features, uint32_t count, int16_t *out,
@@ -84,8 +104,8 @@ typedef struct {
     void (*split)(const float *in, uint32_t count, float floor, float *even, float *odd);
     /* Each stage but the last sends the four messages. The last two replace the unary with the belief. */
     void (*triplet)(const orb_triplet_row *row, uint32_t stage, uint32_t half_sweeps);
-    /* Raises [class][pitch] beliefs to a power and may normalise them, in place. Ties go to the first class.
-     */
+    /* Raises up to a tile of [class][pitch] beliefs to a power and may normalise them, in place. Ties go to
+     * the first class. */
     void (*decide)(float *beliefs, size_t pitch, uint32_t classes, uint32_t count, float power,
                    bool normalises, int32_t *labels, float *confidence);
 } orb_kernels;

@@ -19,6 +19,7 @@
 enum { LANES = 4 };
 typedef float32x4_t floats;
 typedef int32x4_t ints;
+typedef uint16x8_t shorts;
 
 INLINE floats f_all(float value) { return vdupq_n_f32(value); }
 INLINE floats f_load(const float *from) { return vld1q_f32(from); }
@@ -61,6 +62,11 @@ INLINE void f_store_i16(int16_t *to, floats first, floats second) {
     vst1q_s16(to, vuzpq_s16(low, vreinterpretq_s16_f32(f_add(second, f_all(ROUNDER)))).val[0]);
 }
 
+INLINE shorts s_mul(shorts a, shorts b) { return (shorts)vqrdmulhq_s16((int16x8_t)a, (int16x8_t)b); }
+INLINE void s_middle_bits(ints first, ints second, shorts *out) {
+    *out = (shorts)vcombine_s16(vshrn_n_s32(first, 11), vshrn_n_s32(second, 11));
+}
+
 /* The sum of four vectors, each a lane further on in two that lie end to end. */
 #define HAS_FOUR_SHIFTS
 INLINE ints four_shifts(ints first, ints second) {
@@ -69,17 +75,6 @@ INLINE ints four_shifts(ints first, ints second) {
 }
 
 #include "neon_layers.h"
-
-#define HAS_GAPS_FROM
-INLINE void i_gaps_from(const int16_t *values, const int16_t *number, ints *gaps) {
-    int16x8x4_t runs = load_32(values);
-    int16x4_t numbers = vld1_dup_s16(number);
-    UNROLL
-    for (size_t v = 0; v < 4; v++) {
-        gaps[2 * v] = vsubl_s16(vget_low_s16(runs.val[v]), numbers);
-        gaps[2 * v + 1] = vsubl_s16(vget_high_s16(runs.val[v]), numbers);
-    }
-}
 
 static void transpose(const uint8_t *samples, size_t pixel_stride, uint32_t count, uint16_t *out) {
     for (size_t x = 0; x < count; x += 8) {

@@ -17,6 +17,7 @@
 enum { LANES = 1 };
 typedef float floats;
 typedef int32_t ints;
+typedef uint16_t shorts; /* sums wrap, and C's own operators serve in every set */
 
 INLINE floats f_all(float value) { return value; }
 INLINE floats f_load(const float *from) { return *from; }
@@ -67,6 +68,15 @@ INLINE ints i_from_exponent(ints bits) { return bits >> 23; }
 INLINE void f_store_i16(int16_t *to, floats first, floats second) {
     to[0] = (int16_t)f_bits(first + ROUNDER);
     to[1] = (int16_t)f_bits(second + ROUNDER);
+}
+
+/* The product of two signed fractions of 2^15, rounded. */
+INLINE shorts s_mul(shorts a, shorts b) { return (shorts)(((int16_t)a * (int16_t)b + (1 << 14)) >> 15); }
+
+/* Bits 11 to 26 of two vectors, end to end. */
+INLINE void s_middle_bits(ints first, ints second, shorts *out) {
+    out[0] = (shorts)(first >> 11);
+    out[1] = (shorts)(second >> 11);
 }
 
 #endif

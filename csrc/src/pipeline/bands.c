@@ -27,19 +27,19 @@ static orb_sample stage(const orb_kernels *kernels, const orb_encoding *encoding
     }
     for (size_t band = 0; band < bands; band++) {
         const uint8_t *from = pixels.first + band * pixels.band_stride;
-        uint16_t *shorts = (uint16_t *)staging + band * TILE;
-        float *floats = (float *)staging + band * TILE;
+        uint16_t *words = (uint16_t *)staging + band * TILE;
+        float *values = (float *)staging + band * TILE;
         if (size == 1) {
             uint16_t sign = sample == ORB_I8 ? 0x80 : 0;
-            for (size_t x = 0; x < count; x++) shorts[x] = (uint16_t)((from[x * stride] ^ sign) - sign);
+            for (size_t x = 0; x < count; x++) words[x] = (uint16_t)((from[x * stride] ^ sign) - sign);
         } else if (size == 2) {
-            copy_band(2, from, stride, transposed, count, (uint8_t *)shorts);
+            copy_band(2, from, stride, transposed, count, (uint8_t *)words);
             for (size_t x = 0; encoding->big_endian && x < TILE; x++)
-                shorts[x] = (uint16_t)(shorts[x] << 8 | shorts[x] >> 8);
+                words[x] = (uint16_t)(words[x] << 8 | words[x] >> 8);
         } else if (sample == ORB_F32 && !encoding->big_endian) {
-            copy_band(4, from, stride, 0, count, (uint8_t *)floats);
+            copy_band(4, from, stride, 0, count, (uint8_t *)values);
         } else {
-            for (size_t x = 0; x < count; x++) floats[x] = orb_sample_value(encoding, from + x * stride);
+            for (size_t x = 0; x < count; x++) values[x] = orb_sample_value(encoding, from + x * stride);
         }
     }
     return size == 1 ? ORB_I16 : size == 2 ? sample : ORB_F32;

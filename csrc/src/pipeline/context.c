@@ -64,12 +64,20 @@ void orb_context_advance(orb_context *context, bool row_was_stored) {
     }
 }
 
-void orb_context_load(const orb_context *context, uint32_t column, uint32_t lanes, int16_t *out,
-                      int32_t *valid, int32_t *known) {
-    const int16_t *own = ring_row(context, context->advanced - 1 - context->reach) + column;
+static const int16_t *current_row(const orb_context *context) {
+    return ring_row(context, context->advanced - 1 - context->reach);
+}
+
+void orb_context_masks(const orb_context *context, uint32_t column, uint32_t lanes, int32_t *valid,
+                       int32_t *known) {
+    const int16_t *own = current_row(context) + context->features * context->pitch + column;
+    for (size_t x = 0; x < lanes; x++) known[x] = -own[x], valid[x] = -own[context->pitch + x];
+}
+
+void orb_context_load(const orb_context *context, uint32_t column, uint32_t lanes, int16_t *out) {
+    const int16_t *own = current_row(context) + column;
     for (size_t feature = 0; feature < context->features; feature++, own += context->pitch, out += TILE)
         memcpy(out, own, lanes * sizeof *out);
-    for (size_t x = 0; x < lanes; x++) known[x] = -own[x], valid[x] = -own[context->pitch + x];
     for (uint32_t i = 0; i < context->model->radius_count; i++, out += context->features * TILE)
         context->kernels->means(context->sums[i] + margin(context) + column, context->sums_pitch,
                                 context->features, context->model->radii[i], lanes, out);

@@ -31,8 +31,11 @@ void orb_context_store(const orb_context *context, uint32_t column, uint32_t lan
  * `advanced - 1 - reach`. */
 void orb_context_advance(orb_context *context, bool row_was_stored);
 
+/* The masks that were stored with a tile of the current row. */
+void orb_context_masks(const orb_context *context, uint32_t column, uint32_t lanes, int32_t *valid,
+                       int32_t *known);
+
 /* A tile of the current row: its features, then their means for each radius. */
-void orb_context_load(const orb_context *context, uint32_t column, uint32_t lanes, int16_t *out,
-                      int32_t *valid, int32_t *known);
+void orb_context_load(const orb_context *context, uint32_t column, uint32_t lanes, int16_t *out);
 
 #endif

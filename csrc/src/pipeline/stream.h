@@ -13,8 +13,9 @@ orb_status orb_stream_open_within(orb_stream **stream, const orb_model *model, c
                                   const orb_encoding *encoding, const orb_window *window,
                                   const orb_window *inner, void *arena);
 
-/* A projected row is a run of tiles, each with the first layer's outputs and then which pixels have data.
- * This is a tile's size, or 0 if the first layer does not reduce the bands. */
+/* A projected row is a run of tiles, each with the first layer's outputs and then 1 where there is data, or
+ * 2 where it passes the screen too. This is a tile's size, or 0 if the first layer does not reduce the bands.
+ */
 size_t orb_projected_tile_bytes(const orb_model *model);
 
 /* Writes a row's tiles at `offset`. False if storage failed. */

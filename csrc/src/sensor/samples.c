@@ -91,10 +91,10 @@ void orb_data_run(const orb_encoding *encoding, const uint8_t *first, size_t str
     if (type == ORB_F32) {
         gather(sizeof *values, first, stride, values);
     } else {
-        uint16_t shorts[RUN];
+        uint16_t words[RUN];
         int32_t sign = type == ORB_I16 ? 0x8000 : 0;
-        gather(sizeof *shorts, first, stride, shorts);
-        EACH_PIXEL(x) values[x] = (float)((shorts[x] ^ sign) - sign);
+        gather(sizeof *words, first, stride, words);
+        EACH_PIXEL(x) values[x] = (float)((words[x] ^ sign) - sign);
     }
     float nodata = encoding->nodata, none = not_a_number();
     /* Only a finite value less itself is 0. */

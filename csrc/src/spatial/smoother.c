@@ -35,8 +35,14 @@ void orb_smoother_lay_out(orb_smoother *smoother, const orb_options *options, ui
 static void decide(orb_smoother *smoother, orb_strip strip, size_t pitch, uint32_t first, uint32_t step,
                    float power) {
     uint32_t classes = smoother->classes, count = (smoother->window.width - first + step - 1) / step;
-    smoother->ring.kernels->decide(strip.unary, pitch, classes, count, power, smoother->probabilities,
-                                   smoother->decided_labels, smoother->decided_confidence);
+    for (uint32_t tile = 0; tile < count; tile += TILE) {
+        orb_lanes lanes = trimmed(strip.valid + tile, smaller(count - tile, TILE));
+        uint32_t at = tile + lanes.first;
+        if (!lanes.count) continue;
+        smoother->ring.kernels->decide(strip.unary + at, pitch, classes, smaller(lanes.count, count - at),
+                                       power, smoother->probabilities, smoother->decided_labels + at,
+                                       smoother->decided_confidence + at);
+    }
     uint8_t *labels = smoother->labels;
     float *confidence = smoother->confidence;
     for (size_t i = 0, x = first; i < count; i++, x += step) {

@@ -18,6 +18,7 @@ void orb_triplet_stage(const orb_ring *ring, uint32_t row, uint32_t stage) {
     if (parity == 0) left = (orb_edges){left.messages - 1, left.linked - 1};
     orb_triplet_row pixels = {
         .unary = own.unary,
+        .valid = own.valid,
         .left = left,
         .right = to_the_right(own),
         .up = above(ring, own),

@@ -37,9 +37,8 @@ INLINE ints load_shorts(const int16_t *from) {
     return shorts;
 }
 INLINE void i_store(int32_t *to, ints value) { _mm512_storeu_si512(to, value); }
-INLINE void f_store_i16(int16_t *to, floats first, floats second) {
-    ints packed = _mm512_packs_epi32(_mm512_cvtps_epi32(first), _mm512_cvtps_epi32(second));
-    i_store((void *)to, _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), packed));
+INLINE ints pack_in_order(ints a, ints b) {
+    return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_packs_epi32(a, b));
 }
 INLINE ints i_and(ints a, ints b) { return _mm512_and_si512(a, b); }
 INLINE ints i_clear(ints value, ints mask) { return _mm512_andnot_si512(mask, value); }

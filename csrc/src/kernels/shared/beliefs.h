@@ -101,6 +101,7 @@ INLINE flagged heard(bool first, const float **messages, size_t pitch) {
 INLINE void update(const orb_triplet_row *shared_row, bool first, bool send, bool believe) {
     const orb_triplet_row row = *shared_row; /* a copy, which stores cannot alias */
     for (size_t x = 0; x < row.count; x += LANES) {
+        if (!any_of(row.valid + x, LANES)) continue;
         triplet_factor along_row = factor_between(&row, row.left, row.right, x);
         triplet_factor along_column = factor_between(&row, row.up, row.down, x);
         const float *lefts = row.left.messages + x, *rights = row.right.messages + x;

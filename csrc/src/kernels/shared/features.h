@@ -19,22 +19,30 @@ INLINE floats load_samples(orb_sample sample, bool can_lack_data, const void *sa
     return value;
 }
 
-/* A float's bits are its logarithm but for a bow between powers of two, which a cubic takes out to 0.05%. */
-INLINE floats logarithmic_input(floats level) {
-    ints bits = f_bits(f_min(f_max(level, f_all(1)), f_all(32768)));
-    floats part = f_convert(i_and(bits, i_all(0x007fffff)));
-    floats bow = f_mul_add(part, f_all(0.15639f * OCTAVE * 0x1p-69f), f_all(-0.57725f * OCTAVE * 0x1p-46f));
-    bow = f_mul_add(part, bow, f_all(0.42086f * OCTAVE * 0x1p-23f));
-    floats straight =
-        f_mul_add(f_convert(bits), f_all(OCTAVE * 0x1p-23f), f_all(-127 * OCTAVE - DEEPEST_INPUT));
-    return f_mul_add(part, bow, straight);
+INLINE shorts s_fraction(float value) { return (shorts)((shorts){0} + (uint16_t)(int16_t)(value * 32768)); }
+
+/* A float's bits are its logarithm but for a bow between powers of two, which a quartic takes out to 0.03%. */
+INLINE void store_logarithms(int16_t *to, floats first, floats second) {
+    const uint16_t offset = (uint16_t)(127 * OCTAVE + DEEPEST_INPUT);
+    shorts straight[2 * LANES * sizeof *to / sizeof(shorts)];
+    s_middle_bits(f_bits(first), f_bits(second), straight);
+    UNROLL
+    for (size_t v = 0; v < sizeof straight / sizeof *straight; v++) {
+        shorts counts = straight[v] & (OCTAVE - 1), part = (shorts)(counts << 3);
+        shorts bow = (shorts)(s_mul(part, s_fraction(-0.08604f)) + s_fraction(0.32829f));
+        bow = (shorts)(s_mul(part, bow) + s_fraction(-0.68176f));
+        bow = (shorts)(s_mul(part, bow) + s_fraction(0.43933f));
+        shorts input = (shorts)(straight[v] + s_mul(counts, bow) - offset);
+        memcpy(to + v, &input, sizeof input);
+    }
 }
 
 INLINE void quantise_as(orb_sample sample, bool can_lack_data, bool takes_logarithms,
                         const orb_band_block *shared_block, uint32_t count, int16_t *out, int32_t *valid) {
     const orb_band_block block = *shared_block; /* a copy, which stores cannot alias */
     size_t size = sample == ORB_F32 ? sizeof(float) : sizeof(int16_t);
-    floats highest = f_all(block.limit), lowest = f_all(-block.limit);
+    floats highest = f_all(takes_logarithms ? 32768 : block.limit);
+    floats lowest = f_all(takes_logarithms ? 1 : -block.limit);
     ints nodata = i_all(block.nodata_bits);
     for (size_t band = 0; band < block.bands; band++, out += TILE) {
         if (block.scales[band] == 0) {
@@ -51,11 +59,10 @@ INLINE void quantise_as(orb_sample sample, bool can_lack_data, bool takes_logari
                 floats value = load_samples(sample, can_lack_data, samples, nodata, valid + x + v * LANES);
                 samples += LANES * size;
                 KEEP_WALKING(samples);
-                value = f_mul(f_sub(value, centre), scale);
-                values[v] =
-                    takes_logarithms ? logarithmic_input(value) : f_max(f_min(value, highest), lowest);
+                values[v] = f_max(f_min(f_mul(f_sub(value, centre), scale), highest), lowest);
             }
-            f_store_i16(to, values[0], values[1]);
+            if (takes_logarithms) store_logarithms(to, values[0], values[1]);
+            else f_store_i16(to, values[0], values[1]);
         }
     }
 }

@@ -25,45 +25,41 @@ KERNEL void softmax(const int32_t *logits, const float *scales, uint32_t classes
     }
 }
 
-enum { NOVELTY_RUN = 32 }; /* pixels */
-
-#ifndef HAS_GAPS_FROM
-/* NOVELTY_RUN values, less one number. */
-INLINE void i_gaps_from(const int16_t *values, const int16_t *number, ints *gaps) {
-    UNROLL
-    for (size_t v = 0; v < NOVELTY_RUN / LANES; v++)
-        gaps[v] = i_sub(i_load_i16(values + v * LANES), i_all(*number));
-}
-#endif
-
-/* Squared distances to the nearest centre for NOVELTY_RUN pixels, which share each centre's loads. */
-INLINE void nearest_centre(const orb_novelty_head *head, const int16_t *whitened, float *out) {
-    enum { VECTORS = NOVELTY_RUN / LANES };
-    uint32_t dimensions = head->whitening.outputs;
-    for (size_t v = 0; v < VECTORS; v++) f_store(out + v * LANES, f_all(1e37f));
+/* The squared distance to the nearest of an older model image's centres. */
+INLINE floats nearest_listed(const orb_novelty_head *head, const int16_t *whitened) {
+    floats nearest = f_all(1e37f);
+    const int16_t *place = head->centres;
     for (size_t centre = 0; centre < head->centre_count; centre++) {
-        const int16_t *place = head->centres + centre * dimensions, *pixels = whitened;
-        floats distances[VECTORS];
-        UNROLL
-        for (size_t v = 0; v < VECTORS; v++) distances[v] = f_all(0);
-        for (const int16_t *end = place + dimensions; place < end; place++, pixels += TILE) {
-            ints gaps[VECTORS];
-            i_gaps_from(pixels, place, gaps);
-            UNROLL
-            for (size_t v = 0; v < VECTORS; v++)
-                distances[v] = f_mul_add(f_convert(gaps[v]), f_convert(gaps[v]), distances[v]);
+        floats distance = f_all(0);
+        for (size_t i = 0; i < head->whitening.outputs; i++) {
+            floats gap = f_convert(i_sub(i_load_i16(whitened + i * TILE), i_all(*place++)));
+            distance = f_mul_add(gap, gap, distance);
         }
-        UNROLL
-        for (size_t v = 0; v < VECTORS; v++)
-            f_store(out + v * LANES, f_min(f_load(out + v * LANES), distances[v]));
+        nearest = f_min(nearest, distance);
     }
+    return nearest;
 }
 
-KERNEL void novelty(const orb_novelty_head *head, const int16_t *whitened, const float *probabilities,
-                    size_t pitch, uint32_t classes, uint32_t count, float *out) {
-    for (size_t x = 0; x < count; x += NOVELTY_RUN) nearest_centre(head, whitened + x, out + x);
+/* The same from a layer's sums: |x - c|^2 = |x|^2 + 2 (|c|^2 / 2 - c . x). */
+INLINE floats nearest_summed(const orb_novelty_head *head, const int16_t *whitened, const int32_t *sums) {
+    floats least = f_all(1e37f), square = f_all(0);
+    UNROLL
+    for (size_t centre = 0; centre < head->distances.outputs; centre++)
+        least = f_min(least, f_convert(i_load(sums + centre * TILE)));
+    UNROLL
+    for (size_t i = 0; i < head->whitening.outputs; i++) {
+        floats value = f_convert(i_load_i16(whitened + i * TILE));
+        square = f_mul_add(value, value, square);
+    }
+    return f_max(f_mul_add(least, f_all(2), square), f_all(0));
+}
+
+KERNEL void novelty(const orb_novelty_head *head, const int16_t *whitened, const int32_t *sums,
+                    const float *probabilities, size_t pitch, uint32_t classes, uint32_t count, float *out) {
     for (size_t x = 0; x < count; x += LANES) {
-        floats nearest = f_load(out + x), top = f_all(0);
+        floats nearest = head->centre_count ? nearest_listed(head, whitened + x)
+                                            : nearest_summed(head, whitened + x, sums + x);
+        floats top = f_all(0);
         for (size_t k = 0; k < classes; k++) top = f_max(top, f_load(probabilities + k * pitch + x));
         floats far = f_log2(f_mul_add(nearest, f_all(head->step * head->step), f_all(1)));
         floats doubt = f_log2(f_add(f_max(f_sub(f_all(1), top), f_all(0)), f_all(head->doubt_floor)));
@@ -94,8 +90,8 @@ INLINE void temper(float *beliefs, size_t pitch, uint32_t classes, uint32_t coun
     }
 }
 
-INLINE void decide_tile(float *beliefs, size_t pitch, uint32_t classes, uint32_t count, float power,
-                        bool normalises, int32_t *labels, float *confidence) {
+KERNEL void decide(float *beliefs, size_t pitch, uint32_t classes, uint32_t count, float power,
+                   bool normalises, int32_t *labels, float *confidence) {
     float tops[TILE], sums[TILE];
     for (size_t x = 0; x < count; x += LANES) {
         floats top = f_all(0), sum = f_all(0);
@@ -117,11 +113,4 @@ INLINE void decide_tile(float *beliefs, size_t pitch, uint32_t classes, uint32_t
         if (normalises) normalise(beliefs + x, pitch, classes, share);
         f_store(confidence + x, f_min(f_mul(f_load(tops + x), share), f_all(1)));
     }
-}
-
-KERNEL void decide(float *beliefs, size_t pitch, uint32_t classes, uint32_t count, float power,
-                   bool normalises, int32_t *labels, float *confidence) {
-    for (uint32_t x = 0; x < count; x += TILE)
-        decide_tile(beliefs + x, pitch, classes, smaller(count - x, TILE), power, normalises, labels + x,
-                    confidence + x);
 }

@@ -1,10 +1,19 @@
 /* The integer kernels of AVX2 and AVX-512, which differ only in width. X86(name) is the intrinsic for
- * whole vectors, and store_in_order undoes the way that unpacking scatters pixels. A set that has one
+ * whole vectors, and the functions "in order" undo the way that packing scatters pixels. A set that has one
  * instruction for add_products names it ADD_PRODUCTS. */
 
 enum { SHORTS = 2 * LANES }; /* pixels in a vector of int16 */
 
 INLINE ints i_gap_i16(const int16_t *a, const int16_t *b) { return i_sub(i_load_i16(a), i_load_i16(b)); }
+
+INLINE void f_store_i16(int16_t *to, floats first, floats second) {
+    i_store((void *)to, pack_in_order(X86(cvtps_epi32)(first), X86(cvtps_epi32)(second)));
+}
+
+INLINE void s_middle_bits(ints first, ints second, shorts *out) {
+    *out = (shorts)pack_in_order(X86(srai_epi32)(X86(slli_epi32)(first, 5), 16),
+                                 X86(srai_epi32)(X86(slli_epi32)(second, 5), 16));
+}
 
 /* The intrinsics' own type has 64-bit lanes, and GCC copies a sum of that type on every turn of a loop.
  * Unsigned, because the lanes past a tile's last pixel may overflow. */

@@ -19,3 +19,6 @@ INLINE ints i_add(ints a, ints b) { return X86(add_epi32)(a, b); }
 INLINE ints i_sub(ints a, ints b) { return X86(sub_epi32)(a, b); }
 INLINE ints i_to_exponent(ints value) { return X86(slli_epi32)(value, 23); }
 INLINE ints i_from_exponent(ints bits) { return X86(srai_epi32)(bits, 23); }
+
+typedef uint16_t shorts __attribute__((vector_size(sizeof(ints))));
+INLINE shorts s_mul(shorts a, shorts b) { return (shorts)X86(mulhrs_epi16)((ints)a, (ints)b); }

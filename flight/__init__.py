@@ -7,7 +7,7 @@ from orbayes.flight.core.findings import Findings
 from orbayes.flight.core.inference import Classification, classify, measure
 from orbayes.flight.core.model import Model
 from orbayes.flight.core.patches import Patch
-from orbayes.flight.core.product import Product, read_product
+from orbayes.flight.core.product import Product, Spectra, read_product
 from orbayes.flight.core.raw import RawCube, RawSummary, read_raw, write_raw
 from orbayes.flight.core.sensor import Correction
 from orbayes.flight.core.settings import Prior, Smoothing
@@ -30,6 +30,7 @@ __all__ = [
     "RawSummary",
     "RowStream",
     "Smoothing",
+    "Spectra",
     "classify",
     "measure",
     "read_product",

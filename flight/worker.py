@@ -82,9 +82,7 @@ def _serve(work: Callable[[], Any], memory: int, pipe: int) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
         with suppress(OSError):  # in a sandbox; the limit below still holds
-            Path("/proc/self/oom_score_adj").write_text(
-                "1000"
-            )  # the kernel then kills us, and not the parent
+            Path("/proc/self/oom_score_adj").write_text("1000")  # the kernel then kills us, not the parent
         used = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
         most, hard = resource.getrlimit(resource.RLIMIT_DATA)
         if (most < 0 or used + memory < most) and used + memory < sys.maxsize:

@@ -1,12 +1,17 @@
+from .dataset.indian_pines import IndianPines as IndianPines
+from .dataset.indian_pines import Split as Split
 from .dataset.indian_pines import load_indian_pines as load_indian_pines
 from .dataset.loading import load_training_set as load_training_set
 from .dataset.simulated import starter_training_set as starter_training_set
 from .dataset.training_set import TrainingSet as TrainingSet
 from .estimator import PixelClassifier as PixelClassifier
 from .evaluation.change import Change as Change
+from .evaluation.change import Transition as Transition
 from .evaluation.change import map_change as map_change
 from .evaluation.evaluate import Evaluation as Evaluation
 from .evaluation.evaluate import evaluate_maps as evaluate_maps
+from .evaluation.scores import Scores as Scores
+from .learning.suggest import Suggestions as Suggestions
 from .learning.suggest import suggest as suggest
 from .learning.update import update as update
 from .maps.cubes import decode_raw as decode_raw
@@ -18,6 +23,7 @@ from .overview.writing import Overview as Overview
 from .overview.writing import write_overview as write_overview
 from .qualification.qualify import qualify as qualify
 from .qualification.result import Qualification as Qualification
+from .report.checks import Check as Check
 from .scenes.options import LabelOptions as LabelOptions
 from .scenes.options import SceneOptions as SceneOptions
 from .training.pipeline import train as train

@@ -13,18 +13,19 @@ from tempfile import TemporaryDirectory
 
 from pydantic import BaseModel
 
-from orbayes.flight import Model
+from orbayes.flight import Capture, Model
 from orbayes.ground.report.checks import junit_xml
 from orbayes.ground.training.progress import Advance, Reporter
 from orbayes.ground.training.run import Run
 from orbayes.hil.failure import MissionFailure
 from orbayes.hil.learning import Analysts
 from orbayes.hil.mission.plans import mission_plan
-from orbayes.hil.mission.satellite import Satellite, capture_files
+from orbayes.hil.mission.satellite import Satellite
 from orbayes.hil.results.checks import judge
 from orbayes.hil.results.page import write_timeline_page
 from orbayes.hil.results.result import Result
 from orbayes.hil.results.truth import true_classes
+from orbayes.hil.scenario.expectations import Expectation
 from orbayes.hil.scenario.timeline import (
     CaptureEntry,
     CommandEntry,
@@ -32,6 +33,7 @@ from orbayes.hil.scenario.timeline import (
     Happening,
     PlanEntry,
     Scenario,
+    UpdateEntry,
     UploadEntry,
 )
 from orbayes.shared.errors import OrbayesError, OutputExistsError
@@ -151,8 +153,9 @@ def _check_inputs(scenario: Scenario) -> None:
             Run.open(update.run)
     files = {name: entry.file for entry in scenario.capture for name in entry.names}
     for file in set(files.values()):
-        capture_files(file)
-    for user in scenario.product_users:
+        Capture.open(file)
+    users: list[Expectation | UpdateEntry] = [*scenario.expect, *scenario.update]
+    for user in users:
         if user.labels and user.product:
             true_classes(files[scenario.captures_called(user.product)[0]], user.labels, classes)
 

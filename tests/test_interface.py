@@ -7,6 +7,7 @@ import subprocess
 import sys
 from importlib import import_module
 from pathlib import Path
+from typing import get_args
 
 import click
 import pytest
@@ -77,6 +78,30 @@ def interface():
 
 def test_the_public_names_signatures_and_flags_are_the_pinned_ones():
     assert interface() == PINNED.read_text().splitlines()
+
+
+def classes_in(annotation):
+    yield from [annotation] if inspect.isclass(annotation) else ()
+    for part in get_args(annotation):
+        yield from classes_in(part)
+
+
+def test_public_functions_return_public_types():
+    modules = [import_module(f"orbayes.{package}") for package in PACKAGES]
+    public = [getattr(module, name) for module in modules for name in module.__all__]
+    methods = [
+        member
+        for value in filter(inspect.isclass, public)
+        for name, member in inspect.getmembers(value, inspect.isroutine)
+        if name[0] != "_" and ":meta private:" not in (inspect.getdoc(member) or "")
+    ]
+    private = [
+        (function.__name__, kind.__name__)
+        for function in (*public, *methods)
+        for kind in classes_in(getattr(function, "__annotations__", {}).get("return"))
+        if kind.__module__.startswith("orbayes") and kind not in public
+    ]
+    assert not private
 
 
 @pytest.mark.parametrize("package", ["ground", "flight", "hil"])

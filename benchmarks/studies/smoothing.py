@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import ListedColormap
+from scipy import stats
 
 from benchmarks.studies.classifiers import thesis_training
 from benchmarks.studies.section import Section, panels
@@ -38,7 +39,10 @@ def smoothed(cache: Path, training: Training, sharpening: float) -> dict[str, An
             border |= labels != np.roll(labels, step, axis)
     result: dict[str, Any] = {"truth": labels.tolist()}
     for stage, beliefs in zip(_STAGES, (before, smooth(before, Smoothing("triplet"))), strict=True):
-        test, entropy = (beliefs[~trained_on], labels[~trained_on]), measures.entropy(beliefs).astype(float)
+        test, entropy = (
+            (beliefs[~trained_on], labels[~trained_on]),
+            stats.entropy(beliefs, axis=-1).astype(float),
+        )
         result[stage] = {
             "accuracy": 100 * measures.accuracy(*test),
             "ece": 100 * measures.ece(*test),

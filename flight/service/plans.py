@@ -222,9 +222,7 @@ class Plans:
         self._change(in_force=in_force, waiting=waiting)
         if "false_alarm_rate" in plan.settings:
             self._log(events.ThresholdSet(self.settings.false_alarm_rate))
-        if plan.settings.keys() - {
-            "false_alarm_rate"
-        }:  # a capture may have been held for want of memory or bytes
+        if plan.settings.keys() - {"false_alarm_rate"}:  # a capture may be held for want of memory or bytes
             self.retry_held()
         if plan.rules or "cloud_classes" in plan.settings:
             self.report_unusable()

@@ -36,8 +36,6 @@ def serve_in_real_time(service: Service, carrier: Carrier, should_stop: Callable
 def _notify(message: bytes) -> None:
     """As sd_notify(3) describes."""
     if address := os.environ.get("NOTIFY_SOCKET"):
-        with (
-            suppress(OSError),
-            socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel,
-        ):  # the next may arrive
+        # If this one is lost, the next may arrive.
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
             channel.sendto(message, socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)

@@ -7,7 +7,7 @@ import shutil
 import struct
 import tempfile
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,6 @@ _FIELDS |= {40: "tt", 41: "t", 42: "f", 43: "iti", 44: "tt", 45: "itt", 46: "it"
 _FIELDS |= {49: "it", 50: ""}
 
 
-@dataclass(frozen=True)
 class Memory(Message, code=26):
     """Now the bounds of the numbers given out. Its version makes an earlier release refuse the store."""
 

@@ -46,9 +46,7 @@ class Found:
     changed: float
     is_plain: bool
     shape: tuple[int, ...] = ()
-    may_go_on: bool = (
-        False  # it ends in zeros, as a file does that the camera has laid out and not yet filled
-    )
+    may_go_on: bool = False  # it ends in zeros, like a file that the camera has laid out but not filled
 
     @property
     def name(self) -> str:

@@ -14,6 +14,8 @@ from .modules.layers import GaussianLinear as GaussianLinear
 from .modules.layers import PointLinear as PointLinear
 from .modules.moments import Moments as Moments
 from .modules.network import Network as Network
+from .prediction import Estimate as Estimate
+from .prediction import Prediction as Prediction
 from .prediction import estimate as estimate
 from .prediction import predict as predict
 from .pruning import prune as prune

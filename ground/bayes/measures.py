@@ -108,11 +108,6 @@ def ece(probabilities: Floats, truth: Indices) -> float:
     return reliability(probabilities.max(axis=-1), probabilities.argmax(axis=-1) == truth).ece
 
 
-def entropy(probabilities: Floats) -> Floats:
-    """The entropy of each prediction, in nats."""
-    return -(probabilities * np.log(np.maximum(probabilities, _SMALLEST_PROBABILITY))).sum(axis=-1)
-
-
 def auroc(scores: Floats, positive: Flags) -> float:
     """The chance that a positive outscores a negative, ties counting half; NaN without both kinds."""
     positives, negatives = scores[positive], np.sort(scores[~positive])

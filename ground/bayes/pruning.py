@@ -67,10 +67,8 @@ def prune_to_tolerance(
     validation, tolerance
         Held-out examples, and the accuracy that may be lost on them, as a fraction.
     """
-    ranks, truth = (
-        _ranks(_saliencies(network, criterion)),
-        tensors_of(validation, network)[1].argmax(dim=-1).numpy(),
-    )
+    ranks = _ranks(_saliencies(network, criterion))
+    truth = tensors_of(validation, network)[1].argmax(dim=-1).numpy()
 
     def score(candidate: Network) -> float:
         probabilities = predict(candidate, validation.inputs, _SAMPLES).probabilities

@@ -1,6 +1,7 @@
 """``orbayes change``"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,15 +25,7 @@ from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_opti
 )
 @overwrite_option
 @json_option
-def change(
-    before: Path,
-    after: Path,
-    out: Path,
-    prior: float,
-    ignore: tuple[str, ...],
-    overwrite: bool,
-    as_json: bool,
-) -> None:
+def change(before: Path, after: Path, out: Path, as_json: bool, **options: Any) -> None:
     """Map the probability of change between two dates, and list the transitions and their areas.
 
     BEFORE and AFTER are downlink products, or files from `classify --probabilities`. A pixel that is
@@ -41,7 +34,6 @@ def change(
     from orbayes.ground.evaluation.change import map_change
     from orbayes.ground.report.tables import change_text
 
-    found = map_change(before, after, out, prior=prior, ignore=ignore, overwrite=overwrite)
-    for warning in found.warnings:
-        click.echo(f"Warning: {warning}", err=True)
-    finish(found.as_json() | {"out": out}, f"{change_text(found)}\n\nWrote {out}.", as_json=as_json)
+    found = map_change(before, after, out, **options)
+    text = f"{change_text(found)}\n\nWrote {out}."
+    finish(found.as_json() | {"out": out}, text, as_json=as_json, warnings=found.warnings)

@@ -41,7 +41,7 @@ if TYPE_CHECKING:
 )
 @click.option("--no-correction", is_flag=True, help="Apply what a scene declares, and fit nothing to it.")
 @click.option(
-    "--smooth", type=click.Choice(FACTORS, False), help="The spatial factor. [default: the model's]"
+    "--smooth", "factor", type=click.Choice(FACTORS, False), help="The spatial factor. [default: the model's]"
 )
 @click.option(
     "--sweeps", type=click.IntRange(0, MAX_SWEEPS), metavar="N", help="Sweeps of the belief update."
@@ -62,23 +62,13 @@ def classify(
     model_path: Path,
     scenes: tuple[Path, ...],
     out: Path,
-    confidence: Path | None,
-    novelty: Path | None,
-    probabilities: Path | None,
-    crs: str | None,
-    polygons: Path | None,
-    false_alarm_rate: float | None,
     no_correction: bool,
-    smooth: str | None,
-    sweeps: int | None,
-    strength: float | None,
     spatial: Path | None,
-    memory: int | None,
-    threads: int,
     scheduler: str | None,
     scene_options: SceneOptions,
     overwrite: bool,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Map scenes with the same core that flies, and so to the same bits.
 
@@ -96,18 +86,14 @@ def classify(
         raise OrbayesError(f"{model_path} is a folder. Name a model, such as {model_path / 'sparse.orb'}.")
     model = Model.load(model_path)
     changes, priors = read_spatial(spatial, model.description.classes) if spatial else ({}, ())
-    flags = {"factor": smooth, "sweeps": sweeps, "strength": strength}
+    flags = {name: options.pop(name) for name in ("factor", "sweeps", "strength")}
     changes |= {name: value for name, value in flags.items() if value is not None}
+    limits = {name: options.pop(name) for name in ("false_alarm_rate", "memory", "threads")}
     settings = MapSettings(
-        changed_smoothing(model.smoothing, changes),
-        priors,
-        false_alarm_rate,
-        memory,
-        threads,
-        not no_correction,
+        changed_smoothing(model.smoothing, changes), priors, **limits, correction=not no_correction
     )
     sources = find_scenes(scenes, options=scene_options)
-    files = MapFiles(out, confidence, novelty, probabilities, polygons, crs)
+    files = MapFiles(out, **options)
     if len(sources) > 1 or out.is_dir() or not out.suffix:
         outcomes = classify_archive(model, sources, files, settings, scheduler=scheduler, overwrite=overwrite)
         _follow_archive(outcomes, len(sources), model, out, as_json)
@@ -147,25 +133,16 @@ def _map_one(
             overwrite=overwrite,
             progress=lambda done: bar.update(task, completed=done),
         )
-    for warning in summary.warnings:
-        click.echo(f"Warning: {warning}", err=True)
-    counts = list(summary.counts.values())
+    counts = list(summary.counts.values()), summary.unknown_pixels, summary.no_data_pixels
     lines = [
-        as_text(
-            share_table(
-                model.description.classes,
-                counts,
-                summary.unknown_pixels,
-                summary.no_data_pixels,
-                summary.hectares,
-            )
-        ),
+        as_text(share_table(model.description.classes, *counts, summary.hectares)),
         f"\nScene: {summary.findings}.",
         f"The core took {summary.inference_seconds:.3f} s for {summary.pixels:,} pixels "
         f"({summary.isa}, {format_size(summary.arena_bytes)} of arena).",
         f"Wrote {', '.join(map(str, filter(None, [*files.paths.values(), files.polygons])))}.",
     ]
-    finish({"model": model.id, **asdict(summary), **asdict(files)}, "\n".join(lines), as_json=as_json)
+    result = {"model": model.id, **asdict(summary), **asdict(files)}
+    finish(result, "\n".join(lines), as_json=as_json, warnings=summary.warnings)
 
 
 def _follow_archive(

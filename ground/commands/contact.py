@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from orbayes.ground.commands.options import key_option
 from orbayes.ground.station.contact import Contact, command_stream, event_as_json, run_contact
 from orbayes.shared.cli import PATH, Quantity, baud_option, finish, json_option
 from orbayes.shared.cli.link_options import USUAL_RATE, link_options
@@ -29,7 +30,7 @@ _MOST_DELETIONS = 100  # in one command, which must fit a frame
 @click.option("--serial", "port", metavar="PORT", help="The satellite's serial port, instead of --target.")
 @baud_option
 @link_options
-@click.option("--key", required=True, type=PATH, metavar="NAME.key", help="The secret key.")
+@key_option
 @click.option("--send", type=PATH, metavar="UPLOAD", help="A model or a plan from `orbayes sign`.")
 @click.option("--out", required=True, type=PATH, metavar="FOLDER", help="Gathers products and events.")
 @click.option(

@@ -11,7 +11,6 @@ from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_opti
 from orbayes.shared.errors import OrbayesError
 
 _GOOD_FIT = 0.2  # pixels
-_ROWS_AT_ONCE = 256
 
 
 @click.command()
@@ -25,15 +24,7 @@ _ROWS_AT_ONCE = 256
 @overwrite_option
 @json_option
 def decode(
-    products: tuple[Path, ...],
-    out: Path,
-    confidence: Path | None,
-    novelty: Path | None,
-    crs: str | None,
-    polygons: Path | None,
-    navigation: Path | None,
-    overwrite: bool,
-    as_json: bool,
+    products: tuple[Path, ...], out: Path, navigation: Path | None, as_json: bool, **options: Any
 ) -> None:
     """Turn a downlink product into a map, placed where its capture was.
 
@@ -45,51 +36,43 @@ def decode(
     from orbayes.ground.maps.areas import Areas
     from orbayes.ground.maps.decoding import decode_product, product_grid
 
-    product, written = products[0], {"confidence": confidence, "novelty": novelty, "polygons": polygons}
+    product, layers = products[0], ("confidence", "novelty", "polygons")
+    written = {"map": out} | {kind: options[kind] for kind in layers if options[kind]}
     if products[1:] or product.is_dir():
         if navigation:
             raise click.UsageError("--navigation places one capture. Give one product, or leave it out.")
-        _decode_many(products, {"map": out} | written, crs, overwrite, as_json)
+        _decode_many(products, written, options["crs"], options["overwrite"], as_json)
         return
     if product.suffix.lower() == RAW_SUFFIX:
-        if confidence or novelty or crs or polygons or navigation:
+        if len(written) > 1 or options["crs"] or navigation:
             raise OrbayesError(f"{product} is raw data, not a map. Give only --out.")
-        _decode_cube(product, out, overwrite, as_json)
+        _decode_cube(product, out, options["overwrite"], as_json)
         return
-    content = decode_product(product, out, **written, crs=crs, navigation=navigation, overwrite=overwrite)
-    grid = product_grid(content, navigation)
+    content = decode_product(product, out, navigation=navigation, **options)
+    grid, warnings = product_grid(content, navigation), []
     if content.map_scale > 1:
-        click.echo(
-            f"Warning: to fit its downlink budget, the map came down in blocks of {content.map_scale} x "
-            f"{content.map_scale} pixels. The class shares are exact.",
-            err=True,
+        warnings.append(
+            f"to fit its downlink budget, the map came down in blocks of {content.map_scale} x "
+            f"{content.map_scale} pixels. The class shares are exact."
         )
     if re.search(b"map info|geo points", content.georeferencing) and not grid.is_placed:
-        click.echo(
-            "Warning: the capture's georeferencing cannot be read, so the map is not placed.", err=True
-        )
+        warnings.append("the capture's georeferencing cannot be read, so the map is not placed.")
     if content.places and content.places.error > _GOOD_FIT and grid.swath and not navigation:
-        click.echo(
-            f"Warning: the grid that came down misses by up to {content.places.error:.1f} pixels. "
-            "The capture's --navigation file would place every row.",
-            err=True,
+        warnings.append(
+            f"the grid that came down misses by up to {content.places.error:.1f} pixels. "
+            "The capture's --navigation file would place every row."
         )
-    areas = Areas(grid)
     assert content.labels is not None
-    for window in grid.windows(_ROWS_AT_ONCE, grid.columns):
-        areas.add(window, content.labels[window])
-    facts, text = describe_product(content, areas.by_id(content.classes, content.counts))
+    facts, text = describe_product(
+        content, Areas(grid, content.labels).by_id(content.classes, content.counts)
+    )
     facts["georeferenced"] = grid.is_placed
-    written = {kind: path for kind, path in ({"map": out} | written).items() if path}
-    finish(facts | written, f"{text}\n\nWrote {', '.join(map(str, written.values()))}.", as_json=as_json)
+    text += f"\n\nWrote {', '.join(map(str, written.values()))}."
+    finish(facts | written, text, as_json=as_json, warnings=warnings)
 
 
 def _decode_many(
-    sources: tuple[Path, ...],
-    folders: dict[str, Path | None],
-    crs: str | None,
-    overwrite: bool,
-    as_json: bool,
+    sources: tuple[Path, ...], folders: dict[str, Path], crs: str | None, overwrite: bool, as_json: bool
 ) -> None:
     from orbayes.ground.maps.decoding import decode_products
 
@@ -110,7 +93,6 @@ def _decode_cube(fetched: Path, out: Path, overwrite: bool, as_json: bool) -> No
     from orbayes.ground.inspection import describe_raw
     from orbayes.ground.maps.cubes import decode_raw
 
-    for warning in decode_raw(fetched, out, overwrite=overwrite):
-        click.echo(f"Warning: {warning}", err=True)
+    warnings = decode_raw(fetched, out, overwrite=overwrite)
     facts, text = describe_raw(fetched)
-    finish(facts | {"cube": out}, f"{text}\n\nWrote {out}.", as_json=as_json)
+    finish(facts | {"cube": out}, f"{text}\n\nWrote {out}.", as_json=as_json, warnings=warnings)

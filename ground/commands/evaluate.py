@@ -1,12 +1,11 @@
 """``orbayes evaluate``"""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 import click
 
 from orbayes.ground.commands.options import label_options
-from orbayes.ground.scenes.options import LabelOptions
 from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable
@@ -31,15 +30,7 @@ from orbayes.shared.files import check_writable
 @overwrite_option
 @json_option
 def evaluate(
-    maps: tuple[Path, ...],
-    labels: tuple[Path, ...],
-    probabilities: tuple[Path, ...],
-    against: tuple[Path, ...],
-    sample: Literal["random", "stratified"] | None,
-    report: Path | None,
-    label_options: LabelOptions,
-    overwrite: bool,
-    as_json: bool,
+    maps: tuple[Path, ...], report: Path | None, overwrite: bool, as_json: bool, **options: Any
 ) -> None:
     """Score maps against labels: accuracy, kappa, F1, confusion, calibration and area by class.
 
@@ -55,11 +46,7 @@ def evaluate(
                 f"The report is a web page, but {report} is not named as one. End it in .html."
             )
         check_writable(report, overwrite=overwrite)
-    evaluation = evaluate_maps(
-        maps, labels, probabilities=probabilities, against=against, label_options=label_options, sample=sample
-    )
-    for warning in evaluation.warnings:
-        click.echo(f"Warning: {warning}", err=True)
+    evaluation = evaluate_maps(maps, **options)
     if report:
         write_evaluation_page(report, evaluation, maps, overwrite=overwrite)
-    finish(evaluation.as_json(), evaluation_text(evaluation), as_json=as_json)
+    finish(evaluation.as_json(), evaluation_text(evaluation), as_json=as_json, warnings=evaluation.warnings)

@@ -2,10 +2,12 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from orbayes.flight.core.model import Model
+from orbayes.ground.commands.options import key_option
 from orbayes.ground.station.flashing import flash_model
 from orbayes.shared.cli import OUTPUT, PATH, SIZE, finish, json_option
 from orbayes.shared.formats.keys import load_keyring, load_signing_key
@@ -16,7 +18,7 @@ from orbayes.shared.formats.keys import load_keyring, load_signing_key
 @click.option(
     "--image", required=True, type=OUTPUT, metavar="SAT.img", help="A file, a block device or /dev/mtdN."
 )
-@click.option("--key", required=True, type=PATH, metavar="NAME.key", help="The secret key.")
+@key_option
 @click.option(
     "--slot-size", type=SIZE, help="The largest model for a new image.  [default: 1MiB, or twice MODEL]"
 )
@@ -35,14 +37,7 @@ from orbayes.shared.formats.keys import load_keyring, load_signing_key
 @click.option("--overwrite", is_flag=True, help="Erase an existing image and start afresh.")
 @json_option
 def flash(
-    model: Path,
-    image: Path,
-    key: Path,
-    slot_size: int | None,
-    erase_block: int | None,
-    trust: tuple[Path, ...],
-    overwrite: bool,
-    as_json: bool,
+    model: Path, image: Path, key: Path, trust: tuple[Path, ...], as_json: bool, **options: Any
 ) -> None:
     """Write a signed model into a satellite image.
 
@@ -53,9 +48,7 @@ def flash(
         Model.load(model),
         image,
         load_signing_key(key),
-        overwrite=overwrite,
-        slot_size=slot_size,
-        erase_block=erase_block,
+        **options,
         trust=load_keyring(trust) if trust else None,
         report=lambda event: click.echo(str(event), err=True),
     )

@@ -128,3 +128,9 @@ crs_option = click.option(
 polygons_option = click.option(
     "--polygons", type=OUTPUT, metavar="FILE.gpkg", help="Also write the outlines of the map's classes."
 )
+
+
+key_option = click.option("--key", required=True, type=PATH, metavar="NAME.key", help="The secret key.")
+upload_option = click.option(
+    "--out", required=True, type=OUTPUT, metavar="UPLOAD", help="The file for `orbayes contact --send`."
+)

@@ -31,7 +31,6 @@ def overview(downlink: Path, out: Path, as_json: bool, **options: Any) -> None:
     console = Console(stderr=True)
     progress = partial(track, description="Decoding", console=console, transient=True)
     done = write_overview(downlink, out, progress=progress if console.is_terminal else iter, **options)
-    for name, fault in done.damaged.items():
-        click.echo(plain(f"Warning: {name}: {fault}"), err=True)
+    warnings = [plain(f"{name}: {fault}") for name, fault in done.damaged.items()]
     summary = f"{done.page}: {done.products:,} products, {done.new:,} of them new. Maps: {done.catalogue}"
-    finish(asdict(done), summary, as_json=as_json)
+    finish(asdict(done), summary, as_json=as_json, warnings=warnings)

@@ -1,11 +1,11 @@
 """``orbayes qualify``"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from orbayes.ground.commands.options import label_options, scene_options
-from orbayes.ground.scenes.options import LabelOptions, SceneOptions
 from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
 
 
@@ -20,18 +20,7 @@ from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_opti
 @label_options
 @overwrite_option
 @json_option
-def qualify(
-    model: Path,
-    scenes: tuple[Path, ...],
-    labels: tuple[Path, ...],
-    against: Path | None,
-    require: Path | None,
-    out: Path,
-    scene_options: SceneOptions,
-    label_options: LabelOptions,
-    overwrite: bool,
-    as_json: bool,
-) -> None:
+def qualify(out: Path, as_json: bool, **options: Any) -> None:
     """Say whether a model is fit to fly, and exit with 1 if it is not or the labels are too few to tell.
 
     By default it fails for a class that is hardly ever found, for confidence well above accuracy overall or
@@ -40,19 +29,8 @@ def qualify(
     from orbayes.ground.qualification import qualify as qualification
     from orbayes.ground.qualification.page import qualification_text
 
-    result = qualification.qualify(
-        model,
-        scenes,
-        labels,
-        out,
-        against=against,
-        require=require,
-        scene_options=scene_options,
-        label_options=label_options,
-        overwrite=overwrite,
-    )
-    for warning in result.warnings:
-        click.echo(f"Warning: {warning}", err=True)
-    finish(result.as_json(), f"{qualification_text(result)} See {out / qualification.PAGE}", as_json=as_json)
+    result = qualification.qualify(out=out, **options)
+    text = f"{qualification_text(result)} See {out / qualification.PAGE}"
+    finish(result.as_json(), text, as_json=as_json, warnings=result.warnings)
     if not result.passed:
         raise SystemExit(1)

@@ -8,8 +8,9 @@ import click
 
 from orbayes.flight.core.model import Model
 from orbayes.flight.slots.trust import check_recovery, check_signer_stays
+from orbayes.ground.commands.options import upload_option
 from orbayes.ground.station.describing import describe_upload
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli import PATH, finish, json_option, overwrite_option
 from orbayes.shared.files import check_writable, note_input, write_whole
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
 from orbayes.shared.formats.keys import (
@@ -46,9 +47,7 @@ from orbayes.shared.formats.upload import MAX_COUNTER
     metavar="N",
     help="After a theft, set the satellite's model counter back to the last that you signed.",
 )
-@click.option(
-    "--out", required=True, type=OUTPUT, metavar="UPLOAD", help="The file for `orbayes contact --send`."
-)
+@upload_option
 @overwrite_option
 @json_option
 def rekey(

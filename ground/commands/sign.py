@@ -7,8 +7,9 @@ from typing import Any
 import click
 
 from orbayes.flight.core.model import Model
+from orbayes.ground.commands.options import key_option, upload_option
 from orbayes.ground.station.signing import read_plan, sign_model, sign_plan
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli import PATH, finish, json_option, overwrite_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable, write_whole
 from orbayes.shared.formats.keys import load_signing_key
@@ -21,7 +22,7 @@ _Signed = tuple[bytes, dict[str, Any], str]  # the upload, and what to say of it
 
 @click.command()
 @click.argument("source", type=PATH, metavar="MODEL.orb|PLAN.toml")
-@click.option("--key", required=True, type=PATH, metavar="NAME.key", help="The secret key.")
+@key_option
 @click.option(
     "--counter",
     required=True,
@@ -32,9 +33,7 @@ _Signed = tuple[bytes, dict[str, Any], str]  # the upload, and what to say of it
 @click.option("--base", type=PATH, metavar="OLD.orb", help="Send only the difference from this flying model.")
 @click.option("--rollback", is_flag=True, help="Let the satellite take it once, even with an old counter.")
 @click.option("--model", type=PATH, metavar="FLYING.orb", help="Check a plan's classes against this model.")
-@click.option(
-    "--out", required=True, type=OUTPUT, metavar="UPLOAD", help="The file for `orbayes contact --send`."
-)
+@upload_option
 @overwrite_option
 @json_option
 def sign(

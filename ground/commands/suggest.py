@@ -1,11 +1,11 @@
 """``orbayes suggest``"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from orbayes.ground.commands.options import scene_options
-from orbayes.ground.scenes.options import SceneOptions
 from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
 
 
@@ -18,16 +18,7 @@ from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_opti
 @scene_options
 @overwrite_option
 @json_option
-def suggest(
-    run: Path,
-    source: tuple[Path, ...],
-    count: int,
-    out: Path,
-    seed: int,
-    scene_options: SceneOptions,
-    overwrite: bool,
-    as_json: bool,
-) -> None:
+def suggest(source: tuple[Path, ...], out: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
     """Propose pixels that are worth labelling, from a scene or from the spectra in products.
 
     Give any number of products, or folders of them: the pixels are spread over all.
@@ -37,10 +28,9 @@ def suggest(
     from orbayes.ground.learning import suggest as learning
 
     learning.check_suggestions_path(out, overwrite=overwrite)
-    suggestions = learning.suggest(run, list(source), count, scene_options=scene_options, seed=seed)
-    suggestions.write(out, overwrite=overwrite)
-    for warning in suggestions.warnings:
-        click.echo(f"Warning: {warning}", err=True)
-    result = {"out": out, "count": len(suggestions.rows), "warnings": suggestions.warnings}
-    spread = f" of {len(suggestions.grids):,} products" * (len(suggestions.grids) > 1)
-    finish(result, f"{out}: {result['count']:,} pixels{spread}. Fill in its class column.", as_json=as_json)
+    found = learning.suggest(source=list(source), **options)
+    found.write(out, overwrite=overwrite)
+    result = {"out": out, "count": len(found.rows), "warnings": found.warnings}
+    spread = f" of {len(found.grids):,} products" * (len(found.grids) > 1)
+    text = f"{out}: {len(found.rows):,} pixels{spread}. Fill in its class column."
+    finish(result, text, as_json=as_json, warnings=found.warnings)

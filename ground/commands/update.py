@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from orbayes.ground.commands.options import label_options, scene_options
-from orbayes.ground.scenes.options import LabelOptions, SceneOptions
 from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
 from orbayes.shared.units import format_size
 
@@ -21,16 +20,7 @@ from orbayes.shared.units import format_size
 @label_options
 @overwrite_option
 @json_option
-def update(
-    run: Path,
-    source: tuple[Path, ...],
-    labels: tuple[Path, ...],
-    out: Path,
-    scene_options: SceneOptions,
-    label_options: LabelOptions,
-    overwrite: bool,
-    as_json: bool,
-) -> None:
+def update(run: Path, source: tuple[Path, ...], out: Path, as_json: bool, **options: Any) -> None:
     """Teach a run's sparse model new labels, without its old training data.
 
     Give the scene that was labelled, or any number of products or folders of them.
@@ -39,18 +29,8 @@ def update(
     """
     from orbayes.ground.learning import update as learning
 
-    new = learning.update(
-        run,
-        list(source),
-        labels,
-        out,
-        scene_options=scene_options,
-        label_options=label_options,
-        overwrite=overwrite,
-    )
+    new = learning.update(run, list(source), out=out, **options)
     facts, model = new.metrics["update"], new.metrics["models"]["sparse"]
-    for warning in new.metrics["warnings"]:
-        click.echo(f"Warning: {warning}", err=True)
     lines = [
         f"Learnt {facts['pixels']:,} pixels: {facts['right_before']:.1%} were right before, "
         f"{facts['right_after']:.1%} are now.",
@@ -62,7 +42,7 @@ def update(
         *(f"Fault: {fault}" for fault in facts["faults"]),
         f"Before it flies, test it on other labels with orbayes qualify --against {run / 'sparse.orb'}",
     ]
-    finish({"run": out, **new.metrics}, "\n".join(lines), as_json=as_json)
+    finish({"run": out, **new.metrics}, "\n".join(lines), as_json=as_json, warnings=new.metrics["warnings"])
 
 
 def _calibration(facts: Mapping[str, Any]) -> str:

@@ -41,17 +41,7 @@ class SceneSource:
 
     def open(self) -> Scene:
         options = self.options
-        scene = open_scene(
-            self.paths,
-            bands=options.bands,
-            variable=options.variable,
-            index=self.index,
-            band_axis=options.band_axis,
-            nodata=options.nodata,
-            scale=options.scale,
-            offset=options.offset,
-            sensor=options.sensor,
-        )
+        scene = open_scene(self.paths, self.index, **vars(options))
         if self.mask is not None:
             from orbayes.ground.labels import apply_mask  # brings a second copy of GDAL
 

@@ -21,12 +21,8 @@ class Extent:
     @classmethod
     def of(cls, indices: NDArray[np.uint8], classes: int, grid: Grid | None) -> "Extent":
         counted = [*range(classes), UNKNOWN]
-        areas = Areas(grid := grid or Grid(*indices.shape))
-        for window in grid.windows(256, grid.columns):
-            areas.add(window, indices[window])
-        return cls(
-            count_indices(indices)[counted], areas.metres[counted] / 1e4 if areas.metres.any() else None
-        )
+        metres = Areas(grid or Grid(*indices.shape), indices).metres
+        return cls(count_indices(indices)[counted], metres[counted] / 1e4 if metres.any() else None)
 
     def __add__(self, other: "Extent") -> "Extent":
         if self.hectares is None or other.hectares is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from orbayes.ground.scenes import Grid
 from orbayes.ground.scenes.overlap import nearest
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
+from orbayes.shared.navigation.track import parse_time
 
 DEFAULT_PRIOR = 0.1
 MAX_PIXELS = 2**27  # a Sentinel-2 tile at 10 m
@@ -202,6 +202,6 @@ def _lie_apart(first: Grid, second: Grid) -> bool:
 
 def _is_later(first: str | None, second: str | None) -> bool:
     try:
-        return datetime.fromisoformat(first or "") > datetime.fromisoformat(second or "")
-    except (ValueError, TypeError):  # not ISO 8601, or only one has a time zone
+        return parse_time(first or "") > parse_time(second or "")
+    except ValueError:
         return False

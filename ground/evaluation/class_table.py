@@ -87,13 +87,13 @@ def probability_strips(
         stored, mapped = strip[labelled].astype(np.float64), indices[rows][labelled]
         _check_probabilities(stored[mapped != NO_DATA], path)
         # Classes that neither map nor labels hold go last: their share still counts against the truth.
-        aligned = np.zeros((len(stored), len(table.classes) + int((positions < 0).sum())))
+        ordered = np.zeros((len(stored), len(table.classes) + int((positions < 0).sum())))
         spare = len(table.classes) + np.cumsum(positions < 0) - 1
-        aligned[:, np.where(positions < 0, spare, positions)] = stored
+        ordered[:, np.where(positions < 0, spare, positions)] = stored
         classed = (mapped != NO_DATA) & (mapped != UNKNOWN)
-        disagreeing += (aligned[classed, mapped[classed]] < aligned[classed].max(axis=-1) - 1e-6).sum()
+        disagreeing += (ordered[classed, mapped[classed]] < ordered[classed].max(axis=-1) - 1e-6).sum()
         compared += classed.sum()
-        yield rows, aligned
+        yield rows, ordered
     if disagreeing > compared / 1000:
         warnings.append(
             f"The top class in {path} differs from {map_path} at {disagreeing:,} of {compared:,} labelled "

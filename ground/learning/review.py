@@ -50,10 +50,8 @@ def recalibrate(
     if not held.any():
         return None
     trial = continue_from(old, classes, pixels.features[~held], targets[~held]).posterior
-    probabilities, truth = (
-        softmax(trial.flight_network().logits(pixels.features[held]), axis=1),
-        targets[held],
-    )
+    probabilities = softmax(trial.flight_network().logits(pixels.features[held]), axis=1)
+    truth = targets[held]
     factor = fit_temperature(probabilities, truth)
     if factor < 1:  # more confidence takes more evidence: every class, and one vote a block
         per_block, covered = len(truth) / len(np.unique(blocks[held])), len(np.unique(truth)) == len(classes)

@@ -166,10 +166,8 @@ def _labels_of_each(files: Sequence[Labels], captures: Captures) -> dict[str, li
 def _share_right(
     posterior: SparsePosterior, pixels: Pixels, classes: Sequence[LandClass], targets: NDArray[np.integer]
 ) -> float:
-    ids, answers = (
-        np.array([each.id for each in posterior.extractor.description.classes]),
-        answers_of(posterior, pixels),
-    )
+    ids = np.array([each.id for each in posterior.extractor.description.classes])
+    answers = answers_of(posterior, pixels)
     return float(((answers >= 0) & (ids[answers] == np.array([each.id for each in classes])[targets])).mean())
 
 

@@ -18,11 +18,14 @@ _TOLERATED_DISTORTION = 0.01
 
 
 class Areas:
-    """Sums the ground that each label covers, window by window."""
+    """Sums the ground that each label covers: in a `whole` map, or window by window."""
 
-    def __init__(self, grid: Grid) -> None:
+    def __init__(self, grid: Grid, whole: NDArray[np.uint8] | None = None) -> None:
         self._grid, self._by_row = grid, pixel_areas(grid)
         self._pixels, self.metres = np.zeros(256), np.zeros(256)
+        if whole is not None:
+            for window in grid.windows(256, grid.columns):
+                self.add(window, whole[window])
 
     def add(self, window: Window, labels: NDArray[np.uint8]) -> None:
         if self._by_row is not None:

@@ -18,6 +18,7 @@ from orbayes.ground.maps.geotiff import RECORD_TAG
 from orbayes.ground.maps.record import Kind, Record
 from orbayes.ground.maps.writing import SUFFIXES
 from orbayes.ground.scenes import Grid, Window
+from orbayes.ground.scenes.grid import strips
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.formats.description import MAX_CLASSES
 
@@ -38,18 +39,15 @@ class StoredLayer:
 
     def strips(self, first_row: int = 0) -> Iterator[tuple[slice, NDArray]]:
         """Its rows and their (rows, columns, bands) values, a few megabytes at a time."""
-        step = max(1, _PIXELS_AT_ONCE // (self.grid.columns * self.bands))
-        spans = [
-            slice(row, min(row + step, self.grid.rows)) for row in range(first_row, self.grid.rows, step)
-        ]
+        rest = slice(first_row, self.grid.rows), self.grid.whole[1]
+        windows = strips(rest, _PIXELS_AT_ONCE // (self.grid.columns * self.bands))
         if _is_npy(self.path):
-            for rows in spans:
+            for rows, _ in windows:
                 yield rows, np.array(np.atleast_3d(np.load(self.path, mmap_mode="r"))[rows])
             return
         with _opened(self.path) as dataset:
-            for rows in spans:
-                window = ((rows.start, rows.stop), (0, self.grid.columns))
-                yield rows, np.moveaxis(dataset.read(window=window), 0, -1)
+            for window in windows:
+                yield window[0], np.moveaxis(dataset.read(window=RasterWindow.from_slices(*window)), 0, -1)
 
     def known(self, window: Window) -> NDArray[np.float32]:
         """The (rows, columns, bands) values in a window, with NaN where it is unknown or lacks data."""
@@ -186,9 +184,10 @@ def _npy_mask(path: Path, values: np.memmap) -> NDArray[np.bool_] | None:
 @contextmanager
 def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
     try:
-        with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-            dataset = rasterio.open(path)
-        with dataset:
+        with (
+            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+            rasterio.open(path) as dataset,
+        ):
             if not dataset.count:
                 raise FileFormatError(f"{path} holds no raster of its own. Save the map as .tif or .npy.")
             yield dataset

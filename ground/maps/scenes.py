@@ -99,7 +99,7 @@ def classify_scene(
         If an input is damaged, the scene lacks the model's bands, or an output exists.
     """
     files = MapFiles.of(out, confidence, novelty, probabilities, polygons, crs=crs)
-    model = model if isinstance(model, Model) else Model.load(Path(model))
+    model = as_model(model)
     source, *others = find_scenes(scene, options=scene_options)
     if others:
         raise OrbayesError(
@@ -179,3 +179,7 @@ def unknown_threshold(model: Model, settings: MapSettings, *, novelty: bool) -> 
             "or use a model from `orbayes train`."
         )
     return None if settings.false_alarm_rate is None else model.novelty_threshold(settings.false_alarm_rate)
+
+
+def as_model(model: Model | str | PathLike) -> Model:
+    return model if isinstance(model, Model) else Model.load(Path(model))

@@ -5,45 +5,39 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 from orbayes.flight import Prior, Smoothing
 from orbayes.ground.labels.class_names import find_class
+from orbayes.ground.toml_values import TomlTable, validated
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
-from orbayes.shared.toml_files import explain_problems, read_toml
+from orbayes.shared.toml_files import read_toml
 
 _Span = tuple[Annotated[int, Field(ge=0, lt=2**31)], Annotated[int, Field(ge=0, lt=2**31)]]
 
 
-class _Prior(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    weights: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
+class _Prior(TomlTable):
+    weights: dict[str, Annotated[float, Field(ge=0)]]
     rows: _Span | None = None
     columns: _Span | None = None
 
 
-class _SpatialFile(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class _SpatialFile(TomlTable):
     factor: str | None = None
     sweeps: int | None = None
     strength: float | None = None
     table: tuple[float, ...] | None = None
     error_rate: float | None = None
     temperature: float | None = None
-    prior: list[_Prior] = []
+    prior: tuple[_Prior, ...] = ()
 
 
 def read_spatial(path: Path, classes: Sequence[LandClass]) -> tuple[dict[str, Any], tuple[Prior, ...]]:
     """The fields of `Smoothing` that a file sets, and its priors."""
-    settings = read_toml(path, "spatial model")
-    try:
-        content = _SpatialFile.model_validate(settings)
-    except ValidationError as error:
-        faults = explain_problems(_SpatialFile, settings, error.errors())
-        raise OrbayesError(f"The spatial model {path} cannot be used:\n{faults}") from error
+    content = validated(
+        _SpatialFile, read_toml(path, "spatial model"), f"The spatial model {path} cannot be used"
+    )
     if not content.model_fields_set:
         raise OrbayesError(f"{path} sets nothing. Fill it in, or leave out --spatial.")
     priors = tuple(_prior(entry, classes, path) for entry in content.prior)

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-import torch
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from torch.nn.functional import linear, relu
+from scipy.special import softmax
 
 from orbayes.ground.bayes.arrays import Layer
-from orbayes.ground.model.network import LEVEL_RANGE, FlightNetwork, Floats, with_context
+from orbayes.ground.model.network import LEVEL_RANGE, FlightNetwork, Floats
 from orbayes.shared.errors import OrbayesError
 
 _OPSET, _IR_VERSION = 17, 8
@@ -23,7 +22,7 @@ _TOLERANCE = 0.01  # in probability: single precision loses digits where large b
 
 
 def export_onnx(network: FlightNetwork, cube: Floats) -> bytes:
-    """The graph, once ONNX Runtime has given the same probabilities as torch on `cube`.
+    """The graph, once ONNX Runtime has given the same probabilities as the network on `cube`.
 
     Without context its input ``bands`` is a table (pixels, bands). With context it is a scene
     (rows, columns, bands), in which no-data pixels sway no neighbour and come out as NaN. The optional
@@ -33,11 +32,12 @@ def export_onnx(network: FlightNetwork, cube: Floats) -> bytes:
     """
     graph = _build(network).SerializeToString()
     valid = np.isfinite(cube).all(axis=-1)
-    difference = np.abs(run_onnx(graph, cube) - _torch_probabilities(network, cube))[valid].max(initial=0)
+    expected = softmax(network.logits(network.features(cube.astype(np.float64), screened=False)), axis=-1)
+    difference = np.abs(run_onnx(graph, cube) - expected)[valid].max(initial=0)
     if not difference <= _TOLERANCE:
         raise OrbayesError(
-            f"ONNX Runtime's probabilities differ from torch's by {difference:.3g}, where {_TOLERANCE} is "
-            "allowed. Band values that are huge beside their variation do this: subtract their offset."
+            f"ONNX Runtime's probabilities differ from the network's by {difference:.3g}, where {_TOLERANCE} "
+            "is allowed. Band values that are huge beside their variation do this: subtract their offset."
         )
     return graph
 
@@ -50,18 +50,6 @@ def run_onnx(graph: bytes, cube: Floats) -> Floats:
     takes_table = len(session.get_inputs()[0].shape) == 2
     bands = cube.reshape(-1, cube.shape[-1]) if takes_table else cube
     return session.run(None, {"bands": bands.astype(np.float32)})[0].reshape(*cube.shape[:2], -1)
-
-
-def _torch_probabilities(network: FlightNetwork, cube: Floats) -> Floats:
-    def apply(layer: Layer, inputs: torch.Tensor) -> torch.Tensor:
-        return linear(inputs, torch.tensor(layer.weight).double(), torch.tensor(layer.bias).double())
-
-    values = torch.tensor(network.inputs(cube.astype(np.float64)))
-    if network.projection:
-        values = torch.tensor(with_context(apply(network.projection, values).numpy(), network.context_radii))
-    for layer in network.layers[:-1]:
-        values = relu(apply(layer, values))
-    return apply(network.layers[-1], values).softmax(dim=-1).numpy()
 
 
 class _Graph:

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from orbayes.ground.scenes import Grid
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import write_whole
 from orbayes.shared.formats.description import LandClass
+from orbayes.shared.navigation.track import parse_time
 
 CAPTURES = "captures"
 LATEST_TIME = 1e10  # in 2286. A clock that reads more, or less than 0, is taken to be unset
@@ -116,10 +116,9 @@ def keep(capture: Capture, out: Path) -> None:
 
 def _seconds(text: str | None) -> float | None:
     try:
-        time = datetime.fromisoformat(text or "")
+        seconds = parse_time(text or "")
     except ValueError:
         return None
-    seconds = time.replace(tzinfo=time.tzinfo or UTC).timestamp()
     return seconds if 0 <= seconds < LATEST_TIME else None
 
 
@@ -149,10 +148,8 @@ def _write_maps(product: Product, grid: Grid, folder: Path) -> list[str]:
 def _write_pictures(product: Product, folder: Path) -> list[str]:
     step, pictures = -(-max(product.shape) // _LONGEST_SIDE), {}
     if product.quicklook is not None:  # its last cells may reach past the capture
-        look, (rows, columns) = (
-            Image.fromarray(product.quicklook),
-            np.divide(product.shape, product.quicklook_scale),
-        )
+        look = Image.fromarray(product.quicklook)
+        (rows, columns) = np.divide(product.shape, product.quicklook_scale)
         pictures["quicklook.png"] = look.resize(look.size, Image.Resampling.NEAREST, (0, 0, columns, rows))
     if product.labels is not None:
         colours = b"".join(bytes.fromhex(each.colour[1:]) for each in product.classes)

@@ -43,9 +43,9 @@ def read_events(folder: Path) -> tuple[list[events.Logged], dict[str, str]]:
 
 def capture_in(event: events.Event) -> str | None:
     """The capture that an event is about, named as its product is."""
-    if hasattr(event, "file"):
+    if isinstance(event, events.FetchEvent):
         return event.file.rsplit(".", 2)[0]
-    return f"{event.number:08d}-{event.name}" if hasattr(event, "number") and hasattr(event, "name") else None
+    return f"{event.number:08d}-{event.name}" if isinstance(event, events.CaptureEvent) else None
 
 
 def by_capture(log: Iterable[events.Event]) -> dict[str, list[events.Event]]:

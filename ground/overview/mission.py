@@ -41,10 +41,8 @@ class Mission:
 
         The computer's clock may not be the camera's, so events move as the captures around them do.
         """
-        times, log = (
-            np.nan_to_num([each.time for each in logged]).clip(0, LATEST_TIME),
-            [e.event for e in logged],
-        )
+        times = np.nan_to_num([each.time for each in logged]).clip(0, LATEST_TIME)
+        log = [e.event for e in logged]
         about, first = by_capture(log), dict(zip(map(capture_in, log[::-1]), times[::-1], strict=True))
         numbered = {name.partition("-")[2]: name for name in about}  # the harness drops a product's number
         products = {c.name if c.name in about else numbered.get(c.name, c.name): c for c in captures}

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import numpy as np
 from nacl.signing import SigningKey
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field
 
 from orbayes.flight import Capture, Model, RowStream, classify, measure, read_product, write_product
 from orbayes.flight.core.calls import DEFAULT_MEMORY
@@ -18,10 +18,9 @@ from orbayes.ground.qualification.requirements import BudgetLimits
 from orbayes.ground.qualification.windows import LabelledWindow
 from orbayes.ground.station.flashing import USUAL_SLOT_BYTES
 from orbayes.ground.station.signing import sign_model
-from orbayes.ground.toml_values import Duration, Fraction, Rate, Size
-from orbayes.shared.errors import OrbayesError
+from orbayes.ground.toml_values import Duration, Fraction, Rate, Size, validated
 from orbayes.shared.presets import find_preset
-from orbayes.shared.toml_files import explain_problems, read_toml
+from orbayes.shared.toml_files import read_toml
 from orbayes.shared.units import format_size
 
 _SHOWN_PRESET = "uhf-cubesat"
@@ -73,12 +72,7 @@ class Costs:
 
 def read_satellite(limits: BudgetLimits) -> Satellite:
     path = find_preset(limits.preset or _SHOWN_PRESET, Path())
-    settings = read_toml(path, "preset")
-    try:
-        return Satellite.model_validate(settings)
-    except ValidationError as error:
-        faults = explain_problems(Satellite, settings, error.errors())
-        raise OrbayesError(f"The preset {path} cannot be used:\n{faults}") from error
+    return validated(Satellite, read_toml(path, "preset"), f"The preset {path} cannot be used")
 
 
 def measure_costs(

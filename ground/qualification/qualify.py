@@ -8,6 +8,7 @@ from pathlib import Path
 
 from orbayes.flight import Model
 from orbayes.ground.dataset.sources import find_scenes
+from orbayes.ground.maps.scenes import as_model
 from orbayes.ground.qualification import verdict
 from orbayes.ground.qualification.accuracy import compare, measure_accuracy, scores_of
 from orbayes.ground.qualification.answers import collect_answers
@@ -55,7 +56,7 @@ def qualify(
         If an input cannot be used, or an output is there and `overwrite` is false.
     """
     started, out = time.perf_counter(), Path(out)
-    new, old = _loaded(model), None if against is None else _loaded(against)
+    new, old = as_model(model), None if against is None else as_model(against)
     limits = Requirements() if require is None else read_requirements(require)
     satellite = read_satellite(limits.budget)
     for name in (PAGE, JSON, JUNIT):
@@ -99,7 +100,3 @@ def qualify(
     )
     write_whole(out / JUNIT, junit_xml(new.name, checks, time.perf_counter() - started), overwrite=overwrite)
     return result
-
-
-def _loaded(model: Model | str | PathLike) -> Model:
-    return model if isinstance(model, Model) else Model.load(Path(model))

@@ -4,12 +4,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from orbayes.ground.evaluation.faults import FEWEST_CLASS_PIXELS, LEAST_RECALL, MOST_OVERCONFIDENCE
-from orbayes.ground.toml_values import Duration, Fraction, Size, TomlTable
+from orbayes.ground.toml_values import Duration, Fraction, Size, TomlTable, validated
 from orbayes.shared.errors import NewerFormatError, OrbayesError
-from orbayes.shared.toml_files import explain_problems, read_toml
+from orbayes.shared.toml_files import read_toml
 
 _VERSION = 1
 _Count = Annotated[int, Field(ge=1, le=65535, strict=True)]
@@ -66,11 +66,7 @@ def read_requirements(path: str | PathLike[str]) -> Requirements:
         raise OrbayesError(f"{path} sets no limit. Fill it in, or leave out --require.")
     if isinstance(version := settings.get("version"), int) and version > _VERSION:
         raise NewerFormatError(path, "requirements", version, _VERSION)
-    try:
-        limits = Requirements.model_validate(settings)
-    except ValidationError as error:
-        faults = explain_problems(Requirements, settings, error.errors())
-        raise OrbayesError(f"The requirements in {path} cannot be used:\n{faults}") from error
+    limits = validated(Requirements, settings, f"The requirements in {path} cannot be used")
     if (preset := limits.budget.preset) and preset.lower().endswith(".toml"):
         budget = limits.budget.model_copy(update={"preset": str(path.parent / preset)})
         return limits.model_copy(update={"budget": budget})

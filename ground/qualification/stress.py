@@ -110,10 +110,8 @@ def stress_curves(
     def measured(cube_of: Callable[[_Signal], Floats]) -> tuple[float, float, float]:
         found = []
         for signal in signals:
-            result, at = (
-                classify(model, signal.window.capture(cube_of(signal)), memory=ARENA),
-                signal.window.at,
-            )
+            result = classify(model, signal.window.capture(cube_of(signal)), memory=ARENA)
+            at = signal.window.at
             found.append((lookup[result.labels[at]], result.confidence[at]))
         labels, confidence = map(np.concatenate, zip(*found, strict=True))
         confidence = np.where(labels == UNKNOWN, 0, np.nan_to_num(confidence))

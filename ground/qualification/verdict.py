@@ -128,11 +128,9 @@ def _captures_keep_their_word(accuracy: Accuracy, limits: Requirements) -> Check
 def _classes_are_found(accuracy: Accuracy, limits: Requirements) -> Check:
     faults, few, least = [], [], limits.class_recall
     for entry in accuracy.classes:
-        name, labelled, recall = (
-            repr(entry.land_class.name),
-            f"{entry.pixels:,} labelled pixels",
-            entry.recall,
-        )
+        name = repr(entry.land_class.name)
+        labelled = f"{entry.pixels:,} labelled pixels"
+        recall = entry.recall
         if recall and not entry.in_model:
             faults.append(f"The model has no class {name}, which has {labelled}.")
         elif recall and recall.value < least and not entry.mapped_pixels:

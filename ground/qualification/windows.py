@@ -45,9 +45,7 @@ def labelled_windows(answers: Answers) -> Iterator[LabelledWindow]:
         (top, left), (bottom, right) = start.tolist(), (start + size).tolist()
         with facts.source.open() as scene:
             cube = match_bands(scene, description).values((slice(top, bottom), slice(left, right)))
-        cube[..., np.isnan(cube).all(axis=(0, 1))] = (
-            0  # to the core, an empty band and a constant one are dead
-        )
+        cube[..., np.isnan(cube).all(axis=(0, 1))] = 0  # to the core, a constant band is dead too
         rows, columns = (places[inside] - start).T
         truth = pixels["truth"][inside]
         yield LabelledWindow(cube, description.bands, (rows, columns), truth, scene.sun_elevation)

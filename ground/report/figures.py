@@ -69,12 +69,12 @@ def map_picture(indices: NDArray, classes: Sequence[LandClass], title: str, capt
     return Picture(title, _png(colours), caption)
 
 
-def layer_picture(values: NDArray, title: str, low: float = 0, high: float = 1, caption: str = "") -> Picture:
-    """One number a pixel, from dark to bright, with its colour bar. NaN is clear."""
+def layer_picture(values: NDArray, title: str, high: float = 1, caption: str = "") -> Picture:
+    """One number a pixel, from dark at 0 to bright, with its colour bar. NaN is clear."""
     ramp = colormaps["magma"]
-    colours = ramp((_thinned(values) - low) / ((high - low) or 1))
+    colours = ramp(_thinned(values) / (high or 1))
     stops = [to_hex(ramp(position)) for position in np.linspace(0, 1, 9)]
-    return Picture(title, _png(colours), caption, scale=(stops, f"{low:.3g}", f"{high:.3g}"))
+    return Picture(title, _png(colours), caption, scale=(stops, "0", f"{high:.3g}"))
 
 
 def reliability_picture(scores: Mapping[str, Scores]) -> Picture:

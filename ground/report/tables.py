@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 from unicodedata import combining, east_asian_width
 
@@ -82,16 +82,20 @@ def class_table(scores: Scores, extent: Extent | None = None) -> Table:
 
 def with_extent(table: Table, extent: Extent) -> Table:
     """A table with a row for each class, widened by how much of the map each covers."""
-    rows = list(table.rows)
-    if extent.pixels[-1]:
-        rows.append((UNKNOWN_CLASS, *"-" * (len(table.header) - 1)))
-    total = max(extent.pixels.sum(), 1)
+    return _widened(
+        table, "Mapped", extent.pixels.tolist(), () if extent.hectares is None else extent.hectares
+    )
+
+
+def _widened(table: Table, title: str, pixels: Sequence[int], hectares: Iterable[float]) -> Table:
+    """`pixels` ends with the unknown ones, which get a row if there are any."""
+    rows = [*table.rows, *[(UNKNOWN_CLASS, *"-" * (len(table.header) - 1))] * bool(pixels[-1])]
     added = {
-        "Mapped": [f"{count:,}" for count in extent.pixels],
-        "Share": [percent(count / total) for count in extent.pixels],
+        title: [f"{count:,}" for count in pixels],
+        "Share": [percent(count / max(sum(pixels), 1)) for count in pixels],
     }
-    if extent.hectares is not None:
-        added["Hectares"] = [f"{area:,.2f}" for area in extent.hectares]
+    if areas := [f"{area:,.2f}" for area in hectares]:
+        added["Hectares"] = [*areas, "-"]
     widened = [(*row, *cells) for row, *cells in zip(rows, *added.values(), strict=False)]
     return Table((*table.header, *added), widened, table.caption)
 
@@ -104,20 +108,10 @@ def share_table(
     hectares: dict[int, float] | None = None,
 ) -> Table:
     """Pixels of each class, and their share of those with data."""
-    valid = max(sum(counts) + unknown, 1)
-    rows: list[Sequence[str | LandClass]] = [
-        (entry, str(entry.id), f"{count:,}", percent(count / valid))
-        for entry, count in zip(classes, counts, strict=True)
-    ]
-    if unknown:
-        rows.append((UNKNOWN_CLASS, "-", f"{unknown:,}", percent(unknown / valid)))
-    if no_data:
-        rows.append(("no data", "-", f"{no_data:,}", "-"))
-    if hectares is None:
-        return Table(("Class", "Id", "Pixels", "Share"), rows)
-    areas = [*(f"{area:,.2f}" for area in hectares.values()), "-", "-"]
-    rows = [(*row, area) for row, area in zip(rows, areas, strict=False)]
-    return Table(("Class", "Id", "Pixels", "Share", "Hectares"), rows)
+    named = Table(("Class", "Id"), [(entry, str(entry.id)) for entry in classes])
+    table = _widened(named, "Pixels", [*counts, unknown], (hectares or {}).values())
+    without = ("no data", "-", f"{no_data:,}", "-", "-")[: len(table.header)]
+    return Table(table.header, [*table.rows, without]) if no_data else table
 
 
 def change_text(change: Change) -> str:

@@ -1,14 +1,12 @@
 """From a path to a scene."""
 
-import math
-from collections.abc import Sequence
-from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from orbayes.ground.scenes.formats.arrays import Wanted
 from orbayes.ground.scenes.formats.detection import open_reader
 from orbayes.ground.scenes.formats.stack import StackReader
-from orbayes.ground.scenes.options import Files, as_list
+from orbayes.ground.scenes.options import Files, SceneOptions, as_list
 from orbayes.ground.scenes.scene import Scene
 from orbayes.ground.scenes.sensor import read_camera
 from orbayes.ground.scenes.wavelengths import select_bands
@@ -18,27 +16,14 @@ from orbayes.shared.formats.description import MAX_BANDS
 MAX_ROWS, MAX_COLUMNS = 2**30, 2**20  # those of the flight core
 
 
-def open_scene(
-    source: Files,
-    *,
-    bands: str | None = None,
-    variable: str | Sequence[str] | None = None,
-    index: int | None = None,
-    band_axis: int | None = None,
-    nodata: float | None = None,
-    scale: float | None = None,
-    offset: float | None = None,
-    sensor: str | PathLike[str] | None = None,
-) -> Scene:
+def open_scene(source: Files, index: int | None = None, **choices: Any) -> Scene:
     """Open a file or an array, or a list of either as bands, to be read a window at a time and then closed.
 
     `index` is the date to take from a series, from 0. The other keywords are those of `SceneOptions`.
     """
-    if scale is not None and not 0 < scale < math.inf:
-        raise OrbayesError(f"--scale is {scale}. Give a number above 0, such as 0.0001.")
-    if offset is not None and not math.isfinite(offset):
-        raise OrbayesError(f"--offset is {offset}. Give a number, such as -0.1.")
-    names = [variable] if isinstance(variable, str) else variable or (None,)
+    options = SceneOptions(**choices)
+    bands, sensor, band_axis = options.bands, options.sensor, options.band_axis
+    names = [options.variable] if isinstance(options.variable, str) else options.variable or (None,)
     readers = [
         open_reader(each, Wanted(name, index, band_axis)) for each in as_list(source) for name in names
     ]
@@ -54,7 +39,7 @@ def open_scene(
             f"{reader.name} has {reader.grid.rows:,} rows of {reader.grid.columns:,} pixels, and the limit "
             f"is {MAX_ROWS:,} rows of {MAX_COLUMNS:,}. Cut it into tiles."
         )
-    scene = Scene(reader, chosen, nodata, scale, offset)
+    scene = Scene(reader, chosen, options.nodata, options.scale, options.offset)
     scene.bands_are_chosen = bands is not None
     if sensor is None:
         return scene

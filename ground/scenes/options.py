@@ -62,6 +62,10 @@ class SceneOptions:
     def __post_init__(self) -> None:
         if not isinstance(self.bands, str | None):
             raise OrbayesError(f'bands is {self.bands!r}. Write them as text, such as "1-50,60".')
+        if self.scale is not None and not 0 < self.scale < np.inf:
+            raise OrbayesError(f"--scale is {self.scale}. Give a number above 0, such as 0.0001.")
+        if self.offset is not None and not np.isfinite(self.offset):
+            raise OrbayesError(f"--offset is {self.offset}. Give a number, such as -0.1.")
         if np.ndim(self.indices) != 1:
             raise OrbayesError(f"indices is {self.indices!r}. Give a list of dates, such as [2].")
         if self.band_axis not in (None, *range(-3, 3)):

@@ -4,12 +4,10 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
-from affine import Affine
 from numpy.typing import NDArray
-from rasterio.crs import CRS
 
 from orbayes.ground.scenes.antimeridian import project_around
-from orbayes.ground.scenes.grid import Grid, Window, window_shape
+from orbayes.ground.scenes.grid import WGS84, Grid, Window, window_shape
 from orbayes.shared.errors import OrbayesError
 
 _NUDGE = 1e-6  # so that rounding does not decide for a centre that lies on the edge between two pixels
@@ -114,7 +112,7 @@ def _ball(grid: Grid) -> list[float]:
     try:
         if not grid.is_placed:
             return [math.nan] * 4
-        x, y = grid.project(columns.ravel(), rows.ravel(), Grid(1, 1, Affine.identity(), CRS.from_epsg(4326)))
+        x, y = grid.places(columns.ravel(), rows.ravel(), WGS84)
     except OrbayesError:  # a projection that is not of the Earth
         return [math.nan] * 4
     east, north = np.radians([x, y])

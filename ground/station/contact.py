@@ -141,7 +141,7 @@ def run_contact(
         if isinstance(logged.event, OnBoard):
             listing.lines[logged.event.number] = logged.event
         if not _is_only_a_line(logged):
-            _keep_event(out, logged)
+            keep_event(out, logged)
         if isinstance(logged.event, events.Alert):
             write_alerts(out)
 
@@ -257,7 +257,7 @@ def keep_arrival(arrived: Path, path: Path) -> tuple[Path, str]:
     return path, damage
 
 
-def _keep_event(out: Path, logged: events.Logged) -> None:
+def keep_event(out: Path, logged: events.Logged) -> None:
     with (out / "events.jsonl").open("a") as file:
         print(json.dumps(event_as_json(logged)), file=file, flush=True)
         os.fsync(file.fileno())

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from orbayes.flight.core.settings import Smoothing
 from orbayes.ground.bayes.choices import Design, Schedule
-from orbayes.shared.errors import OrbayesError
-from orbayes.shared.toml_files import explain_problems, read_toml
+from orbayes.ground.toml_values import validated
+from orbayes.shared.toml_files import read_toml
 
 _MAX_FLOWN_HIDDEN_LAYERS = 14
 # Step counts are meant for this many examples, and shrink with the square root of fewer.
@@ -186,10 +186,4 @@ def _changed(recipe: Recipe, choices: Mapping[str, Any], name: str) -> Recipe:
     for key, value in choices.items():
         are_tables = isinstance(value, dict) and isinstance(values.get(key), dict)
         values[key] = values[key] | value if are_tables else value
-    try:
-        return Recipe.model_validate(values)
-    except ValidationError as error:
-        faults = explain_problems(Recipe, values, error.errors())
-        raise OrbayesError(f"{name} cannot be used:\n{faults}") from error
-    except OrbayesError as error:
-        raise OrbayesError(f"{name} cannot be used. {error}") from error
+    return validated(Recipe, values, f"{name} cannot be used")

@@ -1,6 +1,5 @@
 """A satellite that a test can fly: give it captures, uploads and faults, and let time pass."""
 
-import json
 import random
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +14,8 @@ from numpy.typing import NDArray
 
 from orbayes.flight import Capture, Model, Product, read_product
 from orbayes.flight.core.raw import RAW_SUFFIX, RawCube, read_raw
-from orbayes.ground.station.contact import event_as_json
+from orbayes.ground.maps.scenes import as_model
+from orbayes.ground.station.contact import keep_event
 from orbayes.ground.station.flashing import flash_model
 from orbayes.ground.station.signing import sign_model, sign_plan
 from orbayes.ground.station.station import Station
@@ -25,7 +25,7 @@ from orbayes.hil.mission.record import Delivery, Intervention, MissionRecord, Ob
 from orbayes.hil.mission.simulation import MissionLoop
 from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.scenario.values import check_capture_name, check_event_kind, clock_time
-from orbayes.hil.target.choice import Workspace, check_target, open_target
+from orbayes.hil.target.choice import IMAGE, KEYS, check_target, open_target
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import read_at_most, write_whole
 from orbayes.shared.formats.keys import Keyring, generate_keys, load_signing_key
@@ -61,12 +61,14 @@ class Satellite:
         check_target(scenario)
         self._setup = scenario
         self._folder = Path(folder).absolute()
-        self._workspace = Workspace(self._folder / "satellite")
-        if self._workspace.folder.exists():
+        self._workspace = self._folder / "satellite"
+        if self._workspace.exists():
             raise OrbayesError(f"{self._folder} already holds a satellite. Choose another folder.")
         passes = scenario.passes.within(scenario.duration)
-        self._workspace.folder.mkdir(parents=True)
-        self._key = load_signing_key(scenario.key or generate_keys(self._workspace.keys, overwrite=False)[0])
+        self._workspace.mkdir(parents=True)
+        self._key = load_signing_key(
+            scenario.key or generate_keys(self._workspace / KEYS, overwrite=False)[0]
+        )
         self._counter = self._plan_counter = 0
         self._random = random.Random(scenario.seed)
         self._flashed = scenario.key is not None
@@ -112,7 +114,7 @@ class Satellite:
             if self._flashed:
                 raise OrbayesError("The satellite already has its factory model. Use upload to change it.")
             # The smallest blocks, so that a random flip of a bit is not wasted on padding.
-            flash_model(loaded, self._workspace.image, self._key, erase_block=4096)
+            flash_model(loaded, self._workspace / IMAGE, self._key, erase_block=4096)
         self._flashed = True
 
     def capture(self, source: str | PathLike[str] | NDArray[np.generic], name: str | None = None) -> str:
@@ -124,10 +126,10 @@ class Satellite:
         if name in self.record.captures:
             raise OrbayesError(f"A capture is already named {name}. Choose another name.")
         if isinstance(source, np.ndarray):
-            np.save(file := self._workspace.folder / f"camera-{name}.npy", source)
+            np.save(file := self._workspace / f"camera-{name}.npy", source)
         else:
             file = Path(source).absolute()
-        self._simulation.inject(test_channel.capture_frames(capture_files(file), name))
+        self._simulation.inject(test_channel.capture_frames(Capture.open(file).files, name))
         self.record.captures[name] = Taken(self.now, name, file)
         self._note("capture", f"The camera took {name}.")
         return name
@@ -148,7 +150,7 @@ class Satellite:
         counter = self._counter + 1 if counter is None else counter
         self._counter = max(self._counter, counter)
         content = sign_model(
-            loaded, self._key, counter, base=_loaded(base) if base else None, rollback=rollback
+            loaded, self._key, counter, base=as_model(base) if base else None, rollback=rollback
         )
         self._station.upload(content)
         form = "as a difference" if base else "whole"
@@ -267,7 +269,7 @@ class Satellite:
             raise OrbayesError(f"The mission ended at {clock_time(self.now)}. Give it a longer duration.")
 
     def _remember(self, model: ModelOrPath) -> Model:
-        loaded = _loaded(model)
+        loaded = as_model(model)
         return self.record.models.setdefault(loaded.id, loaded)
 
     def _model_in(self, upload: bytes) -> Model:
@@ -281,8 +283,7 @@ class Satellite:
     def _hear(self, logged: Logged) -> None:
         self.record.heard.append(Observed(self.now, logged.event))
         (self._folder / "products").mkdir(exist_ok=True)
-        with (self._folder / "products" / "events.jsonl").open("a") as file:
-            print(json.dumps(event_as_json(logged)), file=file)
+        keep_event(self._folder / "products", logged)
 
     def _keep(self, file_name: str, content: bytes) -> None:
         is_raw, stem = file_name.endswith(RAW_SUFFIX), Path(file_name).stem
@@ -302,16 +303,7 @@ class Satellite:
         kept.setdefault(key, Delivery(self.now, name, file, len(content)))
 
 
-def capture_files(file: Path) -> list[Path]:
-    """What a camera writes for a capture: its data, and then any header."""
-    return list(Capture.open(file).files)
-
-
 def _not_negative(name: str, value: N) -> N:
     if not value >= 0:
         raise OrbayesError(f"{name} is {value}. Give 0 or more.")
     return value
-
-
-def _loaded(model: ModelOrPath) -> Model:
-    return model if isinstance(model, Model) else Model.load(Path(model))

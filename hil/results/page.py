@@ -40,7 +40,7 @@ def write_timeline_page(result: Result, path: Path) -> None:
 
 
 def checks_table(result: Result) -> Table:
-    rows = [(check.claim, "pass" if check.passed else "FAIL", check.detail) for check in result.checks]
+    rows = [(check.claim, check.outcome, check.detail) for check in result.checks]
     return Table(("Check", "Result", "Detail"), rows)
 
 

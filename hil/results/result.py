@@ -63,9 +63,7 @@ class Result:
         }
 
     def __str__(self) -> str:
-        lines = [
-            f"{'pass' if check.passed else 'FAIL'}  {check.claim}. {check.detail}" for check in self.checks
-        ]
+        lines = [f"{check.outcome}  {check.claim}. {check.detail}" for check in self.checks]
         return "\n".join([*lines, self.verdict])
 
     @property

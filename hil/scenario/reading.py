@@ -5,13 +5,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
+from orbayes.ground.toml_values import validated
 from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.scenario.timeline import FORMAT_VERSION, Scenario
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.presets import find_preset
-from orbayes.shared.toml_files import explain_problems, read_toml
+from orbayes.shared.toml_files import read_toml
 
 _MERGED_TABLES = ("computer", "flight", "link")
 
@@ -51,11 +50,7 @@ def validate(kind: type[S], settings: Mapping[str, Any], folder: Path, source: s
     settings = _over_preset(settings, folder)
     if isinstance(target := settings.get("target"), str) and target.startswith("qemu:") and target != "qemu:":
         settings["target"] = f"qemu:{folder / target.removeprefix('qemu:')}"
-    try:
-        return kind.model_validate(settings, context={"folder": folder})
-    except ValidationError as error:
-        faults = explain_problems(kind, settings, error.errors())
-        raise OrbayesError(f"{source} cannot be run:\n{faults}") from error
+    return validated(kind, settings, f"{source} cannot be run", folder=folder)
 
 
 def _read_toml(path: Path, kind: str) -> dict[str, Any]:

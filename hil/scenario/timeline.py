@@ -140,15 +140,17 @@ class Scenario(Setup):
 
     @property
     def entries(self) -> tuple[Happening, ...]:
-        """In the order in which those at the same time happen."""
+        """In the order in which those at the same time happen.
+
+        :meta private:
+        """
         return (*self.fault, *self.command, *self.plan, *self.upload, *self.capture)
 
-    @property
-    def product_users(self) -> tuple[Expectation | UpdateEntry, ...]:
-        return (*self.expect, *self.update)
-
     def captures_called(self, label: str) -> list[str]:
-        """All the repeats of an entry, or one of them."""
+        """All the repeats of an entry, or one of them.
+
+        :meta private:
+        """
         return [name for entry in self.capture for name in entry.names if label in (entry.label, name)]
 
     def _check_names(self) -> None:

@@ -4,7 +4,6 @@ import re
 import shlex
 import shutil
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from orbayes.hil.scenario.setup import Setup
@@ -14,6 +13,7 @@ from orbayes.hil.target.processes import CommandTarget, EmulatedTarget, LocalTar
 from orbayes.hil.target.serial_port import SerialTarget
 from orbayes.shared.errors import OrbayesError
 
+IMAGE, KEYS = "satellite.img", "test"  # in the folder of a satellite that the harness flashes itself
 _SERVE = ["-P", "-c", "from orbayes.flight.commands import main; main()", "serve"]
 _ENFORCED = {
     "local": ("link", "passes", "storage", "cpu_share", "cores", "memory"),
@@ -21,25 +21,6 @@ _ENFORCED = {
     "command": ("link", "passes", "storage"),
     "serial": ("link", "passes"),
 }
-
-
-@dataclass(frozen=True)
-class Workspace:
-    """The files of a satellite that the harness flashes itself."""
-
-    folder: Path
-
-    @property
-    def image(self) -> Path:
-        return self.folder / "satellite.img"
-
-    @property
-    def keys(self) -> Path:
-        return self.folder / "test"
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "flight.log"
 
 
 def target_kind(target: str) -> str:
@@ -60,11 +41,11 @@ def check_target(setup: Setup) -> None:
         raise OrbayesError(f"The harness flashes a {kind} target with a key of its own. Leave out the key.")
 
 
-def open_target(setup: Setup, workspace: Workspace) -> Target:
+def open_target(setup: Setup, folder: Path) -> Target:
     kind, place = target_kind(setup.target), setup.target.partition(":")[2]
     if kind == "serial":
         return SerialTarget(*_port_and_baud(place), setup.patience)
-    options, log = _serve_options(setup, workspace), workspace.log
+    options, log = _serve_options(setup, folder), folder / "flight.log"
     if kind == "local":
         limits = Limits(setup.computer.cpu_share, setup.computer.cores, setup.computer.memory)
         command = [sys.executable, *_SERVE, *options]
@@ -75,7 +56,7 @@ def open_target(setup: Setup, workspace: Workspace) -> Target:
     return CommandTarget(f"The command {setup.target!r}", _words(setup.target) + options, log, setup.patience)
 
 
-def _serve_options(setup: Setup, workspace: Workspace) -> list[str]:
+def _serve_options(setup: Setup, folder: Path) -> list[str]:
     options: dict[str, object] = {
         "--quota": setup.computer.storage,
         "--threads": setup.computer.cores,
@@ -85,9 +66,9 @@ def _serve_options(setup: Setup, workspace: Workspace) -> list[str]:
         "--spectra": setup.flight.spectra,
     }
     if setup.key is None:
-        options["--image"] = workspace.image
-        options["--trust"] = workspace.keys.with_suffix(".pub")
-        options["--store"] = workspace.folder / "store"
+        options["--image"] = folder / IMAGE
+        options["--trust"] = folder / f"{KEYS}.pub"
+        options["--store"] = folder / "store"
     return ["--simulated", *(f"{flag}={value}" for flag, value in options.items() if value is not None)]
 
 

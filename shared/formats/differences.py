@@ -24,7 +24,7 @@ Bytes = NDArray[np.uint8]
 
 def make_difference(model: bytes, base: bytes = b"") -> bytes:
     new, old = np.frombuffer(model, np.uint8), np.frombuffer(base, np.uint8)
-    runs = _align(new, old) if min(len(new), len(old)) >= _BLOCK else [(len(new), 0)]
+    runs = _best_runs(new, old) if min(len(new), len(old)) >= _BLOCK else [(len(new), 0)]
     table = _COUNT.pack(len(runs)) + b"".join(_RUN.pack(*run) for run in runs)
     plain = table + (new - _predict(old, runs)).tobytes()
     # The decoder needs none of these settings: the stream states them.
@@ -70,7 +70,7 @@ def _likely_shifts(new: Bytes, old: Bytes) -> list[int]:
     return list(dict.fromkeys([0, len(old) - len(new), past_the_base, *commonest.tolist()]))
 
 
-def _align(new: Bytes, old: Bytes) -> list[tuple[int, int]]:
+def _best_runs(new: Bytes, old: Bytes) -> list[tuple[int, int]]:
     """The runs that leave the fewest changed bytes, by the Viterbi algorithm over blocks."""
     shifts = _likely_shifts(new, old)
     starts = np.arange(0, len(new), _BLOCK)

@@ -8,7 +8,7 @@ import math
 import struct
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
-from typing import Annotated, Any, ClassVar, get_args, get_origin
+from typing import Annotated, Any, ClassVar, dataclass_transform, get_args, get_origin
 
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 
@@ -22,8 +22,9 @@ _USUAL_FORMATS = {int: "q", bool: "?", float: "d", float | None: "d", str: "H", 
 MESSAGES: dict[int, type["Message"]] = {}
 
 
+@dataclass_transform(frozen_default=True)
 class Message:
-    """The base of every dataclass that is sent or logged. Each names its own type code."""
+    """The base of all that is sent or logged. Each subclass that names a type code is a frozen dataclass."""
 
     code: ClassVar[int]
 
@@ -31,7 +32,7 @@ class Message:
         if code is not None:
             assert code not in MESSAGES
             cls.code = code
-            MESSAGES[code] = cls
+            MESSAGES[code] = dataclass(frozen=True)(cls)
 
 
 @dataclass(frozen=True)

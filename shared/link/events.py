@@ -20,16 +20,28 @@ class Event(Message):
     text: ClassVar[str]
     warning: ClassVar[bool] = False
 
-    def __init_subclass__(cls, code: int) -> None:
+    def __init_subclass__(cls, code: int | None = None) -> None:
         super().__init_subclass__(code)
-        cls.kind = "-".join(re.findall("[A-Z][a-z]+", cls.__name__)).lower()
-        KINDS[cls.kind] = cls
+        if code is not None:
+            cls.kind = "-".join(re.findall("[A-Z][a-z]+", cls.__name__)).lower()
+            KINDS[cls.kind] = cls
 
     def __str__(self) -> str:
         return self.text.format_map(vars(self))
 
 
 @dataclass(frozen=True)
+class CaptureEvent(Event):
+    number: int
+    name: str
+
+
+@dataclass(frozen=True)
+class FetchEvent(Event):
+    number: int
+    file: str
+
+
 class Logged(Telemetry, code=31):
     """An event with its place in the satellite's log, counted from 1, and its time in seconds."""
 
@@ -38,28 +50,24 @@ class Logged(Telemetry, code=31):
     event: Event
 
 
-@dataclass(frozen=True)
 class Booted(Event, code=32):
     text = "Booted model {model} from slot {slot}."
     model: str
     slot: str
 
 
-@dataclass(frozen=True)
 class NoModel(Event, code=33):
     text = "Nothing can be classified until a model is uploaded. {reason}"
     warning = True
     reason: str
 
 
-@dataclass(frozen=True)
 class Repaired(Event, code=34):
     text = "Found damage in {place}, and repaired it from a good copy."
     warning = True
     place: str
 
 
-@dataclass(frozen=True)
 class RepairFailed(Event, code=35):
     text = "Found damage in {place}, and could not repair it: {reason}"
     warning = True
@@ -67,7 +75,6 @@ class RepairFailed(Event, code=35):
     reason: str
 
 
-@dataclass(frozen=True)
 class FellBack(Event, code=36):
     text = "Fell back to model {model} in slot {slot}. {reason}"
     warning = True
@@ -76,7 +83,6 @@ class FellBack(Event, code=36):
     reason: str
 
 
-@dataclass(frozen=True)
 class UploadAccepted(Event, code=37):
     text = "Model {model}, counter {counter}, is on trial in slot {slot}."
     model: str
@@ -85,7 +91,6 @@ class UploadAccepted(Event, code=37):
     upload: str = ""
 
 
-@dataclass(frozen=True)
 class UploadRefused(Event, code=38):
     text = "Refused an upload. {reason}"
     warning = True
@@ -93,13 +98,11 @@ class UploadRefused(Event, code=38):
     upload: str = ""
 
 
-@dataclass(frozen=True)
 class TrialPassed(Event, code=39):
     text = "Model {model} passed its trial."
     model: str
 
 
-@dataclass(frozen=True)
 class TrialFailed(Event, code=40):
     text = "Model {model} failed its trial. {reason}"
     warning = True
@@ -107,28 +110,22 @@ class TrialFailed(Event, code=40):
     reason: str
 
 
-@dataclass(frozen=True)
 class CommandRefused(Event, code=41):
     text = "Refused a command. {reason}"
     warning = True
     reason: str
 
 
-@dataclass(frozen=True)
 class ThresholdSet(Event, code=42):
     text = "The false-alarm rate for unknown pixels is now {false_alarm_rate:g}."
     false_alarm_rate: float
 
 
-@dataclass(frozen=True)
-class CaptureAccepted(Event, code=43):
+class CaptureAccepted(CaptureEvent, code=43):
     text = "Accepted capture {number}, {name}, of {size:,} bytes."
-    number: int
-    name: str
     size: int
 
 
-@dataclass(frozen=True)
 class CaptureRefused(Event, code=44):
     """Only in the logs of stores of version 1."""
 
@@ -137,27 +134,18 @@ class CaptureRefused(Event, code=44):
     reason: str
 
 
-@dataclass(frozen=True)
-class CaptureHeld(Event, code=45):
+class CaptureHeld(CaptureEvent, code=45):
     text = "Capture {number}, {name}, is held, and will be tried again. {reason}"
     warning = True
-    number: int
-    name: str
     reason: str
 
 
-@dataclass(frozen=True)
-class CaptureDiscarded(Event, code=46):
+class CaptureDiscarded(CaptureEvent, code=46):
     text = "Deleted capture {number}, {name}, as commanded."
-    number: int
-    name: str
 
 
-@dataclass(frozen=True)
-class ProductReady(Event, code=47):
+class ProductReady(CaptureEvent, code=47):
     text = "Product {number}, {name}, is ready: {size:,} bytes by model {model}."
-    number: int
-    name: str
     size: int
     model: str
     novel_share: float | None
@@ -165,77 +153,55 @@ class ProductReady(Event, code=47):
     arena_bytes: int
 
 
-@dataclass(frozen=True)
-class CaptureDrifted(Event, code=48):
+class CaptureDrifted(CaptureEvent, code=48):
     text = "Capture {number}, {name}, has drifted: {novel_share:.1%} is novel, above {limit:.1%}."
     warning = True
-    number: int
-    name: str
     novel_share: float
     limit: float
 
 
-@dataclass(frozen=True)
-class ProductDeleted(Event, code=49):
+class ProductDeleted(CaptureEvent, code=49):
     text = "Deleted product {number}, {name}, which the ground has acknowledged."
-    number: int
-    name: str
 
 
-@dataclass(frozen=True)
 class EventsLost(Event, code=50):
     text = "This event and the next {more} were lost, because the log was full or damaged."
     warning = True
     more: Uint32 = 0
 
 
-@dataclass(frozen=True)
 class CaptureWaiting(Event, code=51):
     text = "Capture {name} waits in the inbox. {reason}"
     name: str
     reason: str
 
 
-@dataclass(frozen=True)
-class StoreFull(Event, code=52):
+class StoreFull(CaptureEvent, code=52):
     text = "Capture {number}, {name}, takes the store past its quota, and nothing may be deleted yet."
     warning = True
-    number: int
-    name: str
 
 
-@dataclass(frozen=True)
-class CaptureEvicted(Event, code=53):
+class CaptureEvicted(CaptureEvent, code=53):
     text = "Deleted capture {number}, {name}, no longer needed, to free {size:,} bytes of the {place}."
-    number: int
-    name: str
     size: int
     place: str
 
 
-@dataclass(frozen=True)
-class CaptureChanged(Event, code=54):
+class CaptureChanged(CaptureEvent, code=54):
     text = "The camera has changed or removed capture {number}, {name}. What is there now will be classified."
-    number: int
-    name: str
 
 
-@dataclass(frozen=True)
 class CatalogueRebuilt(Event, code=55):
     text = "Rebuilt the catalogue. {reason}. Every capture is now pinned, and plans must be sent again."
     warning = True
     reason: str
 
 
-@dataclass(frozen=True)
-class CaptureGone(Event, code=56):
+class CaptureGone(CaptureEvent, code=56):
     text = "Capture {number}, {name}, has no files left: they were deleted just before a reboot, or by hand."
     warning = True
-    number: int
-    name: str
 
 
-@dataclass(frozen=True)
 class TransferFailed(Event, code=57):
     text = "The transfer of {name} failed ({condition}). {reason}"
     warning = True
@@ -244,32 +210,22 @@ class TransferFailed(Event, code=57):
     reason: str
 
 
-@dataclass(frozen=True)
-class ProductDamaged(Event, code=58):
+class ProductDamaged(CaptureEvent, code=58):
     text = "The product of capture {number}, {name}, was damaged. It is made again if its capture is kept."
     warning = True
-    number: int
-    name: str
 
 
-@dataclass(frozen=True)
-class WorkerDied(Event, code=59):
+class WorkerDied(CaptureEvent, code=59):
     text = "The worker died on capture {number}, {name}. {reason}"
     warning = True
-    number: int
-    name: str
     reason: str
 
 
-@dataclass(frozen=True)
-class FetchDamaged(Event, code=60):
+class FetchDamaged(FetchEvent, code=60):
     text = "The file {file} was damaged. It is made again if its capture is kept."
     warning = True
-    number: int
-    file: str
 
 
-@dataclass(frozen=True)
 class KeysChanged(Event, code=70):
     text = "Took key change {counter}. The trusted keys are now {keys}."
     counter: int
@@ -277,34 +233,28 @@ class KeysChanged(Event, code=70):
     upload: str = ""
 
 
-@dataclass(frozen=True)
 class PlanAccepted(Event, code=80):
     text = "Accepted plan {counter}."
     counter: int
     upload: str = ""
 
 
-@dataclass(frozen=True)
 class PlanStarted(Event, code=81):
     text = "Plan {counter} now holds: {summary}."
     counter: int
     summary: str
 
 
-@dataclass(frozen=True)
 class PlanWarning(Event, code=82):
     text = "A part of a plan has no effect. {reason}"
     warning = True
     reason: str
 
 
-@dataclass(frozen=True)
-class ClassShares(Event, code=83):
+class ClassShares(CaptureEvent, code=83):
     """`shares` are those of the largest `classes`, by id. `change` is None without an earlier look."""
 
     text = "Capture {number}, {name}, shows {summary}."
-    number: int
-    name: str
     target: str
     captured: str
     classes: tuple[int, ...]
@@ -314,11 +264,8 @@ class ClassShares(Event, code=83):
     summary: str
 
 
-@dataclass(frozen=True)
-class RuleMatched(Event, code=84):
+class RuleMatched(CaptureEvent, code=84):
     text = "Capture {number}, {name}, sends {send} at priority {priority:g} by the rule {rule}: {reason}."
-    number: int
-    name: str
     rule: str
     send: str
     priority: float
@@ -338,14 +285,11 @@ class Sighting:
     latitude: float | None
 
 
-@dataclass(frozen=True)
-class Alert(Event, code=85):
+class Alert(CaptureEvent, code=85):
     """`patches` are the largest and surest of `land_class`, which is the rarest that the rule asks for."""
 
     text = "Alert {rule} in capture {number}, {name}: {reason}."
     warning = True
-    number: int
-    name: str
     rule: str
     reason: str
     captured: str = ""
@@ -353,46 +297,31 @@ class Alert(Event, code=85):
     patches: tuple[Sighting, ...] = ()
 
 
-@dataclass(frozen=True)
-class NavigationRefused(Event, code=90):
+class NavigationRefused(CaptureEvent, code=90):
     text = "Capture {number}, {name}: {reason}"
     warning = True
-    number: int
-    name: str
     reason: str
 
 
-@dataclass(frozen=True)
-class FetchReady(Event, code=86):
+class FetchReady(FetchEvent, code=86):
     text = "Raw data is ready: {file}, of {size:,} bytes."
-    number: int
-    file: str
     size: int
 
 
-@dataclass(frozen=True)
-class FetchDelivered(Event, code=87):
+class FetchDelivered(FetchEvent, code=87):
     text = "Deleted {file}, which the ground has acknowledged."
-    number: int
-    file: str
 
 
-@dataclass(frozen=True)
-class FetchDropped(Event, code=88):
+class FetchDropped(FetchEvent, code=88):
     text = "Dropped {file}, which will not be sent. {reason}"
     warning = True
-    number: int
-    file: str
     reason: str
 
 
-@dataclass(frozen=True)
-class OnBoard(Event, code=89):
+class OnBoard(CaptureEvent, code=89):
     """A line of a listing. `size` is of the raw capture, and `owed` of the files that wait to go down."""
 
     text = "On board: capture {number}, {name}, {rows} x {columns} x {bands} in {size:,} bytes, {state}."
-    number: int
-    name: str
     rows: int
     columns: int
     bands: int

@@ -8,7 +8,6 @@ import hashlib
 import io
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, BinaryIO, Self
 
 from nacl.signing import SigningKey
@@ -26,7 +25,6 @@ _TICKET = struct.Struct(f">{SESSION_BYTES}sI")
 _COMMAND_DOMAIN = b"ORBC"  # signed but not sent, so that no command can pass for an upload
 
 
-@dataclass(frozen=True)
 class Link(Message, code=1):
     """The radio: each direction's rate in bytes a second, and the one-way latency in seconds."""
 
@@ -44,7 +42,6 @@ class Link(Message, code=1):
             raise OrbayesError(f"The link's latency is {self.latency:g} s. Choose one from 0 to 60 s.")
 
 
-@dataclass(frozen=True)
 class Hail(Message, code=2):
     """Asks for a `Status` and, while the satellite may transmit, for events. It changes nothing on board.
 
@@ -73,7 +70,6 @@ class Telemetry(Message):
     """A message that the satellite sends."""
 
 
-@dataclass(frozen=True)
 class Status(Telemetry, code=3):
     """The answer to every hail and command. `model` and `slot` are empty when nothing can boot.
 
@@ -113,7 +109,6 @@ class Command(Message):
     """A message that the satellite obeys only when it is signed."""
 
 
-@dataclass(frozen=True)
 class OpenPass(Command, code=8):
     """Lets the satellite transmit for `seconds` from now; 0 silences it."""
 
@@ -121,7 +116,6 @@ class OpenPass(Command, code=8):
     link: Link
 
 
-@dataclass(frozen=True)
 class Acknowledge(Command, code=9):
     """The ground has stored these products, and the events up to this one, so they may be deleted."""
 
@@ -129,7 +123,6 @@ class Acknowledge(Command, code=9):
     last_event: Uint32
 
 
-@dataclass(frozen=True)
 class Order(Command, code=13):
     """A plan that is carried out at once. The command's ticket stands in for its counter."""
 

@@ -1,7 +1,6 @@
 """The test APID: time, captures and faults from a harness. Only ``serve --simulated`` accepts it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from spacepackets.ccsds.spacepacket import PacketType
@@ -13,14 +12,12 @@ from orbayes.shared.link.frames import Apid, FrameWriter, Packet
 _PIECE_BYTES = 60_000
 
 
-@dataclass(frozen=True)
 class Tick(Message, code=16):
     """Everything sent since the last tick happens at `now`, in seconds. The answer ends with `Idle`."""
 
     now: float
 
 
-@dataclass(frozen=True)
 class Idle(Message, code=17):
     """Nothing will happen on board before `until`, which may be infinite, unless a packet arrives.
 
@@ -34,7 +31,6 @@ class Idle(Message, code=17):
     worker_bytes: int = 0
 
 
-@dataclass(frozen=True)
 class CapturePiece(Message, code=18):
     """Part of a file that the camera writes into the inbox."""
 
@@ -44,7 +40,6 @@ class CapturePiece(Message, code=18):
     last: bool
 
 
-@dataclass(frozen=True)
 class FlipBit(Message, code=19):
     """Flips a bit, counted modulo the size, of the model in ``memory``, the ``image`` or the ``store``."""
 
@@ -52,7 +47,6 @@ class FlipBit(Message, code=19):
     bit: int
 
 
-@dataclass(frozen=True)
 class CutPower(Message, code=20):
     """Loses all that is in memory and boots again: at once, in a write to the image, or in the next job."""
 
@@ -60,7 +54,6 @@ class CutPower(Message, code=20):
     in_job: bool = False
 
 
-@dataclass(frozen=True)
 class KillWorker(Message, code=21):
     """Kills the next job's worker."""
 

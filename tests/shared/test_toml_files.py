@@ -4,13 +4,14 @@ import tomllib
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from orbayes.ground.maps.spatial import read_spatial
+from orbayes.ground.toml_values import validated
 from orbayes.ground.training.recipe import read_recipe
 from orbayes.hil.scenario.reading import read_scenario
 from orbayes.shared import OrbayesError
-from orbayes.shared.toml_files import explain_problems, read_toml
+from orbayes.shared.toml_files import read_toml
 
 
 @pytest.mark.parametrize("read", [read_recipe, read_scenario, lambda path: read_spatial(path, ())])
@@ -49,9 +50,9 @@ def test_a_problem_is_placed_by_the_files_own_keys():
         rule: list[Rule]
 
     settings = {"rule": [{"weight": "x"}, {"wieght": 1}]}
-    with pytest.raises(ValidationError) as caught:
-        Plan.model_validate(settings)
-    lines = explain_problems(Plan, settings, caught.value.errors()).splitlines()
+    with pytest.raises(OrbayesError) as caught:
+        validated(Plan, settings, "The plan cannot be used")
+    lines = str(caught.value).splitlines()[1:]
     assert lines[0] == "  rule[2].wieght is not a key. Did you mean weight?"
     assert lines[1].startswith("  rule[1].weight is 'x'. ")
     assert lines[-1] == "  rule[2].weight is missing."

@@ -184,10 +184,8 @@ def _axes(key: str, file: Container, date_axis: int | None, wanted: Wanted) -> t
     axes = [axis for axis in range(len(array.shape)) if axis != date_axis]
     if len(axes) == 2:
         return axes[0], axes[1], len(array.shape)
-    counts, places = (
-        conventions.listed_counts(key, file),
-        [each.shape for each in file.called(LATITUDE_NAMES)],
-    )
+    counts = conventions.listed_counts(key, file)
+    places = [each.shape for each in file.called(LATITUDE_NAMES)]
     as_long = [axis for axis in axes if array.shape[axis] in counts]
     unplaced = [
         axis for axis in axes if tuple(array.shape[other] for other in axes if other != axis) in places

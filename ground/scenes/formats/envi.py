@@ -18,8 +18,7 @@ from orbayes.shared.formats import envi
 _ONE_PIXEL_HEADER = b"ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave = bsq\n"
 _COUNTS = ("samples", "lines", "bands", "header offset", "data type", "byte order")
 _LAYOUT = (*_COUNTS, "interleave")
-_TIDY_COPIES: "weakref.WeakKeyDictionary[Any, tuple[TemporaryDirectory[str], Path]]"
-_TIDY_COPIES = weakref.WeakKeyDictionary()
+_TIDY_COPIES = weakref.WeakKeyDictionary[Any, tuple[TemporaryDirectory[str], Path]]()
 
 
 def open_raw(data: Path) -> Any | None:

@@ -172,9 +172,8 @@ def _swath(file: Container, rows: int, columns: int) -> Grid | None:
     degrees = found[0], found[1]
 
     def read(window: Window | None) -> NDArray[np.float64]:
-        window = (
-            None if window == np.s_[:, :] else window
-        )  # a whole array can be read once the file is closed
+        if window == np.s_[:, :]:  # a whole array can be read once the file is closed
+            window = None
         return normals_at(*(unpacked(each, window) for each in degrees))
 
     return Grid(rows, columns).as_swath(read)

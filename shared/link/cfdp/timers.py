@@ -25,9 +25,6 @@ class Timer:
         doublings = min(self.unanswered // _TRIES_PER_DOUBLING, _MOST_DOUBLINGS)
         self.due = self._clock.timeouts + timeouts * 2**doublings
 
-    def stop(self) -> None:
-        self.due = math.inf
-
     def hasten(self) -> None:
         """The peer is there again, so the waits that its absence caused are over."""
         if self.unanswered:
@@ -38,6 +35,6 @@ class Timer:
         """Whether it has just run out. It is then stopped."""
         if self._clock.timeouts < self.due:
             return False
-        self.stop()
+        self.due = math.inf
         self.unanswered += 1
         return True

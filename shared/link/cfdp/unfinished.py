@@ -32,7 +32,6 @@ class PartialFile(Message):
     content: Annotated[bytes, "I"]
 
 
-@dataclass(frozen=True)
 class Unfinished(Message, code=25):
     sent: Annotated[tuple[Bookmark, ...], "I"] = ()
     received: Annotated[tuple[PartialFile, ...], "I"] = ()

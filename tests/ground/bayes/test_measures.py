@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
 from sklearn import metrics
 
 from orbayes.ground.bayes import measures
@@ -20,7 +19,6 @@ def test_scores_equal_those_of_scikit_learn_and_scipy(seed):
     assert measures.accuracy(probabilities, truth) == metrics.accuracy_score(truth, probabilities.argmax(1))
     assert measures.brier(probabilities, truth) == pytest.approx(squared_error)
     assert measures.log_loss(probabilities, truth) == pytest.approx(metrics.log_loss(truth, probabilities))
-    assert measures.entropy(probabilities) == pytest.approx(stats.entropy(probabilities, axis=1))
 
 
 @given(st.integers(0, 1000))

@@ -40,10 +40,10 @@ def test_the_graph_skips_no_data_and_dead_bands_as_the_core_does():
     assert np.allclose(run_onnx(graph, cube), core.probabilities, atol=0.005, equal_nan=True)
 
 
-def test_a_graph_that_disagrees_with_torch_is_refused(monkeypatch):
+def test_a_graph_that_disagrees_with_its_network_is_refused(monkeypatch):
     build = onnx_export._build
     monkeypatch.setattr(onnx_export, "_build", lambda network: build(replace(network, context_radii=(2, 4))))
-    with pytest.raises(OrbayesError, match="differ from torch"):
+    with pytest.raises(OrbayesError, match="differ from the network"):
         export_onnx(random_network(), CUBE)
 
 

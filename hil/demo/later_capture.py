@@ -11,10 +11,10 @@ from orbayes.ground.simulation.radiometry import Radiometry
 from orbayes.ground.simulation.weather import Sight, Weather, under
 from orbayes.shared.formats.description import Band
 
-SKY = "a lower sun, humid air, uneven haze, clouds and their shadows, and a camera whose gains have drifted"
+SKY = "a lower sun, humid air, uneven haze, and clouds with their shadows"
 
 _WEATHER = Weather(Sky(sun_elevation=42, depth=0.1, water=3.5), haze=0.4, cloud=0.15)
-_GAIN_DRIFT = 0.02
+_EXPOSURE = 0.9
 
 
 def later_capture(pines: IndianPines) -> Sight:
@@ -22,7 +22,5 @@ def later_capture(pines: IndianPines) -> Sight:
     cube = pines.cube.astype(np.float32)
     radiometry = Radiometry.of(cube.reshape(-1, len(bands)), bands)
     sight = under(_WEATHER, cube, radiometry)
-    signal = exposed(
-        sight.cube - radiometry.zero, np.random.default_rng(0).normal(1, _GAIN_DRIFT, len(bands))
-    )
+    signal = exposed(sight.cube - radiometry.zero, _EXPOSURE)
     return replace(sight, cube=np.rint(radiometry.zero + signal).clip(0, 65535).astype(np.uint16))

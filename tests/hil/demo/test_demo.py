@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import rasterio
 from click.testing import CliRunner
-from scipy.ndimage import binary_dilation
+from scipy.ndimage import binary_dilation, binary_erosion
 
 from orbayes.flight import UNKNOWN, Model, classify
 from orbayes.ground.dataset.indian_pines import load_indian_pines
@@ -49,10 +49,11 @@ def test_the_summary_ends_with_the_report_and_scores_the_decoded_map(demo):
     labels = classify(model, cube).labels
     assert np.array_equal(decoded, np.where(labels == UNKNOWN, 255, labels + 1))
     accuracy = np.mean(decoded[clear] == test[clear])
-    assert accuracy > 0.8
+    assert accuracy > 0.85
     ring = clear & binary_dilation(cloud, iterations=3)
     assert np.mean(decoded[ring] == test[ring]) > accuracy - 0.1
-    assert np.mean(decoded[cloud] == 255) > 0.95
+    assert np.mean(decoded[cloud | sight.shadow] == 255) > 0.9
+    assert np.mean(decoded[binary_erosion(cloud)] == 255) > 0.95
     assert f"Accuracy: {accuracy:.1%}" in summary
 
 

@@ -47,5 +47,12 @@ def wariness(data: TrainingData, extractor: FlightNetwork) -> float:
                 )
                 known = np.isin(truth, examples.targets)
                 found.append((softmax(pilot.logits(features[known]), axis=1), truth[known]))
-    elsewhere, at_home = (fit_temperature(*map(np.concatenate, zip(*each, strict=True))) for each in answers)
+    if not all(sum(len(truth) for _, truth in each) for each in answers):
+        return 1.0
+    elsewhere, at_home = (
+        fit_temperature(
+            np.concatenate([pair[0] for pair in each]), np.concatenate([pair[1] for pair in each])
+        )
+        for each in answers
+    )
     return round(max(elsewhere / at_home, 1), 3)

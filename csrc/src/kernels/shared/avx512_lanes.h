@@ -32,9 +32,9 @@ INLINE ints i_load_u16(const uint16_t *from) {
 }
 /* GCC would load again for each of the two unpacks that use this. */
 INLINE ints load_shorts(const int16_t *from) {
-    ints shorts = i_load((const void *)from);
-    KEEP_IN_REGISTER(shorts);
-    return shorts;
+    ints values = i_load((const void *)from);
+    KEEP_IN_REGISTER(values);
+    return values;
 }
 INLINE void i_store(int32_t *to, ints value) { _mm512_storeu_si512(to, value); }
 INLINE ints pack_in_order(ints a, ints b) {

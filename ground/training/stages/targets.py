@@ -15,13 +15,14 @@ from orbayes.ground.dataset.training_set import Tile
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.model.network import Floats
 from orbayes.ground.training.stages.patches import first_patches, has_data, labelled_features, sample_spectra
+from orbayes.ground.training.stages.skies import Skies
 
 _MOST_TARGETS, _LABELLED_PIXELS, _COPIED_PIXELS = 3, 8000, 40_000  # bound the weights and the time
 _LEAST_FILL = 0.35  # of a pixel, that is taught
 # A pixel passes if it seems to hold so much. Few of all pixels may, and fewer of the other classes'.
 _PASSING, _MOST_SHARE, _MOST_MISTAKEN = 0.2, 0.05, 0.01
 _CLEAR_OF_NOISE = 3.0  # variances
-_IMPLANTS, _SHAPES = 200, (*[(1, 1)] * 7, (1, 4), (4, 1), (4, 4))
+_IMPLANTS, _SHAPES = 300, (*[(1, 1)] * 7, (1, 4), (4, 1), (4, 4))
 _FULL_SCORE = 4.0  # the projection's other features have a deviation of about 1
 
 
@@ -65,21 +66,29 @@ def with_filters(projection: Layer, targets: Iterable[Floats], ground: Floats) -
     return Layer(*map(np.concatenate, zip((projection.weight, projection.bias), *rows, strict=True)))
 
 
-def implanted(patches: Sequence[Tile], targets: Mapping[int, Floats], seed: int) -> list[Tile]:
+def implanted(
+    patches: Sequence[Tile], targets: Mapping[int, Floats], skies: Skies | None, seed: int
+) -> list[Tile]:
     """Copies with spots, lines and squares of each target. Only those and the pixels around keep labels."""
+    if not targets:
+        return []
     random, hosts, copies = np.random.default_rng(seed), first_patches(patches, _COPIED_PIXELS), []
-    for patch in hosts if targets else ():
+    seen = skies.logarithms if skies else np.asarray
+    ground = seen(skies.spectra) + skies.changes(random) if skies else sample_spectra(patches, seed)
+    filters = {index: _matched_filter(seen(own), ground) for index, own in targets.items()}
+    for patch in hosts:
         cube, labels, free = patch.cube.copy(), patch.training.copy(), has_data(patch.cube)
         # Half lie among labels, where their neighbours teach what is not the target.
         chances = sum(each.ravel() / max(each.sum(), 1) for each in (free, labels != UNLABELLED))
-        count = min(_IMPLANTS * len(targets) // len(hosts), free.sum() // 40) + 1
+        count = min(_IMPLANTS * len(targets) // len(hosts), free.sum() // 30) + 1
         for place in random.choice(labels.size, count, p=chances / np.sum(chances)):
             index, (row, column) = random.choice(list(targets)), divmod(place, labels.shape[1])
             high, wide = random.choice(_SHAPES)
-            if free[box := np.s_[row : row + high, column : column + wide]].all():
-                spectra = random.choice(targets[index], labels[box].shape)
-                cube[box] += random.uniform(_LEAST_FILL, 1) * (spectra - cube[box])
-                labels[box], free[box] = index, False
+            box, fill = np.s_[row : row + high, column : column + wide], random.uniform(_LEAST_FILL, 1)
+            mixed = cube[box] + fill * (random.choice(targets[index], labels[box].shape) - cube[box])
+            # Bright ground can drown a dark target, and its label would then teach that ground as the target.
+            if free[box].all() and filters[index](seen(mixed)).min() > _PASSING:
+                cube[box], labels[box], free[box] = mixed, index, False
         labels[~binary_dilation(has_data(cube) & ~free, np.ones((5, 5), bool))] = UNLABELLED
         copies.append(replace(patch, cube=cube, training=labels, validation=np.full_like(labels, UNLABELLED)))
     return copies

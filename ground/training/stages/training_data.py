@@ -84,7 +84,7 @@ class TrainingData:
             )
         validation = find_validation(patches, margin, recipe.seed, table=table)
         budget, targets = Budget.of(description, recipe), find_targets(patches, recipe.seed)
-        patches = (*patches, *implanted(patches, targets, recipe.seed))
+        patches = (*patches, *implanted(patches, targets, skies, recipe.seed))
         weights, is_spatial = training_set.class_weights, training_set.validation_is_spatial
         return cls(
             description,

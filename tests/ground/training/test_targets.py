@@ -50,6 +50,16 @@ def test_implants_reach_neither_the_validation_pixels_nor_the_users_scene():
     assert len(data.validation.truth) == (own.validation >= 0).sum()
 
 
+def test_a_dark_target_is_not_implanted_in_ground_so_bright_that_it_would_not_show():
+    cube, labels = landscape(0)
+    cube[:, 48:], labels[:, 48:] = 40 * GROUND[1] * np.random.default_rng(0).uniform(0.4, 1, (64, 16, 1)), 5
+    cube[31, 20], labels[31, 20] = TARGET, 4
+    own, copy = TrainingData.of(load_training_set(cube.astype(np.float32), labels), quick_recipe()).patches
+    changed = (copy.cube != own.cube).any(axis=-1)
+    assert changed[:, :48].sum() > 50
+    assert (copy.cube[:, 48:][changed[:, 48:]] < 0.3 * own.cube[:, 48:][changed[:, 48:]]).all()
+
+
 def test_one_spectrum_teaches_a_class_that_is_found_in_half_a_lone_pixel_under_strong_smoothing(tmp_path):
     recipe = quick_recipe().changed(student=False, context="always", smoothing={"strength": 1})
     train(taught(TARGET, 1), tmp_path / "run", recipe, report=False, progress=False)

@@ -1,4 +1,4 @@
-"""Every figure is the best of several runs, with uint16 in and labels out, on one thread unless stated."""
+"""Every figure is the best of several runs, from uint16 to labels, in one thread's CPU time unless stated."""
 
 import os
 
@@ -7,6 +7,7 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import math
 import subprocess
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from dataclasses import replace
@@ -20,9 +21,10 @@ from maxflow.fastmin import aexpansion_grid
 from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter
 
+from benchmarks.core.workloads import WORKLOADS
 from benchmarks.speed.peers import Runner, live_layers, onnx_runtime_variants, scipy_csr, thesis_layers
 from orbayes.flight import Classification, Model, Smoothing, classify, measure, smooth
-from rigs.subjects import COLUMNS, ROOT, ROWS, indian_pines, tiled, trained_run
+from rigs.subjects import BANDS, COLUMNS, ROOT, ROWS, indian_pines, tiled, trained_run
 
 Work = Callable[[], object]
 ROUNDS, TURN_SECONDS = 12, 0.1
@@ -33,7 +35,9 @@ UNSMOOTHED = Smoothing("none")
 HERE = Path(__file__).parent
 
 
-def microseconds(contenders: dict[str, list[Work]], pixels: int) -> dict[str, float]:
+def microseconds(
+    contenders: dict[str, list[Work]], pixels: int, clock: Callable[[], float] = time.process_time
+) -> dict[str, float]:
     """A pixel, for each contender's best way in its best run.
 
     They take turns, so that a spell in which the machine is slow does not fall on one of them alone.
@@ -42,8 +46,8 @@ def microseconds(contenders: dict[str, list[Work]], pixels: int) -> dict[str, fl
     for _ in range(ROUNDS):
         for name, ways in contenders.items():
             for work in ways:
-                first = timeit.timeit(work, number=1)
-                rest = timeit.repeat(work, number=1, repeat=int(TURN_SECONDS / first))
+                first = timeit.timeit(work, timer=clock, number=1)
+                rest = timeit.repeat(work, timer=clock, number=1, repeat=int(TURN_SECONDS / first))
                 best[name] = min(best[name], first, *rest)
     return {name: seconds / pixels * 1e6 for name, seconds in best.items()}
 
@@ -95,12 +99,41 @@ def show(times: dict[str, float]) -> None:
     """The first is ours, and the rest are compared with it."""
     (name, ours), *peers = times.items()
     click.echo(f"| **{name}** | {ours:.3f} | 1.0 |")
-    for name, time in peers:
-        click.echo(f"| {name} | {time:.3f} | {time / ours:.1f} |")
+    for name, theirs in peers:
+        click.echo(f"| {name} | {theirs:.3f} | {theirs / ours:.1f} |")
+
+
+def as_it_flies(run: Path, model: Model) -> None:
+    """All that the defaults do, on whole captures. The peers get a part of one, which stays in the cache."""
+    cubes = {name: tiled(make(), ROWS, COLUMNS) for name, make in WORKLOADS.items()}
+    ours = {
+        f"Orbayes as it flies: {name}": [partial(classify, model, _by_line(cubes[name]), novelty=True)]
+        for name in sorted(cubes, key=lambda name: name != "All land")
+    }
+    ours["Orbayes as it flies: All land, with AVX2 alone"] = [
+        partial(with_avx2_alone, next(iter(ours.values()))[0])
+    ]
+    pixels = cubes["All land"].reshape(-1, BANDS)[: 2 * max(BATCHES)]
+    layers, centres = live_layers(run)
+    peers = {
+        f"ONNX Runtime, {network}, {name}": batchings(runner, pixels)
+        for network, variants in (
+            ("the thesis's dense network", onnx_runtime_variants(thesis_layers(BANDS), pixels)),
+            ("our layers alone", onnx_runtime_variants(layers, pixels, centres)),
+        )
+        for name, runner in variants
+    }
+    times = microseconds(ours | peers, 1)
+    show({name: total / (ROWS * COLUMNS if name in ours else len(pixels)) for name, total in times.items()})
+
+
+def _by_line(cube: NDArray[np.uint16]) -> NDArray[np.uint16]:
+    """The same values, stored as BIL."""
+    return np.ascontiguousarray(cube.transpose(0, 2, 1)).transpose(0, 2, 1)
 
 
 def networks(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
-    pixels, layers = cube.reshape(-1, cube.shape[2]), live_layers(run / "sparse.onnx")
+    pixels, (layers, centres) = cube.reshape(-1, cube.shape[2]), live_layers(run)
     work = as_given(model, cube, UNSMOOTHED)
     result = work()
     ours = f"Orbayes, the 3% network ({result.isa})"
@@ -114,19 +147,19 @@ def networks(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
     if result.isa.startswith("avx512"):
         narrowest = "Orbayes, with AVX2 alone"
         contenders[narrowest] = [partial(with_avx2_alone, work)]
-    for name, runner in onnx_runtime_variants(thesis_layers(), pixels, projects=False):
+    for name, runner in onnx_runtime_variants(thesis_layers(cube.shape[2]), pixels):
         contenders[f"ONNX Runtime, the thesis's dense network, {name}"] = batchings(runner, pixels)
     variants = [
         (f"ONNX Runtime, the 3% network, {name}", runner)
-        for name, runner in onnx_runtime_variants(layers, pixels, projects=True)
+        for name, runner in onnx_runtime_variants(layers, pixels, centres)
     ]
-    for name, runner in [*variants, ("scipy CSR, the 3% network", scipy_csr(layers))]:
+    for name, runner in [*variants, ("scipy CSR, the 3% network", scipy_csr(layers, centres))]:
         agreement = np.mean(runner(pixels) == result.labels.ravel())
         contenders[f"{name} ({agreement:.2%} of labels agree)"] = batchings(runner, pixels)
     times = microseconds(contenders, len(pixels))
     show(times)
     if narrowest != ours:
-        peers = {name: time for name, time in times.items() if name.startswith("ONNX")}
+        peers = {name: each for name, each in times.items() if name.startswith("ONNX")}
         show({narrowest: times[narrowest], **peers})
     rate = sum(np.count_nonzero(layer.weight) for layer in layers) / times[ours] * 1e6
     click.echo(f"| Multiply-adds: {rate / 1e9:.1f} G/s, {rate / peak_rate():.0%} of the measured peak | | |")
@@ -134,9 +167,8 @@ def networks(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
 
 def pipelines(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
     pixels, smoothing = cube.reshape(-1, cube.shape[2]), replace(model.smoothing, factor="triplet", sweeps=2)
-    variants = dict(
-        onnx_runtime_variants(live_layers(run / "sparse.onnx"), pixels, projects=True, output="logits")
-    )
+    layers, centres = live_layers(run)
+    variants = dict(onnx_runtime_variants(layers, pixels, centres, output="logits"))
     logits = variants["float"](pixels).reshape(*cube.shape[:2], -1)
     costs, labels = (logits.max(axis=2, keepdims=True) - logits).astype(np.float64), logits.argmax(axis=2)
     contenders: dict[str, list[Work]] = {
@@ -161,9 +193,9 @@ def belief_updates(model: Model, cube: NDArray[np.uint16]) -> None:
     ).probabilities
     ours = f"Orbayes, `smooth` on {PGMAX_SIDE} x {PGMAX_SIDE} pixels, two sweeps"
     times = microseconds({ours: [partial(smooth, probabilities)]}, PGMAX_SIDE**2)
-    time, beliefs = pgmax(probabilities)
+    theirs, beliefs = pgmax(probabilities)
     agreement = np.mean(beliefs.argmax(axis=2) == smooth(probabilities).argmax(axis=2))
-    show({**times, f"PGMax, compiled, two sweeps ({agreement:.1%} of labels agree)": time})
+    show({**times, f"PGMax, compiled, two sweeps ({agreement:.1%} of labels agree)": theirs})
 
 
 def threads(model: Model, cube: NDArray[np.uint16]) -> None:
@@ -172,7 +204,7 @@ def threads(model: Model, cube: NDArray[np.uint16]) -> None:
         f"Orbayes, two threads on {ROWS} x {COLUMNS} pixels": [partial(work, threads=2)],
         "One thread": [partial(work, threads=1)],
     }
-    show(microseconds(contenders, ROWS * COLUMNS))
+    show(microseconds(contenders, ROWS * COLUMNS, time.perf_counter))
 
 
 def main() -> None:
@@ -180,6 +212,8 @@ def main() -> None:
     model, cube = Model.load(run / "sparse.orb"), np.ascontiguousarray(cube)
     click.echo(f"Indian Pines, {model.weights:,} weights, layers {model.layer_widths}\n")
     click.echo("| Work | Microseconds a pixel | Times the bold row above |\n|---|---|---|")
+    flown = trained_run(BANDS, "always")
+    as_it_flies(flown, Model.load(flown / "sparse.orb"))
     networks(run, model, cube)
     pipelines(run, model, cube)
     belief_updates(model, cube)

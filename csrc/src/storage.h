@@ -25,4 +25,17 @@ static inline bool storage_write(const orb_storage *storage, uint64_t offset, co
     return true;
 }
 
+/* Lays `count` samples side by side. With a constant `size`, and a whole run of `usual` ones, no call is
+ * left. */
+static inline void gather(size_t size, const uint8_t *from, size_t stride, size_t count, size_t usual,
+                          void *to) {
+    if (stride == size && count == usual) memcpy(to, from, usual * size);
+    else if (stride == size) memcpy(to, from, count * size);
+    else
+        for (size_t x = 0; x < count; x++) memcpy((uint8_t *)to + x * size, from + x * stride, size);
+}
+
+/* Whether the capture's size and strides lie within its storage. */
+orb_status orb_check_layout(const orb_capture *capture);
+
 #endif

@@ -11,7 +11,7 @@ import numpy as np
 from nacl.signing import SigningKey
 from pydantic import AliasPath, BaseModel, Field
 
-from orbayes.flight import Capture, Model, RowStream, classify, measure, read_product, write_product
+from orbayes.flight import UNKNOWN, Capture, Model, RowStream, classify, measure, read_product, write_product
 from orbayes.flight.core.calls import DEFAULT_MEMORY
 from orbayes.ground.qualification.answers import ARENA
 from orbayes.ground.qualification.requirements import BudgetLimits
@@ -26,6 +26,7 @@ from orbayes.shared.units import format_size
 _SHOWN_PRESET = "uhf-cubesat"
 _SMALL_ARENA = 2**20
 _TIMINGS = 3
+_STRIPES = 0.02
 
 
 class Satellite(BaseModel):
@@ -86,7 +87,7 @@ def measure_costs(
     """The upload is the difference from `old`, if there is one. Its time leaves out the packets' headers."""
     arena, least = limits.memory or satellite.arena, model.memory_needed(shape[1])[0]
     upload = len(sign_model(model, SigningKey(bytes(32)), 1, base=old))
-    first_pass, per_pixel = _cpu_seconds(model, window.capture(), max(arena, 2 * least))
+    first_pass, per_pixel = _cpu_seconds(model, _costliest(model, window), max(arena, 2 * least))
     seconds = (first_pass + per_pixel * math.prod(shape) / satellite.cores) / satellite.cpu_share
     sending = upload / (satellite.uplink * (1 - satellite.loss))
 
@@ -117,12 +118,21 @@ def differing_pixels(model: Model, window: LabelledWindow) -> int:
         return int(np.count_nonzero(read_product(product).labels != ground))
 
 
+def _costliest(model: Model, window: LabelledWindow) -> Capture:
+    """The window with stripes, and with known ground in place of the pixels that the core would pass over."""
+    known = window.cube[classify(model, window.capture()).labels < UNKNOWN]
+    cube = np.resize(known, window.cube.shape) if len(known) else window.cube
+    gains = np.random.default_rng(0).normal(1, _STRIPES, cube.shape[1:])
+    return window.capture((cube * gains).astype(np.float32))
+
+
 def _cpu_seconds(model: Model, capture: Capture, arena: int) -> tuple[float, float]:
-    """On this computer: for the first pass, and then for a pixel."""
+    """On this computer: for the first pass, and then for a pixel of a capture that is ambiguous."""
     timings = []
     for _ in range(_TIMINGS):
         start = time.thread_time()
         correction = measure(model, capture, memory=arena)
+        correction._c.other_odds = 0.5
         measured = time.thread_time()
         classify(model, capture, correction=correction, memory=arena)
         timings.append((measured - start, (time.thread_time() - measured) / math.prod(capture.shape[:2])))

@@ -215,8 +215,8 @@ def _costs(result: Qualification) -> Section:
     upload = "the difference from the old model" if result.old else "the whole model"
     text = (
         f"For a capture of {costs.capture[0]:,} x {costs.capture[1]:,} pixels on the preset {costs.preset}. "
-        f"The upload is {upload}, {format_size(costs.upload_bytes)}. The time is this computer's, scaled by "
-        "the preset's cores and CPU share, so time it on the real board too."
+        f"The upload is {upload}, {format_size(costs.upload_bytes)}. The time is this computer's for the "
+        "costliest capture, scaled by the preset's cores and CPU share, so time it on the real board too."
     )
     if not result.requirements.budget.preset:
         text += " No preset was required, so only the budgets that were given can fail."

@@ -3,17 +3,9 @@
 #include <string.h>
 
 #include "../sensor/arithmetic.h"
+#include "../storage.h"
 
 enum { FEWEST_FILL_BANDS = 3 }; /* in fewer, equal values are common */
-
-/* Samples of a constant `size`, copied as they are. */
-static inline void copy_band(size_t size, const uint8_t *from, size_t stride, size_t first, size_t end,
-                             uint8_t *to) {
-    if (stride == size && first == 0 && end == TILE) memcpy(to, from, TILE * size);
-    else if (stride == size) memcpy(to + first * size, from + first * size, (end - first) * size);
-    else
-        for (size_t x = first; x < end; x++) memcpy(to + x * size, from + x * stride, size);
-}
 
 /* Gathers `bands` bands into [band][TILE], and returns the type that they have there. */
 static orb_sample stage(const orb_kernels *kernels, const orb_encoding *encoding, orb_pixels pixels,
@@ -33,11 +25,11 @@ static orb_sample stage(const orb_kernels *kernels, const orb_encoding *encoding
             uint16_t sign = sample == ORB_I8 ? 0x80 : 0;
             for (size_t x = 0; x < count; x++) words[x] = (uint16_t)((from[x * stride] ^ sign) - sign);
         } else if (size == 2) {
-            copy_band(2, from, stride, transposed, count, (uint8_t *)words);
+            gather(2, from + transposed * stride, stride, count - transposed, TILE, words + transposed);
             for (size_t x = 0; encoding->big_endian && x < TILE; x++)
                 words[x] = (uint16_t)(words[x] << 8 | words[x] >> 8);
         } else if (sample == ORB_F32 && !encoding->big_endian) {
-            copy_band(4, from, stride, 0, count, (uint8_t *)values);
+            gather(4, from, stride, count, TILE, values);
         } else {
             for (size_t x = 0; x < count; x++) values[x] = orb_sample_value(encoding, from + x * stride);
         }

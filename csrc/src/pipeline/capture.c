@@ -2,6 +2,24 @@
 #include "../storage.h"
 #include "stream.h"
 
+orb_status orb_check_layout(const orb_capture *capture) {
+    size_t size = orb_sample_bytes(capture->encoding.sample);
+    if (!size || capture->height < 1 || capture->height > ORB_MAX_HEIGHT || capture->width < 1 ||
+        capture->width > ORB_MAX_WIDTH || capture->first_row > ORB_MAX_HEIGHT ||
+        capture->first_column > ORB_MAX_HEIGHT)
+        return ORB_BAD_CAPTURE;
+    if (capture->bands < 1 || capture->bands > ORB_MAX_BANDS) return ORB_WRONG_BANDS;
+    if (!storage_holds(&capture->storage, capture->offset, size)) return ORB_TRUNCATED;
+    uint64_t room = capture->storage.size - capture->offset - size;
+    const uint64_t strides[] = {capture->row_stride, capture->pixel_stride, capture->band_stride};
+    const uint32_t steps[] = {capture->height - 1, capture->width - 1, capture->bands - 1};
+    for (size_t axis = 0; axis < 3; axis++) {
+        if (steps[axis] && strides[axis] > room / steps[axis]) return ORB_TRUNCATED;
+        room -= strides[axis] * steps[axis];
+    }
+    return ORB_OK;
+}
+
 orb_status orb_check_capture(const orb_model *model, const orb_options *options, const orb_capture *capture) {
     uint32_t bands = options->correction ? options->correction->capture_bands : model->bands;
     orb_status status = orb_check_layout(capture);

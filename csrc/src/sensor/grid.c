@@ -1,7 +1,5 @@
 #include "grid.h"
 
-#include "../storage.h"
-
 enum { BUFFER_BYTES = 4096 };
 
 static uint32_t grid_rows(uint32_t height, uint32_t width) {
@@ -69,18 +67,15 @@ static void read_adjacent(orb_grid *grid, uint64_t offset, uint32_t count, orb_r
 static void read_pixels(orb_grid *grid, const uint64_t *offsets, uint32_t count, orb_run *out) {
     const orb_capture *capture = grid->capture;
     size_t size = orb_sample_bytes(grid->encoding.sample);
-    uint64_t stride = capture->band_stride;
-    if (stride < capture->pixel_stride) {
-        for (size_t x = 0; x < count; x++)
-            for (size_t band = 0; band < capture->bands; band++)
-                out[band][x] = value_at(grid, offsets[x] + band * stride,
-                                        offsets[x] + (capture->bands - 1) * stride, size);
-    } else {
+    uint64_t stride = capture->band_stride, span = (capture->bands - 1) * stride;
+    bool by_pixel = stride < capture->pixel_stride;
+    for (size_t x = 0; by_pixel && x < count; x++)
         for (size_t band = 0; band < capture->bands; band++)
-            for (size_t x = 0; x < count; x++)
-                out[band][x] =
-                    value_at(grid, offsets[x] + band * stride, offsets[count - 1] + band * stride, size);
-    }
+            out[band][x] = value_at(grid, offsets[x] + band * stride, offsets[x] + span, size);
+    for (size_t band = 0; !by_pixel && band < capture->bands; band++)
+        for (size_t x = 0; x < count; x++)
+            out[band][x] =
+                value_at(grid, offsets[x] + band * stride, offsets[count - 1] + band * stride, size);
     for (size_t band = 0; band < capture->bands; band++)
         for (size_t x = count; x < RUN; x++) out[band][x] = not_a_number();
 }
@@ -94,8 +89,7 @@ static uint64_t offset_of(const orb_grid *grid, uint32_t row, uint32_t column) {
 void orb_grid_read(orb_grid *grid, uint32_t run) {
     uint64_t offsets[RUN];
     uint32_t count = smaller(RUN, grid->pixels - run * RUN);
-    for (uint32_t x = 0; x < RUN; x++) {
-        uint32_t pixel = run * RUN + smaller(x, count - 1);
+    for (uint32_t x = 0, pixel = run * RUN; x < RUN; x++, pixel++) {
         uint32_t column = spaced(grid->capture->width, grid->columns, pixel % grid->columns);
         offsets[x] = offset_of(grid, pixel / grid->columns, column);
     }
@@ -108,8 +102,7 @@ void orb_grid_read(orb_grid *grid, uint32_t run) {
 void orb_grid_read_columns(orb_grid *grid, uint32_t row, uint32_t first_column) {
     uint64_t offsets[RUN];
     uint32_t count = smaller(RUN, grid->capture->width - first_column);
-    for (uint32_t x = 0; x < RUN; x++)
-        offsets[x] = offset_of(grid, row, first_column + smaller(x, count - 1));
+    for (uint32_t x = 0; x < RUN; x++) offsets[x] = offset_of(grid, row, first_column + x);
     if (grid->capture->pixel_stride == orb_sample_bytes(grid->encoding.sample))
         read_adjacent(grid, offsets[0], count, grid->stored);
     else read_pixels(grid, offsets, count, grid->stored);
@@ -117,7 +110,6 @@ void orb_grid_read_columns(orb_grid *grid, uint32_t row, uint32_t first_column) 
 }
 
 void orb_grid_mix(const orb_grid *grid, const orb_band_correction *mix, orb_run out) {
-    EACH_PIXEL(x) out[x] = mix->bias;
-    for (size_t tap = 0; tap < ORB_TAPS; tap++)
-        if (mix->weights[tap] != 0) add_scaled(out, mix->weights[tap], grid->values[mix->sources[tap]]);
+    orb_pixels pixels = {(const uint8_t *)grid->values, sizeof(float), sizeof(orb_run)};
+    orb_mix_band(mix, &(orb_encoding){.sample = ORB_F32, .nodata = not_a_number()}, pixels, RUN, out);
 }

@@ -4,6 +4,7 @@
 
 #include "../arena.h"
 #include "../format/reference.h"
+#include "../storage.h"
 #include "arithmetic.h"
 #include "samples.h"
 

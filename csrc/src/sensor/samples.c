@@ -45,16 +45,12 @@ static inline float read_as(orb_sample type, bool big_endian, const uint8_t *sam
 }
 
 /* The usual types are named, so that the compiler reduces each to one load. */
-static inline float value_of(const orb_encoding *encoding, const uint8_t *sample) {
+float orb_sample_value(const orb_encoding *encoding, const uint8_t *sample) {
     if (encoding->big_endian) return read_as(encoding->sample, true, sample);
     if (encoding->sample == ORB_U16) return read_as(ORB_U16, false, sample);
     if (encoding->sample == ORB_I16) return read_as(ORB_I16, false, sample);
     if (encoding->sample == ORB_F32) return read_as(ORB_F32, false, sample);
     return read_as(encoding->sample, false, sample);
-}
-
-float orb_sample_value(const orb_encoding *encoding, const uint8_t *sample) {
-    return value_of(encoding, sample);
 }
 
 orb_encoding orb_encoding_for(const orb_sensor *sensor, const orb_correction *correction,
@@ -65,58 +61,30 @@ orb_encoding orb_encoding_for(const orb_sensor *sensor, const orb_correction *co
     return encoding;
 }
 
-static inline float data_at(const orb_encoding *encoding, const uint8_t *sample) {
-    float value = value_of(encoding, sample);
-    return within(value, -FLT_MAX, FLT_MAX) && value != encoding->nodata ? value : not_a_number();
-}
-
 float orb_data_value(const orb_encoding *encoding, const uint8_t *sample) {
-    return data_at(encoding, sample);
-}
-
-/* Samples of a constant `size`, side by side. */
-static inline void gather(size_t size, const uint8_t *first, size_t stride, void *out) {
-    if (stride == size) memcpy(out, first, RUN * size);
-    else EACH_PIXEL(x) memcpy((uint8_t *)out + x * size, first + x * stride, size);
+    float value = orb_sample_value(encoding, sample);
+    return within(value, -FLT_MAX, FLT_MAX) && value != encoding->nodata ? value : not_a_number();
 }
 
 void orb_data_run(const orb_encoding *encoding, const uint8_t *first, size_t stride, size_t count,
                   float *out) {
     orb_sample type = encoding->sample;
     if (count < RUN || encoding->big_endian || (type != ORB_U16 && type != ORB_I16 && type != ORB_F32)) {
-        EACH_PIXEL(x) out[x] = x < count ? data_at(encoding, first + x * stride) : not_a_number();
+        EACH_PIXEL(x) out[x] = x < count ? orb_data_value(encoding, first + x * stride) : not_a_number();
         return;
     }
     orb_run values;
     if (type == ORB_F32) {
-        gather(sizeof *values, first, stride, values);
+        gather(sizeof *values, first, stride, RUN, RUN, values);
     } else {
         uint16_t words[RUN];
         int32_t sign = type == ORB_I16 ? 0x8000 : 0;
-        gather(sizeof *words, first, stride, words);
+        gather(sizeof *words, first, stride, RUN, RUN, words);
         EACH_PIXEL(x) values[x] = (float)((words[x] ^ sign) - sign);
     }
     float nodata = encoding->nodata, none = not_a_number();
     /* Only a finite value less itself is 0. */
     EACH_PIXEL(x) out[x] = ((values[x] - values[x] == 0) & (values[x] != nodata)) ? values[x] : none;
-}
-
-orb_status orb_check_layout(const orb_capture *capture) {
-    size_t size = orb_sample_bytes(capture->encoding.sample);
-    if (!size || capture->height < 1 || capture->height > ORB_MAX_HEIGHT || capture->width < 1 ||
-        capture->width > ORB_MAX_WIDTH || capture->first_row > ORB_MAX_HEIGHT ||
-        capture->first_column > ORB_MAX_HEIGHT)
-        return ORB_BAD_CAPTURE;
-    if (capture->bands < 1 || capture->bands > ORB_MAX_BANDS) return ORB_WRONG_BANDS;
-    if (!storage_holds(&capture->storage, capture->offset, size)) return ORB_TRUNCATED;
-    uint64_t room = capture->storage.size - capture->offset - size;
-    const uint64_t strides[] = {capture->row_stride, capture->pixel_stride, capture->band_stride};
-    const uint32_t steps[] = {capture->height - 1, capture->width - 1, capture->bands - 1};
-    for (size_t axis = 0; axis < 3; axis++) {
-        if (steps[axis] && strides[axis] > room / steps[axis]) return ORB_TRUNCATED;
-        room -= strides[axis] * steps[axis];
-    }
-    return ORB_OK;
 }
 
 bool orb_correction_is_valid(const orb_correction *correction, uint32_t bands, uint32_t first_column,

@@ -28,9 +28,6 @@ float orb_data_value(const orb_encoding *encoding, const uint8_t *sample);
 void orb_data_run(const orb_encoding *encoding, const uint8_t *first, size_t stride, size_t count,
                   float *out);
 
-/* Whether the capture's size and strides lie within its storage. */
-orb_status orb_check_layout(const orb_capture *capture);
-
 /* Whether the core can apply the correction to these columns of a scene. */
 bool orb_correction_is_valid(const orb_correction *correction, uint32_t bands, uint32_t first_column,
                              uint32_t columns);

@@ -7,6 +7,7 @@ INSTALLED = .venv/installed
 CORE = flight/core/_native.abi3.so
 PACKAGES = $(addprefix build/typing/orbayes/,flight ground hil shared)
 PGMAX = build/pgmax/installed
+CLOUD_PEERS = build/cloud-peers/installed
 
 .PHONY: demo test docs lint typecheck bench studies accuracy bayesian fuzz board board-check setup clean
 
@@ -40,7 +41,7 @@ bench: setup $(PGMAX)
 studies: setup
 	$(BIN)/python -m benchmarks.studies
 
-accuracy: setup
+accuracy: setup $(CLOUD_PEERS)
 	$(BIN)/python -m benchmarks.accuracy
 
 bayesian: setup
@@ -77,6 +78,11 @@ $(PGMAX):
 	$(PYTHON) -m venv build/pgmax
 	build/pgmax/bin/pip install --quiet jax==0.4.30 jaxlib==0.4.30 numba typing-extensions tqdm "numpy<2.1"
 	build/pgmax/bin/pip install --quiet --no-deps pgmax==0.6.1
+	touch $@
+
+$(CLOUD_PEERS):
+	$(PYTHON) -m venv build/cloud-peers
+	build/cloud-peers/bin/pip install --quiet --no-compile s2cloudless==1.7.3 "ukis-csmask[cpu]==1.0.0"
 	touch $@
 
 clean:

@@ -45,7 +45,7 @@ nav:
   - Home: index.md
   - Tutorials: [tutorials/analyst.md, tutorials/operator.md, tutorials/engineer.md]
   - For analysts:
-      [your-data.md, labels.md, training.md, qualify.md, maps.md, correction.md, change.md, learning-in-orbit.md,
+      [your-data.md, first-day.md, labels.md, training.md, qualify.md, maps.md, correction.md, change.md, learning-in-orbit.md,
        packing.md, api.md]
   - For operators: [service.md, plans.md, link.md, flashing.md, keys.md]
   - For engineers: [flight-core.md, boards.md, scenarios.md, architecture.md]

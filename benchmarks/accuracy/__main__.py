@@ -1,9 +1,11 @@
 """Run the accuracy studies that are not yet done, and write their page."""
 
-from benchmarks.accuracy import comparison, later, orbit
+from benchmarks.accuracy import comparison, later, orbit, starter
 from benchmarks.studies.page import page_command
 
-STUDIES = {study.name: study for study in (*later.STUDIES, *comparison.STUDIES, *orbit.STUDIES)}
+STUDIES = {
+    study.name: study for study in (*later.STUDIES, *comparison.STUDIES, *orbit.STUDIES, starter.STUDY)
+}
 
 _INTRODUCTION = """# Results
 

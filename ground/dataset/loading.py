@@ -87,12 +87,9 @@ def load_training_set(
     """
     if validation_share is not None and not 0 <= validation_share <= 0.5:
         raise OrbayesError(f"The validation share is {validation_share}. Choose a value from 0 to 0.5.")
-    random, merges, options = (
-        np.random.default_rng(seed),
-        joined_merges(merge, label_options),
-        scene_options or SceneOptions(),
-    )
-    libraries, scenes = libraries_among(scenes, options, label_options and label_options.field)
+    random, options = np.random.default_rng(seed), scene_options or SceneOptions()
+    merges = joined_merges(merge, label_options)
+    libraries, scenes = libraries_among(scenes, options, (label_options or LabelOptions()).field)
     if libraries and not scenes:
         if as_list(labels) or as_list(validation):
             raise LabelError("A spectral library names its own classes. Give labels only with their scenes.")

@@ -35,7 +35,7 @@ def starter_training_set(sensor: str | PathLike[str], *, seed: int = 0) -> Train
 
     Plain gains in the file must give reflectance at the top of the atmosphere. Train with `starter_recipe`.
     """
-    camera, random = read_camera(Path(sensor)), np.random.default_rng(seed)
+    camera, random = read_camera(Path(sensor)), _random(seed)
     radiometry, used = _radiometry(empty := _empty(camera))
     count = min(_STARTER_PIXELS, _MOST_VALUES // len(used))
     may_saturate = bool(np.isinf(camera.saturation[used]).all())
@@ -93,7 +93,7 @@ def completed(
     if not libraries:
         return training_set
 
-    random, (radiometry, used) = np.random.default_rng(seed), _radiometry(training_set)
+    random, (radiometry, used) = _random(seed), _radiometry(training_set)
     merged = {str(old).strip().casefold(): new for new, members in merges.items() for old in members}
     named = np.array(
         [merged.get(name.casefold(), name) for each in libraries.values() for name in each.classes]
@@ -106,7 +106,8 @@ def completed(
         )
     mixed, classes = library_pixels(spectra[named != "none"], classes, radiometry, _BLOCK**2, random)
     light = radiometry.light(radiometry.sky)
-    signal, cube = light.path + light.gain * mixed, np.zeros((len(mixed), len(used)))
+    signal = light.path + light.gain * mixed
+    cube: Floats = np.zeros((len(mixed), len(used)))
     cube[:, used] = signal + radiometry.zero
     if camera:
         check_counts(camera, np.median(signal, axis=0), used, "usual ground")
@@ -116,12 +117,14 @@ def completed(
     training_set = replace(
         training_set, merges=merges, input_hashes={**training_set.input_hashes, **hash_files(libraries)}
     )
-    return _joined(training_set, [replace(tile, exposure_time=camera and camera.exposure)], names.tolist())
+    return _joined(
+        training_set, [replace(tile, exposure_time=camera.exposure if camera else None)], names.tolist()
+    )
 
 
 def with_weather(training_set: TrainingSet, *, seed: int = 0) -> TrainingSet:
     """With the classes cloud and shadow, learnt from copies of its scenes under simulated clouds."""
-    random, (radiometry, used), tiles = np.random.default_rng(seed), _radiometry(training_set), []
+    random, (radiometry, used), tiles = _random(seed), _radiometry(training_set), []
     labelled = [tile for tile in training_set.tiles if (tile.training != UNLABELLED).any()]
     for number in range(_CLOUDY_TILES):
         tile = labelled[random.integers(len(labelled))]
@@ -145,6 +148,11 @@ def with_weather(training_set: TrainingSet, *, seed: int = 0) -> TrainingSet:
             )
         )
     return _joined(training_set, tiles, CLASSES[:2])
+
+
+def _random(seed: int) -> np.random.Generator:
+    """Not the stream by which training samples pixels, which would then pick them by their class."""
+    return np.random.default_rng(seed).spawn(1)[0]
 
 
 def _used(bands: Sequence[Band]) -> NDArray[np.bool_]:

@@ -94,11 +94,11 @@ def _read_envi(
             (">" if entries.get("byte order") == "1" else "<") + _ENVI_TYPES[entries["data type"]]
         )
         centres, widths, good = ([*map(float, listed(key))] for key in ("wavelength", "fwhm", "bbl"))
-        good = np.broadcast_to(good or 1, shape[1])
+        kept = np.broadcast_to(good or 1, shape[1])
     except (KeyError, ValueError) as error:
         raise FileFormatError(f"{header} lacks an entry or has a wrong one ({error}). Correct it.") from error
     check_size(data := data_of(header), start + shape[0] * shape[1] * dtype.itemsize, header.name)
-    spectra = np.fromfile(data, dtype, shape[0] * shape[1], offset=start).reshape(shape) * good
+    spectra = np.fromfile(data, dtype, shape[0] * shape[1], offset=start).reshape(shape) * kept
     classes = [re.sub(r"(?<=\D)[\s_-]*\d+$", "", name) for name in listed("spectra names")]
     if field and (table := find_table(data.with_suffix(".csv"), lambda names: heading(field) in names)):
         classes = _classes(table, field)

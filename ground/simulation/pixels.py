@@ -18,40 +18,36 @@ from orbayes.ground.simulation.variations import smooth_curves
 
 CLASSES = ("cloud", "shadow", "water", "land", "snow")  # their ids count from 1
 CLOUD, SHADOW, WATER, LAND, SNOW = range(len(CLASSES))
-_SHARES = (0.3, 0.12, 0.2, 0.33, 0.05)
+_SHARES = (0.34, 0.12, 0.2, 0.3, 0.04)
 _SURFACES, _CAMERAS, _SKIES = 1500, 24, 24  # drawn of each kind, for each set of pixels, and for each camera
-_CLOUD_DEPTHS = (0.5, 80.0)  # the thinnest reflects about 0.05
+_THINNEST, _THICKEST = 0.45, 60.0  # optical depths of cloud; the first reflects about 0.05
 _LIBRARY_PIXELS, _LIBRARY_NOISE = 20_000, 0.01  # the noise is that of a reflectance of 1
 _GAS_ERROR = 0.15  # of a gas's optical depth in a band, since no table has a real camera's exact response
 
 
 @cache
-def _land_library() -> Library:
-    """Soil, plant litter, char, built surfaces and PROSAIL canopies, from `earthlib` (MIT licence)."""
-    library = read_library(
+def _earthlib() -> Library | None:
+    """Soil, plant litter, char, built surfaces and PROSAIL canopies, under the MIT licence."""
+    return read_library(
         Path(str(distribution("earthlib").locate_file("earthlib/data/spectra.sli"))), "level_2"
     )
+
+
+def _drawn(count: int, random: Random, **shares: float) -> Floats:
+    library = _earthlib()
     assert library
-    return library
+    kinds = np.array(library.classes)
+    chances = sum(share * (kinds == kind) / (kinds == kind).sum() for kind, share in shares.items())
+    return on_grid(random.choice(library.spectra, count, p=chances), centres_of(library.bands))
 
 
 def land(count: int, random: Random) -> Floats:
     """On the grid: green canopy and two other materials, mixed, with their own shade and perhaps wet."""
-    library = _land_library()
-
-    def drawn(**shares: float) -> Floats:
-        kinds = np.array(library.classes)
-        chances = sum(share * (kinds == kind) / (kinds == kind).sum() for kind, share in shares.items())
-        return on_grid(
-            library.spectra[random.choice(len(kinds), count, p=chances)], centres_of(library.bands)
-        )
-
     green, other = random.beta(0.5, 0.6, (2, count, 1))
-    first, second = (drawn(bare=0.55, npv=0.2, built=0.2, burned=0.05) for _ in range(2))
+    first, second = (_drawn(count, random, bare=0.62, npv=0.25, built=0.1, burned=0.03) for _ in range(2))
     bare = (other * first + (1 - other) * second) * surfaces.wetness(count, random)
-    return green * drawn(vegetation=1) * uniform(random, 0.5, 1, count) + (1 - green) * bare * uniform(
-        random, 0.6, 1.1, count
-    )
+    canopy = _drawn(count, random, vegetation=1) * uniform(random, 0.5, 1, count)
+    return green * canopy + (1 - green) * bare * uniform(random, 0.6, 1.1, count)
 
 
 def starter_pixels(
@@ -64,23 +60,25 @@ def starter_pixels(
     are clipped at random levels, since the true ones are not known.
     """
     weights, classes = responses(radiometry.bands), random.choice(len(CLASSES), count, p=_SHARES)
-    lands = land(_SURFACES, random)
-    waters = np.vstack([surfaces.water(_SURFACES, random, bottom) for bottom in (None, lands)])
-    grounds = {
-        WATER: waters @ weights,
-        LAND: lands @ weights,
-        SNOW: surfaces.snow(_SURFACES, random) @ weights,
-    }
-    clouds = np.array(surfaces.cloud(_SURFACES, random, _CLOUD_DEPTHS)) @ weights
+    waters = [
+        surfaces.water(_SURFACES, random, bottom) for bottom in (None, _drawn(_SURFACES, random, bare=1))
+    ]
+    made = {WATER: np.vstack(waters), LAND: land(_SURFACES, random), SNOW: surfaces.snow(_SURFACES, random)}
+    grounds = {kind: spectra @ weights for kind, spectra in made.items()}
+    # Vapour hides the ground in a cirrus band, so a camera that has one can tell thinner cloud.
+    thinner = 0.5 if (np.abs(centres_of(radiometry.bands) - 1378) < 15).any() else 1
+    clouds = np.array(surfaces.cloud(_SURFACES, random, (thinner * _THINNEST, _THICKEST))) @ weights
     reflected, passed = clouds[:, random.integers(_SURFACES, size=count)]
     # Thin cloud over snow cannot be told from snow.
-    hidden = random.choice([WATER, LAND, SNOW], count, p=(0.3, 0.62, 0.08))
+    hidden = random.choice([WATER, LAND, SNOW], count, p=(0.25, 0.69, 0.06))
     hidden[(hidden == SNOW) & (reflected.max(axis=1) < 0.6)] = LAND
     kinds = np.select([classes == CLOUD, classes == SHADOW], [hidden, LAND], classes)[:, None]
     ground = sum((kinds == kind) * random.choice(spectra, count) for kind, spectra in grounds.items())
     # Shores and thaws mix pixels, and the air scatters in light from the ground around.
-    around = uniform(random, 0, 1, count) ** 3 * np.where(kinds == WATER, 0.25, 0.4)
-    ground += around * (random.choice(grounds[LAND], count) - ground)
+    around = np.where(kinds == LAND, *(random.choice(grounds[kind], count) for kind in (WATER, LAND)))
+    ground += (
+        np.where(kinds == LAND, 0.5, 0.25) * uniform(random, -1, 1, count).clip(0) ** 2 * (around - ground)
+    )
 
     low, high = _lights(radiometry, count, shift, random)
     # A shadow has the sky's light and some of the sun's. Its cloud also shades or lights the air above it.
@@ -91,9 +89,9 @@ def starter_pixels(
     below = (clear - high.path) * passed**2 / (1 - reflected * ground.clip(max=0.9))
     clouded = high.path + high.gain * reflected * of_any_order(random, 0.75, 1.15, count) + below
     # A pixel at the edge of thick cloud is partly filled, and its ground may be shaded.
-    cover = np.maximum(uniform(random, -0.2, 2, count), 0.1 / reflected.max(axis=1, keepdims=True)).clip(
-        max=1
-    )
+    cover = np.maximum(
+        uniform(random, -0.2, 2, count), thinner * 0.07 / reflected.max(axis=1, keepdims=True)
+    ).clip(max=1)
     beside = clear + uniform(random, 0, 1, count) * (shaded - clear)
     seen = np.select([is_cloud, is_shadow], [beside + cover * (clouded - beside), shaded], clear)
     if may_saturate:

@@ -78,7 +78,7 @@ class CameraReader(Reader):
         alive = [index for index in range(len(scene.bands)) if index not in dead]
         source, sample = [scene.bands[index] for index in alive], sample[:, alive]
         shares, detail = _resampling(source, camera.bands) if alive else np.zeros((2, count, 0))
-        covered, needed = shares.any(axis=1), shares.any(axis=0)
+        covered, needed = np.count_nonzero(shares, axis=1) > 0, np.flatnonzero(shares.any(axis=0))
         if not covered.any():
             raise BandMismatchError(
                 f"{camera.path} has {describe_bands(camera.bands)}, but {scene.name} has "
@@ -107,14 +107,14 @@ class CameraReader(Reader):
             gains, offsets, gain = 1 / found.white, -found.zero / found.white, own.white
             if found.quantity == "surface reflectance":
                 gain, path = own.light(own.sky).gain[0], own.light(own.sky).path[0]
-            self.sun_elevation, self.exposure_time = float(np.mean(own.sky.sun_elevation)), camera.exposure
+            self.sun_elevation, self.exposure_time = np.asarray(own.sky.sun_elevation).item(), camera.exposure
             self.warnings.append(f"{scene.name} was taken for {found.quantity}, and seen from orbit.")
         weights, self._bias = shares * gains * gain[:, None], shares @ offsets * gain + path
         if len(sample):
             check_counts(
                 camera, (np.median(sample, axis=0) @ weights.T + self._bias)[covered], covered, scene.name
             )
-        self._scene, self._needed, self._weights = scene, np.array(alive)[needed].tolist(), weights[:, needed]
+        self._scene, self._needed, self._weights = scene, [alive[i] for i in needed], weights[:, needed]
         self._detail, self._saturation = np.exp(detail), camera.saturation
         self._noise = camera.noise * np.random.default_rng(1).standard_normal(detail.shape)
 

@@ -23,6 +23,7 @@ _CHLOROPHYLL = through({
     350: 0.8, 440: 1, 490: 0.75, 530: 0.22, 555: 0.16, 620: 0.35, 675: 0.75, 700: 0.14, 730: 0.015, 770: 1e-4,
 })
 # fmt: on
+_WET = np.exp(-0.6 - np.sqrt(1e-4 * _WATER))  # soaked ground over dry
 
 
 def uniform(random: Random, low: float, high: float, count: int) -> Floats:
@@ -54,7 +55,7 @@ def water(count: int, random: Random, bottom: Floats | None = None) -> Floats:
 
     A `bottom` shows through a few centimetres to a few metres of it (Maritorena et al. 1994).
     """
-    sediment, plankton = of_any_order(random, 1e-3, 1, count), of_any_order(random, 3e-3, 1, count)
+    sediment, plankton = of_any_order(random, 1e-3, 3, count), of_any_order(random, 3e-3, 1, count)
     dissolved = of_any_order(random, 0.01, 1, count) + 2 * sediment
     absorbed = _WATER + plankton * _CHLOROPHYLL + dissolved * np.exp(-0.013 * (NANOMETRES - 440))
     scattered = 0.0014 * (NANOMETRES / 500) ** -4.3 + sediment * (NANOMETRES / 550) ** -0.8
@@ -62,8 +63,9 @@ def water(count: int, random: Random, bottom: Floats | None = None) -> Floats:
     deep = 0.17 * share + 0.14 * share**2
     if bottom is not None:  # the surface turns back about half of what rises
         deep += (bottom / 2 - deep) * np.exp(
-            -2.4 * (absorbed + scattered) * of_any_order(random, 0.01, 3, count)
+            -2.4 * (absorbed + scattered) * of_any_order(random, 0.03, 3, count)
         )
+        deep += uniform(random, -0.5, 0.5, count).clip(0) * (bottom * _WET - deep)  # where mud stands out
     return deep + of_any_order(random, 1e-3, 0.04, count)
 
 
@@ -85,8 +87,7 @@ def soil(count: int, random: Random, brightness: tuple[float, float] = (0.15, 0.
 
 def wetness(count: int, random: Random) -> Floats:
     """What is left of dry ground's reflectance. Most is dry, and water darkens the infrared most."""
-    wet = uniform(random, -2, 1, count).clip(0)
-    return np.exp(-wet * (0.6 + np.sqrt(1e-4 * _WATER)))
+    return _WET ** uniform(random, -2, 1, count).clip(0)
 
 
 def vegetation(count: int, random: Random) -> Floats:

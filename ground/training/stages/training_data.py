@@ -83,7 +83,9 @@ class TrainingData:
                 "Check the labels with --dry-run."
             )
         validation = find_validation(patches, margin, recipe.seed, table=table)
-        budget, targets = Budget.of(description, recipe), find_targets(patches, recipe.seed)
+        budget = Budget.of(description, recipe)
+        # A share of a starter's or a library's pixels says nothing of how rare a class is.
+        targets = {} if training_set.is_simulated and not validation else find_targets(patches, recipe.seed)
         patches = (*patches, *implanted(patches, targets, skies, recipe.seed))
         weights, is_spatial = training_set.class_weights, training_set.validation_is_spatial
         return cls(

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -10,8 +11,11 @@ from orbayes.ground.commands import main
 from orbayes.ground.dataset.simulated import with_weather
 from orbayes.ground.dataset.training_set import count_labels
 from orbayes.ground.scenes.options import LabelOptions
+from orbayes.ground.training.stages.patches import labelled_features
+from orbayes.hil import read_scenario, run_scenario
 from orbayes.shared.errors import OrbayesError
 from tests.ground.scenes.files import write_raster
+from tests.needs import ROOT
 
 BANDS = {485: 70, 560: 80, 660: 60, 835: 140, 1650: 200, 2210: 270}
 CAMERA = "wavelength,width,gain,offset\n" + "".join(f"{at},{width},0.0001,0\n" for at, width in BANDS.items())
@@ -153,3 +157,27 @@ def test_a_library_is_seen_from_orbit_by_a_camera(tmp_path):
 def test_a_wrong_library_is_refused(text, cause, tmp_path):
     with pytest.raises(OrbayesError, match=cause):
         load_training_set(written(tmp_path / "library.csv", text))
+
+
+def test_the_first_day_scenario_passes(starter, tmp_path):
+    shutil.copytree(starter.folder, tmp_path / "starter")
+    orbayes(
+        "simulate",
+        "--sensor",
+        starter.folder.parent / "camera.csv",
+        "--out",
+        tmp_path / "first.hdr",
+        "--size",
+        64,
+        64,
+    )
+    scenario = read_scenario(shutil.copy(ROOT / "examples/scenarios/first-day.toml", tmp_path))
+    assert run_scenario(scenario, tmp_path / "out").passed
+
+
+def test_a_sample_by_the_same_seed_has_every_class_of_a_starter(starter):
+    tiles = starter_training_set(starter.folder.parent / "camera.csv", seed=3).tiles
+    sampled = np.bincount(labelled_features(tiles, lambda cube: cube, seed=3, most=8000)[1], minlength=5)
+    np.testing.assert_allclose(
+        sampled[:4] / 8000, count_labels(tiles, 5)[0][:4] / tiles[0].training.size, atol=0.03
+    )

@@ -79,10 +79,11 @@ static bool is_quieter_than(const orb_survey *survey, size_t band, size_t direct
     return false;
 }
 
-/* Among a few broad bands, water can be as quiet in one as a fault is. */
+/* Among a few broad bands, water can be as quiet in one as a fault is. A band that varies as in training is
+ * sound, however far spikes stretch its neighbours' ranges. */
 static bool is_dead(const orb_survey *survey, size_t band, float pixels) {
     if (survey->extremes[band].present <= LEAST_PRESENT * pixels || range_of(survey, band) == 0) return true;
-    return has_many_bands(survey) && is_quieter_than(survey, band, 1) &&
+    return has_many_bands(survey) && range_of(survey, band) < 1 && is_quieter_than(survey, band, 1) &&
            is_quieter_than(survey, band, SIZE_MAX);
 }
 

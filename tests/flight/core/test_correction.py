@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
 
@@ -255,6 +255,7 @@ def test_a_product_carries_what_was_done(tmp_path):
 
 
 @given(st.integers(0, 999), st.sampled_from([1e-30, 1e-3, 1, -1, 1e20]))
+@example(298, 1)  # has spikes in most bands
 def test_a_failing_sensor_never_gives_a_correction_that_cannot_be_applied(seed, factor):
     with np.errstate(over="ignore"):
         cube = awkward(under_sky(LATER)[:36, :20] * factor, seed)

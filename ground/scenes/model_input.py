@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from orbayes.flight.core.capture import SAMPLE_TYPES, Capture
 from orbayes.flight.core.sensor import Sensor, measured_rows
 from orbayes.ground.scenes.grid import Window, relative, window_shape
-from orbayes.ground.scenes.scene import Scene
+from orbayes.ground.scenes.scene import Scene, is_fill
 
 _MEASURING_MEMORY = 2**25
 _CLOSE_ROWS = 8
@@ -75,8 +75,10 @@ class ModelInput:
 
     def values(self, window: Window | None = None) -> NDArray[np.float32]:
         """Corrected, in the model's bands and units, with NaN for each value that is no-data."""
-        first_column = window[1].start if window else 0
-        return self.correction.apply(self.read(window), nodata=self.nodata, first_column=first_column)
+        stored, first_column = self.read(window), window[1].start if window else 0
+        values = self.correction.apply(stored, nodata=self.nodata, first_column=first_column)
+        values[is_fill(stored)] = np.nan  # as the core has it, even where the scene's sample showed none
+        return values
 
     def floats(self, window: Window | None = None) -> NDArray[np.float32]:
         """Float32 as in training: NaN in every band of a no-data pixel, elsewhere 0 in unused bands."""

@@ -80,7 +80,7 @@ class Scene(AbstractContextManager["Scene"]):
         rows, columns = ((slice(0, 1), slice(length - 1, length)) for length in self.grid.shape)
         windows = [*product(rows, columns), *self._sample_windows()]
         patches = (self.read(window) for window in windows)
-        return any((patch[_is_fill(patch)] != self.nodata).all(axis=-1).any() for patch in patches)
+        return any((patch[is_fill(patch)] != self.nodata).all(axis=-1).any() for patch in patches)
 
     def with_bands(self, indices: Sequence[int]) -> "Scene":
         """The same open scene with these of its bands, in this order."""
@@ -116,7 +116,7 @@ class Scene(AbstractContextManager["Scene"]):
                 np.copyto(values, np.nan, where=stored == nodata.astype(exact))
         if stored.dtype.kind == "f":
             np.copyto(values, np.nan, where=np.isinf(values))
-        values[_is_fill(stored)] = np.nan
+        values[is_fill(stored)] = np.nan
         if self._reader.has_mask or self.mask:
             np.copyto(values, np.nan, where=self._masks(window or self.grid.whole, bands))
         return values
@@ -172,7 +172,7 @@ class Scene(AbstractContextManager["Scene"]):
         return masks | self.mask(self.grid, window)[..., None] if self.mask else masks
 
 
-def _is_fill(stored: NDArray) -> NDArray[np.bool_]:
+def is_fill(stored: NDArray) -> NDArray[np.bool_]:
     """Pixels with one value in every band, such as 0, -9999 or 65535. Any between may be saturation."""
     found = ((stored[..., 0] <= 0) | (stored[..., 0] >= 65535)) & (stored.shape[-1] >= _FEWEST_FILL_BANDS)
     found[found] = (stored[found] == stored[found][:, :1]).all(axis=-1)

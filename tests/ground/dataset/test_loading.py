@@ -51,6 +51,16 @@ def test_a_frame_of_no_data_changes_nothing_that_training_sees(width):
         np.testing.assert_array_equal(getattr(loaded.tiles[0], part), getattr(plain.tiles[0], part))
 
 
+@pytest.mark.parametrize("fill", [0, -9999, 65535])
+def test_a_lone_pixel_of_undeclared_fill_is_no_data_in_a_scene_that_is_only_sampled(monkeypatch, fill):
+    monkeypatch.setattr("orbayes.ground.scenes.scene.Scene._sample_windows", lambda _: [np.s_[0:4, 0:4]])
+    cube, where = CUBE.astype(np.float32), tuple(np.argwhere(LABELS[5:, 5:] > 0)[0] + 5)
+    cube[where] = fill
+    (tile,) = load_training_set(cube, LABELS).tiles
+    assert np.isnan(tile.cube[where]).all()
+    assert (tile.training[where], tile.validation[where]) == (-1, -1)
+
+
 def test_every_lost_label_is_counted_with_its_reason(tmp_path):
     cube = CUBE.astype(np.float32)
     cube[0, :3], cube[1, :2, 4] = np.nan, np.nan

@@ -168,12 +168,17 @@ def test_a_faulty_band_is_made_from_its_neighbours(fault, sky):
     assert error(correction, cube, truth, np.s_[..., 17]) < 0.15
 
 
-def test_stripes_are_taken_out():
+def test_stripes_are_taken_out_but_for_what_ground_could_imitate():
     cube = striped(LATER)
     correction = measure(MODEL, cube)
     assert correction.findings.destriped
     left_in = (striped(LATER) - LATER) / LATER.std(axis=(0, 1))
-    assert error(correction, cube) < 0.6 * np.sqrt(np.mean(left_in**2))
+    assert error(correction, cube) < 0.7 * np.sqrt(np.mean(left_in**2))
+    before, after = (
+        np.mean([roughness(each, np.s_[:, [column]]) for column in range(cube.shape[1])])
+        for each in (cube, correction.apply(cube))
+    )
+    assert after < 0.5 * before
 
 
 @pytest.mark.parametrize("cube", [under_sky(LATER), np.repeat(LATER[:1], 64, axis=0)], ids=["sky", "roads"])

@@ -3,22 +3,28 @@
 
 #define SPIKE 100.0f
 
+/* Without a `survey`, which is too large for the stack, it only counts the bytes. */
 static orb_band *lay_out(orb_survey *survey, const orb_sensor *sensor, const orb_capture *capture,
                          bool keeps_all, orb_arena *arena) {
     uint32_t bands = sensor->reference.size ? sensor->count : 0;
-    orb_grid_lay_out(&survey->grid, capture, bands, keeps_all, arena);
-    survey->extremes = arena_take(arena, bands, sizeof *survey->extremes);
-    survey->means = arena_take(arena, bands, sizeof *survey->means);
-    for (size_t half = 0; half < 2; half++)
-        survey->halves[half].signals = arena_take(arena, bands, sizeof(orb_run));
+    orb_grid_lay_out(survey ? &survey->grid : &(orb_grid){0}, capture, bands, keeps_all, arena);
+    orb_band_extremes *extremes = arena_take(arena, bands, sizeof *extremes);
+    float *means = arena_take(arena, bands, sizeof *means);
+    orb_run *upper = arena_take(arena, bands, sizeof *upper);
+    orb_run *lower = arena_take(arena, bands, sizeof *lower);
+    if (survey) {
+        survey->extremes = extremes;
+        survey->means = means;
+        survey->halves[0].signals = upper;
+        survey->halves[1].signals = lower;
+    }
     return arena_take(arena, capture->bands, sizeof(orb_band));
 }
 
 static size_t arena_for(const orb_sensor *sensor, const orb_capture *capture, bool keeps_all) {
-    orb_survey survey;
     orb_arena arena = {0};
-    arena_take(&arena, 1, sizeof survey);
-    lay_out(&survey, sensor, capture, keeps_all, &arena);
+    arena_take(&arena, 1, sizeof(orb_survey));
+    lay_out(NULL, sensor, capture, keeps_all, &arena);
     return arena_measured(&arena);
 }
 

@@ -38,7 +38,7 @@ float orb_add_signals(orb_survey *survey, orb_columns *sums) {
     add_scaled(sums->pixels, 1, grid->valid);
     for (uint32_t band = 0; band < survey->reference.bands; band++) {
         EACH_PIXEL(x)
-        values[x] = survey->reference.band[band].scale ? grid->signals[band][x] * grid->valid[x] : 0;
+        values[x] = survey->reference.band[band].scale != 0 ? grid->signals[band][x] * grid->valid[x] : 0;
         memcpy(grid->signals[band], values, sizeof values);
         add_scaled(sums->signals[band], 1, values);
     }

@@ -74,10 +74,11 @@ def fit(network: Network, examples: Examples, schedule: Schedule, progress: Prog
         inputs, targets, weights = (part.to(schedule.device) for part in tensors_of(examples, network))
         optimiser = _adam(network, schedule)
         rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate_share(step, schedule))
-        generator = torch.Generator(schedule.device).manual_seed(schedule.seed + 1)
+        augment = _seeded(examples.augment, schedule) if examples.augment else torch.nn.Identity()
         for step, rows in zip(range(schedule.steps), _batches(len(examples), schedule.batch), strict=False):
-            batch = examples.augment(inputs[rows], generator) if examples.augment else inputs[rows]
-            batch, wanted, importance = _augmented(batch, targets[rows], weights[rows], schedule)
+            batch, wanted, importance = _augmented(
+                augment(inputs[rows]), targets[rows], weights[rows], schedule
+            )
             outputs = _softened(network(batch), schedule.temperature)
             loss = (importance * network.likelihood(outputs, wanted)).mean() * schedule.temperature**2
             if kl_weight := _kl_weight(step, schedule):
@@ -94,6 +95,13 @@ def fit(network: Network, examples: Examples, schedule: Schedule, progress: Prog
             if progress:
                 progress(step + 1, schedule.steps)
         optimiser.zero_grad()
+
+
+def _seeded(
+    augment: Callable[[Tensor, torch.Generator], Tensor], schedule: Schedule
+) -> Callable[[Tensor], Tensor]:
+    generator = torch.Generator(schedule.device).manual_seed(schedule.seed + 1)
+    return lambda batch: augment(batch, generator)
 
 
 class Diverged(OrbayesError):

@@ -24,6 +24,7 @@ from scipy.ndimage import uniform_filter
 from benchmarks.core.workloads import WORKLOADS
 from benchmarks.speed.peers import Runner, live_layers, onnx_runtime_variants, scipy_csr, thesis_layers
 from orbayes.flight import Classification, Model, Smoothing, classify, measure, smooth
+from orbayes.ground.training.posterior import SparsePosterior
 from rigs.subjects import BANDS, COLUMNS, ROOT, ROWS, indian_pines, tiled, trained_run
 
 Work = Callable[[], object]
@@ -114,7 +115,7 @@ def as_it_flies(run: Path, model: Model) -> None:
         partial(with_avx2_alone, next(iter(ours.values()))[0])
     ]
     pixels = cubes["All land"].reshape(-1, BANDS)[: 2 * max(BATCHES)]
-    layers, centres = live_layers(run)
+    layers, centres = live_layers(SparsePosterior.read(run).flight_network())
     peers = {
         f"ONNX Runtime, {network}, {name}": batchings(runner, pixels)
         for network, variants in (
@@ -133,7 +134,10 @@ def _by_line(cube: NDArray[np.uint16]) -> NDArray[np.uint16]:
 
 
 def networks(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
-    pixels, (layers, centres) = cube.reshape(-1, cube.shape[2]), live_layers(run)
+    pixels, (layers, centres) = (
+        cube.reshape(-1, cube.shape[2]),
+        live_layers(SparsePosterior.read(run).flight_network()),
+    )
     work = as_given(model, cube, UNSMOOTHED)
     result = work()
     ours = f"Orbayes, the 3% network ({result.isa})"
@@ -167,7 +171,7 @@ def networks(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
 
 def pipelines(run: Path, model: Model, cube: NDArray[np.uint16]) -> None:
     pixels, smoothing = cube.reshape(-1, cube.shape[2]), replace(model.smoothing, factor="triplet", sweeps=2)
-    layers, centres = live_layers(run)
+    layers, centres = live_layers(SparsePosterior.read(run).flight_network())
     variants = dict(onnx_runtime_variants(layers, pixels, centres, output="logits"))
     logits = variants["float"](pixels).reshape(*cube.shape[:2], -1)
     costs, labels = (logits.max(axis=2, keepdims=True) - logits).astype(np.float64), logits.argmax(axis=2)

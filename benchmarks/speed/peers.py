@@ -14,7 +14,7 @@ from onnxruntime import quantization
 from scipy.sparse import csr_array
 
 from orbayes.ground.bayes.arrays import Layer
-from orbayes.ground.training.posterior import SparsePosterior
+from orbayes.ground.model.network import FlightNetwork
 
 Runner = Callable[[NDArray[np.uint16]], NDArray]
 THESIS_WIDTHS = (512, 512, 512, 17)
@@ -28,9 +28,8 @@ def thesis_layers(bands: int) -> list[Layer]:
     return [Layer(rng.normal(0, (2 / shape[1]) ** 0.5, shape), np.zeros(shape[0])) for shape in shapes]
 
 
-def live_layers(run: Path) -> tuple[list[Layer], NDArray]:
-    """A run's projection and layers, without dead units, and the centres from which it takes logarithms."""
-    network = SparsePosterior.read(run).flight_network()
+def live_layers(network: FlightNetwork) -> tuple[list[Layer], NDArray]:
+    """The projection and layers, without dead units, and the centres from which it takes logarithms."""
     chain, logarithms = [network.projection, *network.layers], network.logarithms
     weights, biases = [layer.weight for layer in chain], [layer.bias for layer in chain]
     biases[0] = biases[0] - weights[0] @ np.log(logarithms.levels)

@@ -168,8 +168,8 @@ def test_a_command_that_can_overwrite_says_which_paths_are_outputs(program, comm
 @pytest.mark.parametrize(("program", "command"), COMMANDS)
 def test_an_option_of_one_value_cannot_be_given_twice(program, command):
     for option in (each for each in command.params if isinstance(each, click.Option)):
-        flag = option.opts[0]
-        words = [flag, flag] if option.is_flag else [flag, "a=1", f"{flag}=b=2"]
+        flag, more = option.opts[0], ["3"] * (option.nargs - 1)
+        words = [flag, flag] if option.is_flag else [flag, "a=1", *more, f"{flag}=b=2", *more]
         result = CliRunner().invoke(program, [command.name, *words, "--help"])
         refused = result.exit_code == 2 and f"{flag} is given 2 times" in result.stderr
         assert refused == (not option.multiple and not option.is_flag), flag

@@ -226,13 +226,13 @@ def test_an_update_names_wrong_labels_in_its_summary(run, tmp_path):
 
 
 def test_an_update_that_damages_a_class_says_so_and_fails_to_qualify(run, tmp_path):
-    wrong = 7 * (some_of(TRUTH, 0.3) == 2)
+    wrong = 2 * (some_of(TRUTH, 0.3) == 7)  # a small class, which rehearsal protects least
     damaged = update(run, CUBE, wrong, tmp_path / "new", progress=False)
     assert any("of what the old model called" in fault for fault in damaged.metrics["update"]["faults"])
     unseen = FIRST_TRUTH * (some_of(FIRST_TRUTH) == 0)
     assert qualify(run.sparse, FIRST_CUBE, unseen, tmp_path / "old").passed
     result = qualify(damaged.sparse, FIRST_CUBE, unseen, tmp_path / "verdict", against=run.sparse)
-    assert [each.verdict for each in result.comparison.classes] == ["worse", "within noise", "within noise"]
+    assert [each.verdict for each in result.comparison.classes] == ["within noise", "worse", "within noise"]
     assert any(check.claim.startswith("No class") and not check.passed for check in result.checks)
 
 

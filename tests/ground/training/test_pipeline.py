@@ -194,7 +194,7 @@ def test_the_users_validation_labels_are_never_learnt(tmp_path):
     model = Model.load(run.sparse)
     hashes = pixel_hashes(CUBE.astype("f4"), swapped > 0, (0, 0), model.description)
     assert learnt_share(model._traces, hashes) == 0
-    assert _summary(tmp_path, run.metrics).count("Fault: It finds") == 2
+    assert _summary(tmp_path, run.metrics, is_simulated=False).count("Fault: It finds") == 2
 
 
 def test_context_and_smoothing_are_dropped_where_neighbours_say_nothing(tmp_path):

@@ -4,7 +4,7 @@ from benchmarks.accuracy import comparison, later, orbit, starter
 from benchmarks.studies.page import page_command
 
 STUDIES = {
-    study.name: study for study in (*later.STUDIES, *comparison.STUDIES, *orbit.STUDIES, starter.STUDY)
+    study.name: study for study in (*later.STUDIES, starter.STUDY, *comparison.STUDIES, *orbit.STUDIES)
 }
 
 _INTRODUCTION = """# Results
@@ -14,7 +14,7 @@ This page measures the models that fly. Every figure is the flight core's, for t
 per cent, as the mean over the seeds shown.
 
 ```console
-python -m benchmarks.accuracy               # all studies, about {minutes:.0f} CPU-minutes; writes this page
+python -m benchmarks.accuracy               # all studies; those below took {minutes:.0f} CPU-minutes
 python -m benchmarks.accuracy thesis peers  # some, to build/accuracy/results.md
 python -m benchmarks.accuracy --quick       # only to show that they run
 ```
@@ -26,13 +26,10 @@ run to differ from these about as much as the seeds do.
 
 ## How to read these figures
 
-**No row is a blind test.** The recipe was developed on these scenes, with their test scores in view. Its
-settings were compared on training and validation labels, but a pixel that trains in one split, seed or fold
-may test in another. The correction's settings were developed on other 6S skies and on other pairings of the
-real captures, and its draw towards the training mean was added after the Landsat task had been scored.
+**No row is a blind test.** The method was developed on these data sets: mostly on other 6S skies and other
+pairings of the real captures, but with the test scores in view too.
 
-The later captures and EnMAP's test tiles are data that training never saw. The other splits flatter any
-method, in three ways:
+The real later captures are data that training never saw. Indian Pines flatters any method, in three ways:
 
 - In the random splits, a test pixel's neighbours are in training.
 - Training sees the spectra of the whole scene, test pixels included, though never their labels.

@@ -78,9 +78,9 @@ def follow(tmp_path, monkeypatch):
 def test_the_tutorials_run_in_turn_from_an_empty_folder(follow):
     for page in TUTORIALS:
         follow(page)
-    with rasterio.open("later.tif") as predicted, rasterio.open("uncorrected.tif") as uncorrected:
+    with rasterio.open("later.tif") as predicted:
         truth = np.load("test-labels.npy")
-        assert np.sum(predicted.read(1) == truth) > np.sum(uncorrected.read(1) == truth)
+        assert (predicted.read(1) == truth)[truth > 0].mean() > 0.95
     np.testing.assert_array_equal(np.load("window.npy"), np.load("later.npy")[10:30, :, :6])
 
 

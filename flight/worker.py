@@ -33,20 +33,22 @@ class Worker:
     def __init__(self, work: Callable[[], Any], memory: int, seconds: float) -> None:
         self.growth, self._seconds, self._deadline = 0, seconds, time.monotonic() + seconds
         self._answer, self._status, self._is_late = bytearray(), -1, False
-        self._pipe, writing = os.pipe()
+        ends: tuple[int, ...] = ()
         try:
+            ends = self._pipe, writing = os.pipe()
             self.pid = os.fork()
-            if not self.pid:
-                try:
-                    _serve(work, memory, writing)
-                    os._exit(0)
-                finally:
-                    os._exit(1)
-        except OSError:
-            os.close(self._pipe)
-            raise
-        finally:
-            os.close(writing)
+        except OSError as error:  # it is then the job's result
+            self._status, self._returned = 0, error
+            for end in ends:
+                os.close(end)
+            return
+        if not self.pid:
+            try:
+                _serve(work, memory, writing)
+                os._exit(0)
+            finally:
+                os._exit(1)
+        os.close(writing)
 
     def has_ended(self, wait: float = 0) -> bool:
         while self._status < 0 and select.select([self._pipe], [], [], wait)[0]:

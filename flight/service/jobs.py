@@ -1,7 +1,6 @@
 """The worker's jobs, which are all that opens pixel data. They change nothing but the scratch folder."""
 
 import errno
-import itertools
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -109,7 +108,9 @@ class Job:
 
     def _classify(self, model: Model, budget: int) -> Classified:
         settings, capture = self.settings, self._open()
-        threshold = _unknown_above(model, settings.false_alarm_rate)
+        threshold = None
+        with suppress(OrbayesError):  # the rate outlives its model, and the next may have no threshold for it
+            threshold = model.novelty_threshold(rate) if (rate := settings.false_alarm_rate) else None
         limit = (_USUAL_FALSE_ALARM_RATE if threshold is None else settings.false_alarm_rate) + settings.drift
         with classified(
             model,
@@ -170,22 +171,12 @@ def _made(owed: Owed, path: Path) -> Owed:
         return owed._replace(size=path.stat().st_size, receipt=receipt(owed.name, file).hex(), attempts=0)
 
 
-def _unknown_above(model: Model, false_alarm_rate: float) -> float | None:
-    """The rate outlives the model that it was set for. One with no threshold for it keeps its default."""
-    with suppress(OrbayesError):
-        return model.novelty_threshold(false_alarm_rate) if false_alarm_rate else None
-    return None
-
-
 def _raw_data(entry: Entry, rule: Rule | None, parts: list[Part]) -> tuple[Owed, ...]:
     if rule is None:
         return ()
     priority = rule.priority if rule.raw_priority is None else rule.raw_priority
-    tags = (
-        f"rule-{index:02}" if rule.strips > 1 or rule.around is not None else "rule"
-        for index in itertools.count(1)
-    )
-    return tuple(entry.new_fetch(next(tags), part, priority, rule.name) for part in parts)
+    tag = "rule-{:02}" if rule.strips > 1 or rule.around is not None else "rule"
+    return tuple(entry.new_fetch(tag.format(n), part, priority, rule.name) for n, part in enumerate(parts, 1))
 
 
 def _shares(entry: Entry, product: Product, change: targets.Change | None) -> events.ClassShares:

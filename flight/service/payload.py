@@ -120,9 +120,10 @@ class Payload:
 
     def _next_capture(self) -> Entry | None:
         """None if products alone fill the quota, and must go down first."""
-        if not (waiting := self._queues[order.to_classify]):
+        waiting = (one for one in self._queues[order.to_classify] if one.number not in self._store.settling)
+        if not (place := next(waiting, None)):
             return None
-        entry = self._catalogue.entries[waiting[0].number]
+        entry = self._catalogue.entries[place.number]
         is_full = self._store.product_room(entry) > self._room_for_products
         return None if is_full and self._catalogue.totals["products"] else entry
 
@@ -137,10 +138,7 @@ class Payload:
         job = jobs.Job(entry, paths, scratch, plans.settings, plans.rules, self._catalogue.facts)
         self._store.save()  # the attempt must count, even if the job takes the whole computer down
         folders.clear_scratch("job")
-        try:
-            self.running, self._store.being_read = (self._start(partial(work, job)), collect), entry.number
-        except OSError as error:
-            collect(partial(_raise, error))
+        self.running, self._store.being_read = (self._start(partial(work, job)), collect), entry.number
 
     def _begin_capture(self, entry: Entry) -> None:
         if entry.attempts >= MOST_ATTEMPTS:  # it stays held over reboots, until a new model comes
@@ -256,7 +254,3 @@ class Payload:
 
     def _reason(self, error: Exception) -> str:
         return str(error).replace(f"{self._plans.settings.store}/", "")
-
-
-def _raise(error: Exception) -> None:
-    raise error

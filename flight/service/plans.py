@@ -18,7 +18,7 @@ from orbayes.flight.core.raw import raw_bytes_at_most
 from orbayes.flight.service.settings import Settings
 from orbayes.flight.slots.boot import Bootloader
 from orbayes.flight.store import order
-from orbayes.flight.store.captures import Entry, Move, State
+from orbayes.flight.store.captures import Entry, Move
 from orbayes.flight.store.recovery import NO_PLANS
 from orbayes.flight.store.store import Store
 from orbayes.shared.errors import OrbayesError
@@ -57,9 +57,7 @@ class Plans:
     @property
     def counter(self) -> int:
         """The highest that a key has used which is still trusted."""
-        return max(
-            (self._state["counters"].get(key.hex(), 0) for key in self._bootloader.keys.ids), default=0
-        )
+        return max([0, *(self._state["counters"].get(key.hex(), 0) for key in self._bootloader.keys.ids)])
 
     @property
     def last_upload(self) -> str:
@@ -140,9 +138,8 @@ class Plans:
 
     def note_held(self, entry: Entry) -> None:
         """One that was being tried again when the held captures were deleted goes now."""
-        if entry.number in self._to_delete_if_held:
-            for problem in self._delete([entry.number]):
-                self._warn(problem)
+        if entry.number in self._to_delete_if_held and (problem := self._store.discard(entry.number)):
+            self._warn(problem)
 
     def report_unusable(self) -> None:
         """Tell the ground of each rule and setting that names what the flying model lacks."""
@@ -175,7 +172,7 @@ class Plans:
                 raise OrbayesError(f"The plan cannot fetch capture {fetch.capture}. {reason}") from error
         if plan.delete and plan.delete[-1] > (last := self._catalogue.last_number):
             raise OrbayesError(f"There is no capture {plan.delete[-1]} to delete: the last is {last}.")
-        if plan.last_event > (newest := self._catalogue.event_numbers.stop - 1):
+        if plan.last_event > (newest := self._catalogue.newest_event):
             raise OrbayesError(f"The plan acknowledges event {plan.last_event}, but the last is {newest}.")
         if (rate := plan.settings.get("false_alarm_rate")) and (flying := self._bootloader.flying):
             flying.model.novelty_threshold(rate)  # raises if the model has none for this rate
@@ -190,12 +187,11 @@ class Plans:
     def _carry_out(self, plan: Plan, counter: int) -> list[str]:
         """Returns what could not be done."""
         catalogue, entries = self._catalogue, self._catalogue.entries
-        held = [entries[place.number] for place in catalogue.queues[order.held]] if plan.delete_held else []
+        doomed = list(plan.delete)
         if plan.delete_held:
-            self._to_delete_if_held |= {
-                n for n in self._retried if n in entries and entries[n].state is State.WAITING
-            }
-        problems = self._delete([*plan.delete, *(entry.number for entry in held)])
+            doomed += [place.number for place in catalogue.queues[order.held]]
+            self._to_delete_if_held |= self._retried & {p.number for p in catalogue.queues[order.to_classify]}
+        problems = list(filter(None, map(self._store.discard, doomed)))
         self.acknowledge(plan.receipts, plan.last_event)
         for fetch in [one for n in plan.cancel_fetches if n in entries for one in entries[n].fetches]:
             self._store.drop(fetch, "A plan cancelled it.")
@@ -204,14 +200,10 @@ class Plans:
                 catalogue.put(replace(entry, keep=keep))
         tags = (f"plan{counter}-{index}" for index in count(1))
         for request in plan.fetches:
-            if request.capture not in entries:
-                problems.append(
-                    f"Capture {request.capture} was deleted before plan {counter} could fetch it."
-                )
+            if not (source := entries.get(number := request.capture)):
+                problems.append(f"Capture {number} was deleted before plan {counter} could fetch it.")
                 continue
-            fetches = (
-                entries[request.capture].new_fetch(tag, request.part, request.priority) for tag in tags
-            )
+            fetches = (source.new_fetch(tag, request.part, request.priority) for tag in tags)
             fetch = next(fetch for fetch in fetches if not catalogue.owed(fetch.name))
             catalogue.put_owed(fetch.name, fetch)
         in_force = self._state["in_force"] | {
@@ -226,15 +218,6 @@ class Plans:
             self.retry_held()
         if plan.rules or "cloud_classes" in plan.settings:
             self.report_unusable()
-        return problems
-
-    def _delete(self, numbers: list[int]) -> list[str]:
-        problems = []
-        for number in numbers:
-            try:
-                self._store.discard(number)
-            except OrbayesError as error:
-                problems.append(str(error))
         return problems
 
     def _change(self, **changes: Any) -> None:

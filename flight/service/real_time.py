@@ -17,9 +17,9 @@ def serve_in_real_time(service: Service, carrier: Carrier, should_stop: Callable
     """Run until the carrier ends or `should_stop`, and then until the job under way has ended."""
     _notify(b"READY=1")
     wait = notify_at = 0.0
-    is_stopping = False
+    is_stopping, bells = False, [bell for bell in [service.store.inbox.watch.bell] if bell >= 0]
     while not is_stopping or service.is_working:
-        if (packets := carrier.packets(wait)) is None:
+        if (packets := carrier.packets(wait, bells)) is None:
             packets, carrier, is_stopping = [], NoCarrier(), True
         is_stopping = is_stopping or should_stop()
         service.turn(packets, may_begin=not is_stopping)

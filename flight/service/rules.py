@@ -41,9 +41,8 @@ class Decision:
 def default_rules(drifted: float) -> tuple[Rule, ...]:
     """They follow the plan's. A capture whose share of novel pixels is above `drifted` has drifted."""
     some, most = (Condition(NOVEL, ">", drifted), Condition(NOVEL, "<=", 0.4)), (Condition(NOVEL, ">", 0.5),)
-    return Rule("mostly-unknown", most, send=Send.MAP, priority=-1, spectra=16), Rule(
-        "drifted", some, priority=0.5
-    )
+    last = Rule("mostly-unknown", most, send=Send.MAP, priority=-1, spectra=16)
+    return last, Rule("drifted", some, priority=0.5)
 
 
 def percent(share: float, bound: float = 0) -> str:
@@ -98,10 +97,8 @@ def parts_to_send(rule: Rule | None, product: Product, patches: Sequence[Patch])
     if rule is None or rule.send is not Send.RAW:
         return []
     if rule.around is not None:
-        return [
-            rule.part._replace(rows=r, columns=c)
-            for r, c in windows_around(patches, rule.around, product.shape)
-        ]
+        windows = windows_around(patches, rule.around, product.shape)
+        return [rule.part._replace(rows=rows, columns=columns) for rows, columns in windows]
     edges = sorted({product.shape[0] * index // rule.strips for index in range(rule.strips + 1)})
     if not rule.avoid or product.labels is None:
         return [rule.part._replace(rows=rows) for rows in pairwise(edges)] if rule.strips > 1 else [rule.part]

@@ -128,10 +128,8 @@ class Service:
         if self._pass_end is not None and now >= self._pass_end:
             self._close_pass()
         if self._platform_radio and now >= self._beacon_at:
-            self._beacon_at = now + max(
-                _BEACON_SECONDS, _BYTES_BETWEEN_BEACONS / self._platform_radio.downlink
-            )
-            self._telemetry.status_due = True
+            gap = max(_BEACON_SECONDS, _BYTES_BETWEEN_BEACONS / self._platform_radio.downlink)
+            self._beacon_at, self._telemetry.status_due = now + gap, True
         if self._may_transmit:
             self.transfers.step(now, in_pass=self._pass_end is not None)
         frames = self._link.transmit(now, self._next_message)
@@ -261,7 +259,7 @@ class Service:
             quota=self.store.quota,
             false_alarm_rate=self.plans.settings.false_alarm_rate,
             oldest_event=catalogue.event_numbers.start,
-            newest_event=catalogue.event_numbers.stop - 1,
+            newest_event=catalogue.newest_event,
             key_counter=self.bootloader.key_counter,
             plan_counter=self.plans.counter,
             fetches=self.payload.fetches,

@@ -14,7 +14,6 @@ from orbayes.flight.worker import Worker
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link import test_channel
 from orbayes.shared.link.encoding import Message
-from orbayes.shared.link.events import Logged
 from orbayes.shared.link.frames import Apid, FrameReader, Packet
 from orbayes.shared.link.settings import USUAL_LINK, LinkSettings
 from orbayes.shared.link.streams import Stream
@@ -79,12 +78,9 @@ class Simulation:
             except _PowerCut:
                 self._service = None
             else:
-                totals = service.catalogue.totals
-                idle = test_channel.Idle(
-                    service.wake_at, totals["unacknowledged"], totals["stored"], self._worker_bytes
-                )
-                self._output.append(test_channel.frame(idle))
-                return
+                break
+        aboard, stored = (service.catalogue.totals[name] for name in ("unacknowledged", "stored"))
+        self._tell(test_channel.Idle(service.wake_at, aboard, stored, self._worker_bytes))
 
     def _take_waiting(self, service: Service) -> Iterator[Packet]:
         while self._waiting:
@@ -96,7 +92,7 @@ class Simulation:
     def _boot(self) -> Service:
         clock = Clock(lambda: self._now + self.clock_error, lambda: self._now)
         return Service(
-            self._settings, self._storage, clock, self._echo, self._link, None, self._work, self._settle
+            self._settings, self._storage, clock, self._tell, self._link, None, self._work, self._settle
         )
 
     def _work(self, work: Callable[[], Any], memory: int, seconds: float) -> Worker:
@@ -110,8 +106,8 @@ class Simulation:
             raise _PowerCut
         return worker
 
-    def _echo(self, logged: Logged) -> None:
-        self._output.append(test_channel.frame(logged))
+    def _tell(self, message: Message) -> None:
+        self._output.append(test_channel.frame(message))
 
     def _apply(self, service: Service, message: Message) -> None:
         match message:
@@ -122,11 +118,10 @@ class Simulation:
             case test_channel.CutPower(after_writes):
                 self._storage.writes_left = after_writes
             case test_channel.FlipBit("image", bit):
-                offset = bit // 8 % self._storage.size
-                flipped = self._storage.read(offset, 1)[0] ^ 1 << bit % 8
-                FileStorage(self._settings.image).write(offset, bytes([flipped]))
+                _flip({self._settings.image: self._storage.size}, bit)
             case test_channel.FlipBit("store", bit):
-                _flip_in_files([*service.catalogue.ledger.paths, *self._settings.store.glob("[pf]*/0*")], bit)
+                paths = sorted([*service.catalogue.ledger.paths, *self._settings.store.glob("[pf]*/0*")])
+                _flip({path: len(path.read_bytes().rstrip(b"\0")) for path in paths if path.exists()}, bit)
             case test_channel.FlipBit("memory", bit):
                 if service.bootloader.flying:
                     memory = service.bootloader.flying.model._memory
@@ -151,9 +146,8 @@ def _die_after(work: Callable[[], Any]) -> None:
     signal.raise_signal(signal.SIGKILL)
 
 
-def _flip_in_files(paths: list[Path], bit: int) -> None:
-    """Among the bytes that they use."""
-    sizes = {path: len(path.read_bytes().rstrip(b"\0")) for path in sorted(paths) if path.exists()}
+def _flip(sizes: dict[Path, int], bit: int) -> None:
+    """Among so many bytes of each file."""
     offset = bit // 8 % max(sum(sizes.values()), 1)
     for path, size in sizes.items():
         if 0 <= offset < size:

@@ -1,5 +1,6 @@
 """What was last seen of each target, and how much of it has surely changed since."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from orbayes.shared.formats.plan import class_index, plain
 
 _CLOUDIER = 0.1  # a look that hides this much more than another is not remembered beside it
 _MOST_COVER = 0.5  # of cloud and unknown pixels. What shows through more is often thin cloud
-_COVER_WORDS = ("cloud", "shadow", "haze", "cirrus")
+_COVER = re.compile("cloud|shadow|haze|cirrus")
 
 
 class Change(NamedTuple):
@@ -47,11 +48,8 @@ def compare(look: Look, remembered: Sequence[Look]) -> tuple[Change | None, list
     With two, one look that took cloud for ground neither wipes out the memory nor makes the next a change.
     """
     like = [one for one in remembered if one.sure.keys() == look.sure.keys() and one.number < look.number]
-    change = min(
-        (Change(look.change_since(one), one.number) for one in reversed(like)),
-        default=None,
-        key=lambda c: c.share,
-    )
+    changes = [Change(look.change_since(one), one.number) for one in reversed(like)]
+    change = min(changes, default=None, key=lambda one: one.share)
     least_hidden = min(one.hidden for one in (*like, look))
     return change, [one for one in (*like, look) if one.hidden <= least_hidden + _CLOUDIER][-2:]
 
@@ -66,16 +64,12 @@ def look_at(product: Product, number: int, cloud_classes: Sequence[str] | None) 
         return None
     classes = product.classes
     if cloud_classes is None:
-        cloud_classes = [
-            known.name for known in classes if any(word in plain(known.name) for word in _COVER_WORDS)
-        ]
+        cloud_classes = [one.name for one in classes if _COVER.search(plain(one.name))]
     clouds = {class_index(name, classes) for name in cloud_classes}
     # Novel pixels that were not marked as unknown may lie in any class.
     sure, unmarked = {}, max((product.novel_count or 0) - product.unknown_count, 0)
-    cover = (
-        product.unknown_count + unmarked + sum(product.counts[index] for index in clouds if index is not None)
-    )
-    if share_of(cover, product) > _MOST_COVER:
+    cloudy = sum(product.counts[index] for index in clouds if index is not None)
+    if share_of(product.unknown_count + unmarked + cloudy, product) > _MOST_COVER:
         return Look(number, {str(known.id): 0.0 for known in classes})
     for index, (known, count) in enumerate(zip(classes, product.counts, strict=True)):
         confidences = product.confidence[product.labels == index]

@@ -18,7 +18,7 @@ class TelemetryQueue:
         self._catalogue, self._clock = catalogue, clock
         self._answers: deque[Logged] = deque(maxlen=2 * MOST_WANTED_EVENTS)
         self._ahead: deque[Logged] = deque()
-        self._announced, self._unsigned = self._newest, 0
+        self._announced, self._unsigned = self._catalogue.newest_event, 0
         self.announcing = self.status_due = False
 
     def __bool__(self) -> bool:
@@ -27,22 +27,20 @@ class TelemetryQueue:
     def begin_announcing(self) -> None:
         """A short log goes ahead of any file. Of a long one, the alerts and class shares do."""
         if not self.announcing:
-            self._announced, self.announcing = self._newest, True
-            if len(numbers := self._catalogue.event_numbers) <= _MOST_AHEAD:
-                self._ahead = deque(dict.fromkeys(filter(None, map(self._catalogue.event, numbers))))
-            else:
-                kinds = Alert, ClassShares
-                self._ahead = deque(
-                    e for kind in kinds for e in self._catalogue.newest_events(kind, _MOST_AHEAD)
-                )
+            self._announced, self.announcing = self._catalogue.newest_event, True
+            numbers, newest = self._catalogue.event_numbers, self._catalogue.newest_events
+            chosen = [*newest(Alert, _MOST_AHEAD), *newest(ClassShares, _MOST_AHEAD)]
+            self._ahead = deque(self._logged(numbers if len(numbers) <= _MOST_AHEAD else chosen))
 
     def tell(self, lines: Iterable[Event]) -> None:
         """Send what is not worth a place in the log. It has the number 0."""
         self._ahead += [Logged(0, self._clock(), line) for line in lines]
 
     def repeat(self, numbers: Iterable[int]) -> None:
-        found = dict.fromkeys(filter(None, map(self._catalogue.event, numbers)))
-        self._answers.extend([logged for logged in found if logged not in self._answers])
+        self._answers.extend([logged for logged in self._logged(numbers) if logged not in self._answers])
+
+    def _logged(self, numbers: Iterable[int]) -> Iterable[Logged]:
+        return dict.fromkeys(filter(None, map(self._catalogue.event, numbers)))
 
     def report_unsigned(self, event: Event) -> None:
         """Answer with an event that anyone can cause. Only the first few are logged, to spare the log."""
@@ -51,7 +49,7 @@ class TelemetryQueue:
         if self._unsigned <= MOST_UNSIGNED_EVENTS:
             self._catalogue.log(event)
             self._catalogue.save()
-            logged = self._catalogue.event(self._newest) or logged
+            logged = self._catalogue.event(self._catalogue.newest_event) or logged
         if not (self.announcing and logged.number):
             self._answers.append(logged)
 
@@ -75,8 +73,4 @@ class TelemetryQueue:
 
     @property
     def _has_news(self) -> bool:
-        return self.announcing and self._announced < self._newest
-
-    @property
-    def _newest(self) -> int:
-        return self._catalogue.event_numbers.stop - 1
+        return self.announcing and self._announced < self._catalogue.newest_event

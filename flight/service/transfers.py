@@ -49,9 +49,8 @@ class Transfers:
     def note(self, sent: Sent, now: float) -> None:
         """A file that failed goes again after a second, and after twice as long each further time."""
         failures = self._ended[sent.name].failures if sent.name in self._ended else 0
-        ended = self._ended[sent.name] = _Ended(
-            now, 0 if sent.condition == ConditionCode.NO_ERROR else failures + 1
-        )
+        failures = 0 if sent.condition == ConditionCode.NO_ERROR else failures + 1
+        ended = self._ended[sent.name] = _Ended(now, failures)
         self._resting.add(sent.name)
         self._resend_at, self._offered_at = min(self._resend_at, ended.resend_at(self._in_pass)), -1
 

@@ -1,7 +1,8 @@
 """From the inbox into the store, where a camera that uses a name again can do a capture no harm.
 
-A capture that ends in zeros may be whole, or laid out and half filled. So it is copied, and the camera's
-files stay. If they then change, they are either more of the same capture or a new one.
+A whole capture is taken as soon as it is closed. Its header and companions are then only copied, since the
+camera has a moment in which to add to them. A capture that ends in zeros may be whole, or laid out and half
+filled, so its data is copied too. If that then changes, it is either more of the same capture or a new one.
 """
 
 import shutil
@@ -37,6 +38,7 @@ class Admission:
         self._draft = store.folders.scratch / "copy"
         self.copying: tuple[Worker, Found] | None = None
         self._to_copy: dict[str, Found] = {}
+        self._filling: set[str] = set()  # files that the camera comes back to, and that must first settle
         self._move_at = clock()
         for place in self._catalogue.queues[order.in_inbox]:  # its files may have gone
             self._inbox.look_again(place.rank[0])
@@ -58,9 +60,13 @@ class Admission:
                     new += self._unknown(family, all_found)
         for one in sorted(new, key=lambda one: (one.changed, one.files[0].modified)):
             with self._trying(name := one.files[0].name):
-                if (whole := self._inbox.whole(one)) and (whole.may_go_on or self._original_of(whole)):
+                if not (whole := self._inbox.whole(one)):
+                    continue
+                if whole.is_early and not self._may_hurry(name):
+                    self._inbox.wait(whole, "")
+                elif whole.may_go_on or self._original_of(whole):
                     self._to_copy[name] = whole
-                elif whole:
+                else:
                     self._accept(whole)
         while may_begin and self._to_copy and not self.copying:
             with self._trying(name := next(iter(self._to_copy))):
@@ -76,7 +82,7 @@ class Admission:
         """A file that the disk refuses holds up no other."""
         try:
             yield
-        except OSError:
+        except (OSError, OrbayesError):
             self._inbox.look_again(name, self._clock() + _RETRY_SECONDS)
 
     def _entries(self, family: str) -> list[Entry]:
@@ -96,7 +102,10 @@ class Admission:
         for entry in self._entries(family):
             one = unknown.get(entry.files[0].name)
             own = len(one.files) - len(one.capture.companions) if one else 0
-            if one and one.files[:own] == entry.files[:own]:
+            if one and entry.number in self._store.settling:
+                if self._settle(entry, one):
+                    del unknown[entry.files[0].name]
+            elif one and one.files[:own] == entry.files[:own]:
                 del unknown[entry.files[0].name]
                 if entry.is_copy and self._inbox.has_lain(one, _ORIGINAL_SECONDS):
                     self._store.delete_originals(entry)
@@ -108,6 +117,29 @@ class Admission:
                 self._store.delete_originals(entry)
         return list(unknown.values())
 
+    def _settle(self, entry: Entry, found: Found) -> bool:
+        """Add what follows a capture that was taken early. Returns whether `found` needs no more."""
+        inbox, store, (data, *others) = self._inbox, self._store, found.files
+        is_over, may_go_on = inbox.has_lain(found, inbox.settle), store.settling[entry.number]
+        is_new = data != entry.files[0] or (data.name in inbox.taken and (inbox.folder / data.name).exists())
+        files = {file.name: file for file in entry.files}
+        for file in () if is_new else set(others) - set(entry.files):
+            path = inbox.folder / file.name
+            # Until the wait is over, one that has changed may be the start of the next capture.
+            if is_over or not (file.name in files or inbox.is_written_to([path])):
+                with suppress(OSError, OrbayesError):  # it is then reported as a stray
+                    files[file.name] = self._folders.copy_in(entry, path)
+        entry = self._catalogue.put(replace(entry, files=tuple(files.values())))
+        if not may_go_on and (is_over or is_new):
+            store.delete_originals(entry)
+        elif is_over:
+            del store.settling[entry.number]
+        return not (is_new and _is_as_found(found))
+
+    def _may_hurry(self, name: str) -> bool:
+        inbox, root = self._folders.inbox.stat(), self._folders.root.stat()
+        return name not in self._filling and inbox.st_dev == root.st_dev
+
     def _begin_copy(self, found: Found) -> None:
         earlier = self._original_of(found)
         if _is_as_found(found) and not (earlier and earlier.files == found.files):
@@ -116,7 +148,7 @@ class Admission:
             self.copying = self._start(partial(_copy, found.capture.files, self._draft, before)), found
 
     def _end_copy(self, worker: Worker, found: Found) -> None:
-        self._inbox.look_again(found.files[0].name)
+        self._inbox.look_again(name := found.files[0].name)
         try:
             goes_on, draft = worker.result(), self._draft
         except (OrbayesError, OSError):  # with no room for a copy, the camera's own files are taken
@@ -130,8 +162,13 @@ class Admission:
                 if earlier:  # its header, which may still lie here, is not the new capture's
                     self._store.delete_originals(earlier)
                 entry = self._accept(found, draft) if _is_as_found(found) else None
-            if entry and entry.is_copy and not found.may_go_on:
+            if entry and found.is_early:
+                self._store.settling[entry.number] = found.may_go_on
+            elif entry and not found.may_go_on:
                 self._store.delete_originals(entry)
+            self._filling.discard(name)
+            if found.is_early and (goes_on or File.at(self._inbox.folder / name) != found.files[0]):
+                self._filling.add(name)
         finally:
             self._folders.clear_scratch(self._draft.name)
 
@@ -149,7 +186,7 @@ class Admission:
         if copy:
             self._folders.publish(copy, self._folders.home(entry))
             return catalogue.put(replace(entry, in_inbox=False, is_copy=True))
-        if entry.shape and not store.move_in(entry):
+        if entry.shape and not store.move_in(replace(entry, is_copy=found.is_early)):
             self._move_at = self._clock() + _RETRY_SECONDS
             catalogue.log(events.CaptureWaiting(entry.name, "It cannot be moved, so it is classified there."))
         return None

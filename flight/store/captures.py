@@ -22,7 +22,7 @@ class Move(Enum):
     A move that leads to no state takes the raw capture off the books. What is ready still goes down.
     """
 
-    ACCEPT = (), "waiting", events.CaptureAccepted, "It is whole, closed, and unchanged for a second"
+    ACCEPT = (), "waiting", events.CaptureAccepted, "It is whole and closed"
     CLASSIFY = ("waiting",), "classified", events.ProductReady, "Its product is made"
     SKIP = ("waiting",), "acknowledged", None, "It is classified, and a rule sends nothing"
     HOLD = ("waiting",), "held", events.CaptureHeld, "It gives an error, or three attempts end in no answer"

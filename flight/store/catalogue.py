@@ -49,9 +49,13 @@ class Catalogue:
         return int(self.facts.get(LAST_CAPTURE, 0))
 
     @property
+    def newest_event(self) -> int:
+        return int(self.facts.get(LAST_EVENT, 0))
+
+    @property
     def event_numbers(self) -> range:
         """Of those that the ground has yet to store."""
-        return range(self.facts.get(EVENTS_STORED, 0) + 1, self.facts.get(LAST_EVENT, 0) + 1)
+        return range(self.facts.get(EVENTS_STORED, 0) + 1, self.newest_event + 1)
 
     def accept(self, entry: Entry) -> bool:
         """False, and nothing changes, unless its number will outlive a power cut."""
@@ -143,11 +147,11 @@ class Catalogue:
         end = min((one for one in near if one > number), default=self.event_numbers.stop)
         return events.Logged(first, 0.0, events.EventsLost(end - first - 1))
 
-    def newest_events(self, kind: type[events.Event], count: int) -> list[events.Logged]:
-        return list(map(self._logged, self._numbers[kind.kind][-count:]))
+    def newest_events(self, kind: type[events.Event], count: int) -> list[int]:
+        return self._numbers[kind.kind][-count:]
 
     def forget_events(self, last: int) -> None:
-        if (last := min(last, self.event_numbers.stop - 1)) in self.event_numbers:
+        if (last := min(last, self.newest_event)) in self.event_numbers:
             self.ledger.put(EVENTS_STORED, last)
             for kept in self._numbers.values():
                 self._forget_oldest(kept, bisect_left(kept, last + 1))

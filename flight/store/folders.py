@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from orbayes.flight.store.captures import Entry, File
-from orbayes.shared.files import sync
+from orbayes.shared.files import sync, whole_file
 
 
 class Folders:
@@ -41,19 +41,29 @@ class Folders:
         return tuple(files)
 
     def move_in(self, entry: Entry) -> None:
-        """Move a capture from the inbox to its own folder. On an `OSError` it is back where it was."""
-        home = self.home(entry)
+        """Move a capture from the inbox to its own folder. On an `OSError` it is back where it was.
+
+        If it `is_copy`, only its data is moved, and the other files are copied.
+        """
+        home, paths = self.home(entry), self.paths(entry)
         try:
             home.mkdir(parents=True, exist_ok=True)
             sync(self.captures)
-            for path in self.paths(entry):
+            for path in paths:
+                if entry.is_copy and path != paths[0]:
+                    self.copy_in(entry, path)
+                else:
+                    path.rename(home / path.name)
+            for path in (*(home / path.name for path in paths), home, self.inbox):
                 sync(path)
-                path.rename(home / path.name)
-            for folder in (home, self.inbox):
-                sync(folder)
         except OSError:
             self.move_back(home)
             raise
+
+    def copy_in(self, entry: Entry, path: Path) -> File:
+        with whole_file(copy := self.home(entry) / path.name, overwrite=True) as draft:
+            shutil.copy2(path, draft)
+        return File.at(copy)
 
     def move_back(self, home: Path) -> None:
         """Undo a move, except where the camera has used a name again. What stays keeps the folder."""

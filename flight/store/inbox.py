@@ -7,7 +7,7 @@ import math
 import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,7 +17,7 @@ from typing import NamedTuple
 from orbayes.flight.core.headers import read_shape
 from orbayes.flight.store.captures import File
 from orbayes.flight.store.order import family_of
-from orbayes.flight.store.writers import Watch, has_writer
+from orbayes.flight.store.writers import CLOSE_WRITE, MODIFY, MOVED_TO, Watch, has_writer
 from orbayes.shared.errors import CaptureIncomplete
 from orbayes.shared.formats.envi import RAW_SUFFIXES, CaptureFiles, captures_among, may_be_raw
 from orbayes.shared.link import events
@@ -47,6 +47,7 @@ class Found:
     is_plain: bool
     shape: tuple[int, ...] = ()
     may_go_on: bool = False  # it ends in zeros, like a file that the camera has laid out but not filled
+    is_early: bool = False  # it has only just been closed, so its header and companions may yet change
 
     @property
     def name(self) -> str:
@@ -54,21 +55,24 @@ class Found:
 
 
 class Inbox:
-    """A capture must be unchanged for `settle` seconds. With 0, the camera hands over whole files.
+    """A capture's files are final once they are unchanged for `settle` seconds, which is 0 in a simulation.
 
     Attributes
     ----------
     arriving, stalled
         For each family of names, how many captures are on their way, and what has been reported as waiting.
+    taken
+        Data files that were moved out early. Each is still listed, so that late files are grouped with it.
     """
 
     def __init__(
         self, folder: Path, report: Callable[[events.Event], None], clock: Callable[[], float], settle: float
     ) -> None:
-        self.folder, self._report, self._clock, self._settle = folder, report, clock, settle
+        self.folder, self._report, self._clock, self.settle = folder, report, clock, settle
         self.arriving: Counter[str] = Counter()
         self.stalled: set[str] = set()
-        self._watch = Watch(folder)
+        self.taken: set[str] = set()
+        self.watch = Watch(folder)
         self._families: dict[str, dict[str, _Seen]] = defaultdict(dict)
         self._due: dict[str, float] = {}
         self._look_at = self._next_due = -math.inf
@@ -76,10 +80,10 @@ class Inbox:
     def look(self) -> dict[str, list[Found]]:
         """All that is in each family that has changed, or whose wait is over."""
         now, is_first = self._clock(), self._look_at == -math.inf
-        if now < self._look_at:
+        if not self.watch.has_rung() and now < self._look_at:
             return {}
-        self._look_at = now + self._settle / 2
-        if (names := self._watch.changes()) is None:
+        self._look_at = now + self.settle / 2
+        if (names := self.watch.changes()) is None:
             names = {name for family in self._families.values() for name in family}
             names |= {path.name for path in self.folder.iterdir()}
         for name in names:
@@ -100,12 +104,10 @@ class Inbox:
         self._due[family] = min(self._due.get(family, math.inf), at)
         self._next_due = min(self._next_due, at)
 
-    def is_written_to(self, paths: Iterable[Path]) -> bool:
-        answers = ((has_writer(path), path) for path in paths)
-        return any(
-            path.parent == self.folder and path.name in self._watch.writing if answer is None else answer
-            for answer, path in answers
-        )
+    def is_written_to(self, paths: Sequence[Path]) -> bool:
+        told = (path.parent == self.folder and self.watch.last.get(path.name) == MODIFY for path in paths)
+        answers = zip(map(has_writer, paths), told, strict=True)
+        return any(by_events if by_lease is None else by_lease for by_lease, by_events in answers)
 
     def whole(self, found: Found) -> Found | None:
         """With its shape, or None if it must wait. One that is unreadable is whole: a worker will say why."""
@@ -114,22 +116,25 @@ class Inbox:
             return self.wait(found, "It is a folder or a device, which the service leaves alone.")
         if path.name[0] == "." and not self.has_lain(found, _ABANDONED_SECONDS):  # a draft
             return None
-        if not self.has_lain(found, self._settle):
+        is_early, last = not self.has_lain(found, self.settle), self.watch.last
+        if is_early and not all(last.get(file.name) in (CLOSE_WRITE, MOVED_TO) for file in found.files):
             return self.wait(found, "")
         if self.is_written_to(found.capture.files):
-            self.look_again(path.name, self._clock() + self._settle)
+            self.look_again(path.name, self._clock() + self.settle)
             return self.wait(found, "It is open for writing.")
         try:
             if not found.capture.data:
                 raise CaptureIncomplete(NO_CAPTURE)
             shape, data = read_shape(found.capture), found.capture.data[0]
-            is_sure = not self._settle or data.name in self._watch.handed_over or not _ends_in_zeros(data)
+            is_sure = not self.settle or last.get(data.name) == MOVED_TO or not _ends_in_zeros(data)
         except CaptureIncomplete as error:
             reason = str(error).replace(f"{self.folder}/", "")
             return found if self.has_lain(found, _ABANDONED_SECONDS) else self.wait(found, reason)
         except Exception:  # whatever is wrong with it, here it would stop every boot
-            return found
-        return replace(found, shape=shape, may_go_on=bool(shape) and not is_sure)
+            shape = ()
+        if not shape:
+            return self.wait(found, "") if is_early else found
+        return replace(found, shape=shape, may_go_on=not is_sure, is_early=is_early)
 
     def has_lain(self, found: Found, seconds: float) -> bool:
         """Whether it has been unchanged for so long. If not, it is looked at again by then."""
@@ -139,7 +144,7 @@ class Inbox:
 
     def wait(self, found: Found, reason: str) -> Found | None:
         name = found.capture.path.name
-        if not reason or (self._settle and not self.has_lain(found, _STALLED_SECONDS)):
+        if not reason or (self.settle and not self.has_lain(found, _STALLED_SECONDS)):
             is_capture = found.capture.data or may_be_raw(Path(name.lower().removesuffix(".hdr")))
             self.arriving[family_of(name)] += bool(is_capture)
         elif name not in self.stalled:
@@ -149,12 +154,12 @@ class Inbox:
 
     def _notice(self, name: str, now: float, is_first: bool) -> None:
         family = self._families[family_of(name)]
-        old = family.pop(name, None)
+        old = family.get(name) if name in self.taken else family.pop(name, None)
         with suppress(OSError):  # the camera took it back
             status = (self.folder / name).stat()
             file = File(name, status.st_size, status.st_mtime_ns)
-            has_settled = is_first and time.time() - status.st_mtime >= self._settle
-            since = old.since if old and old.file == file else now - self._settle * has_settled
+            has_settled = is_first and time.time() - status.st_mtime >= self.settle
+            since = old.since if old and old.file == file else now - self.settle * has_settled
             family[name] = _Seen(file, status.st_ctime, S_ISREG(status.st_mode), since)
         if name not in family:
             self.stalled.discard(name)

@@ -40,7 +40,7 @@ def recover(folders: Folders, catalogue: Catalogue) -> None:
     else:
         doubt = "Both its copies are missing" if ledger.is_new else "A record is damaged in both its copies"
         catalogue.put_fact(LAST_CAPTURE, max(catalogue.last_number, memory.last_capture))
-        catalogue.put_fact(LAST_EVENT, max(catalogue.event_numbers.stop, memory.event) - 1)
+        catalogue.put_fact(LAST_EVENT, max(catalogue.newest_event, memory.event - 1))
     known = set(catalogue.entries)
     for match, home in _matching(folders.captures, _CAPTURE_FOLDER):
         with suppress(OSError):  # a bad sector must not hide the others
@@ -102,7 +102,7 @@ def _find_capture(entry: Entry, home: Path, folders: Folders, catalogue: Catalog
     counted = home / _ATTEMPTS_IN_VERSION_1
     paths = sorted(path for path in home.iterdir() if path != counted)
     if entry.in_inbox and {path.name for path in paths} >= {file.name for file in entry.files}:
-        catalogue.put(replace(entry, in_inbox=False))
+        catalogue.put(replace(entry, in_inbox=False, is_copy=True))  # any originals are then cleared away
         return
     found = captures_among(paths)
     if entry.in_inbox or not found:  # the power went while it was being moved in

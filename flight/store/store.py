@@ -38,6 +38,8 @@ class Store:
         The capture that a worker has, and those named by a plan that has yet to start. None is evicted.
     undeletable
         Those that eviction has failed at, and passes over for now.
+    settling
+        Those that were taken early, and are not classified yet. Each has whether its data may go on.
     """
 
     def __init__(self, folders: Folders, catalogue: Catalogue, inbox: Inbox) -> None:
@@ -47,6 +49,7 @@ class Store:
         self._in_memory: dict[str, bytes] = {}
         self.on_new_file: Callable[[str], None] = lambda name: None
         self.undeletable: set[int] = set()
+        self.settling: dict[int, bool] = {}
         self._rubbish: list[Path] = []
         recover(folders, catalogue)
 
@@ -110,31 +113,38 @@ class Store:
     def move_in(self, entry: Entry) -> bool:
         if entry.number == self.being_read or self.inbox.is_written_to(self.folders.paths(entry)):
             return False
-        with suppress(OSError):  # the caller is told
+        with suppress(OSError, OrbayesError):  # the caller is told
             if self.is_unchanged(entry):
                 self.folders.move_in(entry)
                 self.catalogue.put(replace(entry, in_inbox=False))
+                if entry.is_copy:
+                    self.settling[entry.number] = False
+                    self.inbox.taken.add(entry.files[0].name)
             return True
         return False
 
     def delete_originals(self, entry: Entry) -> None:
         """Those of the camera's files that are still the same as the store's copies."""
-        for file in set(self.folders.files_now(entry)) & set(
-            self.folders.files_now(replace(entry, in_inbox=True))
-        ):
+        copies, data = self.folders.files_now(entry), entry.files[0].name
+        for file in self.folders.files_now(replace(entry, in_inbox=True)):
             path = self.folders.inbox / file.name
-            if not self.inbox.is_written_to([path]) and File.at(path) == file:
+            is_same = file in copies and file.name not in self.inbox.taken
+            if is_same and not self.inbox.is_written_to([path]) and File.at(path) == file:
                 path.unlink()
+        self.settling.pop(entry.number, None)
+        self.inbox.taken.discard(data)
+        self.inbox.look_again(data)
         self.catalogue.put(replace(entry, is_copy=False))
 
-    def discard(self, number: int) -> None:
-        """Delete a capture on the ground's word, unless it is gone already."""
+    def discard(self, number: int) -> str | None:
+        """Delete a capture on the ground's word, unless it is gone already. Returns why that failed."""
         entry = self.catalogue.entries.get(number)
         try:
             if entry and entry.files and not self._delete(entry, Move.DISCARD):
-                raise OrbayesError(f"Capture {number} was kept, because the camera has written to it again.")
+                return f"Capture {number} was kept, because the camera has written to it again."
         except OSError as error:
-            raise OrbayesError(f"Capture {number} could not be deleted: {error.strerror}.") from error
+            return f"Capture {number} could not be deleted: {error.strerror}."
+        return None
 
     def product_room(self, entry: Entry) -> int:
         return min(self.largest_product, max(entry.size // 8, _LEAST_PRODUCT_ROOM))

@@ -17,10 +17,12 @@ from contextlib import suppress
 from pathlib import Path
 
 # From inotify(7).
-_MODIFY, _ATTRIBUTES, _CLOSE_WRITE, _MOVED_FROM, _MOVED_TO = 0x2, 0x4, 0x8, 0x40, 0x80
-_CREATE, _DELETE, _OVERFLOW = 0x100, 0x200, 0x4000
-_WATCHED = _MODIFY | _ATTRIBUTES | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO | _CREATE | _DELETE
+MODIFY, CLOSE_WRITE, MOVED_TO = 0x2, 0x8, 0x80
+_ATTRIBUTES, _MOVED_FROM, _CREATE, _DELETE, _OVERFLOW = 0x4, 0x40, 0x100, 0x200, 0x4000
+_URGENT = CLOSE_WRITE | MOVED_TO | _DELETE
+_WATCHED = _URGENT | MODIFY | _ATTRIBUTES | _MOVED_FROM | _CREATE
 _EVENT = struct.Struct("iIII")
+_LIBC = ctypes.CDLL(None)
 
 
 def has_writer(path: Path) -> bool | None:
@@ -40,36 +42,40 @@ def has_writer(path: Path) -> bool | None:
 
 
 class Watch:
-    """Follows one folder. `writing` are the files that have been written to and not closed since.
+    """Follows one folder. `last` says of each file whether it was last written to, closed or moved in.
 
-    `handed_over` are those that came by a rename, and have not been written to since.
+    `bell` is a descriptor that becomes readable when a file may have been finished, but not at each write.
     """
 
     def __init__(self, folder: Path) -> None:
-        self.writing: set[str] = set()
-        self.handed_over: set[str] = set()
+        self.last: dict[str, int] = {}
         self._renamed = -1  # the cookie of the last rename of a file that is being written
-        self._folder, self._libc = folder, ctypes.CDLL(None)
-        self._descriptor = self._watch = self._modified = -1
-        if sys.platform == "linux" and (descriptor := self._libc.inotify_init1(os.O_NONBLOCK)) >= 0:
-            self._descriptor = descriptor
-            weakref.finalize(self, os.close, descriptor)
+        self._folder, self._watch, self._modified = folder, -1, -1
+        self._descriptor, self.bell = self._open(), self._open()
         self._renew()
+
+    def has_rung(self) -> bool:
+        return bool(_read(self.bell))
 
     def changes(self) -> set[str] | None:
         """The names that have changed since the last call, or None if any may have."""
-        before, self._modified, names = self._modified, self._folder.stat().st_mtime_ns, set[str]()
-        with suppress(OSError):  # there is no more to read
-            while events := os.read(self._descriptor, 2**16):
-                names.update(self._take(events))
+        before, self._modified = self._modified, self._folder.stat().st_mtime_ns
+        names = set(self._take(_read(self._descriptor)))
         is_unexplained = before != self._modified and (before < 0 or not names)  # as on a network's folder
         return names if self._renew() and not is_unexplained and "" not in names else None
+
+    def _open(self) -> int:
+        descriptor = _LIBC.inotify_init1(os.O_NONBLOCK) if sys.platform == "linux" else -1
+        if descriptor >= 0:
+            weakref.finalize(self, os.close, descriptor)
+        return int(descriptor)
 
     def _renew(self) -> bool:
         """Whether the folder is watched, and is still the same one."""
         before, path = self._watch, os.fsencode(self._folder)
         if self._descriptor >= 0:
-            self._watch = self._libc.inotify_add_watch(self._descriptor, path, _WATCHED)
+            self._watch = _LIBC.inotify_add_watch(self._descriptor, path, _WATCHED)
+            _LIBC.inotify_add_watch(self.bell, path, _URGENT)
         return self._watch == before >= 0
 
     def _take(self, events: bytes) -> Iterator[str]:
@@ -78,14 +84,17 @@ class Watch:
             _, mask, cookie, length = _EVENT.unpack_from(events, end)
             end += _EVENT.size + length
             yield (name := os.fsdecode(events[end - length : end].rstrip(b"\0")))
-            if mask & (_ATTRIBUTES | _CREATE):
-                continue
-            self.handed_over.add(name) if mask & _MOVED_TO else self.handed_over.discard(name)
             if mask & _OVERFLOW:  # a close may have been missed, and its file must not wait for ever
-                self.writing.clear()
-                self.handed_over.clear()
-            elif mask & _MODIFY or (mask & _MOVED_TO and cookie == self._renamed):
-                self.writing.add(name)
-            elif name in self.writing:
-                self.writing.remove(name)
-                self._renamed = cookie if mask & _MOVED_FROM else self._renamed
+                self.last.clear()
+            elif mask in (MODIFY, CLOSE_WRITE, MOVED_TO):
+                self.last[name] = MODIFY if cookie == self._renamed else mask
+            elif mask & (_MOVED_FROM | _DELETE) and self.last.pop(name, 0) == MODIFY and cookie:
+                self._renamed = cookie
+
+
+def _read(descriptor: int) -> bytes:
+    events = bytearray()
+    with suppress(OSError):  # there is no more to read
+        while piece := os.read(descriptor, 2**16):
+            events += piece
+    return bytes(events)

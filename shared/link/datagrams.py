@@ -57,9 +57,9 @@ class Datagrams:
             with suppress(OSError):  # a network that is down or full loses packets, as a radio does
                 self._port.sendto(packet_in(frame), self._peer)
 
-    def packets(self, timeout: float) -> list[Packet]:
+    def packets(self, timeout: float, bells: Sequence[int] = ()) -> list[Packet]:
         packets = []
-        if select.select([self._port], [], [], max(timeout, 0))[0]:
+        if select.select([self._port, *bells], [], [], max(timeout, 0))[0]:
             with suppress(OSError):  # all have been read
                 for _ in range(_MOST_AT_ONCE):
                     datagram, sender = self._port.recvfrom(_LARGEST_DATAGRAM)

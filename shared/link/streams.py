@@ -22,8 +22,8 @@ class Carrier(Protocol):
 
     def send(self, frames: Sequence[bytes]) -> None: ...
 
-    def packets(self, timeout: float) -> list[Packet] | None:
-        """What arrives first within `timeout` seconds, or None once the other end is gone."""
+    def packets(self, timeout: float, bells: Sequence[int] = ()) -> list[Packet] | None:
+        """What arrives within `timeout` seconds or until a descriptor is readable, or None at the end."""
 
 
 class NoCarrier:
@@ -34,8 +34,8 @@ class NoCarrier:
     def send(self, frames: Sequence[bytes]) -> None:
         pass
 
-    def packets(self, timeout: float) -> list[Packet]:
-        time.sleep(max(timeout, 0))
+    def packets(self, timeout: float, bells: Sequence[int] = ()) -> list[Packet]:
+        select.select(bells, [], [], max(timeout, 0))
         return []
 
 
@@ -54,20 +54,20 @@ class Stream:
     def send(self, frames: Sequence[bytes]) -> None:
         self._unsent += b"".join(frames)
 
-    def exchange(self, timeout: float | None) -> bytes | None:
+    def exchange(self, timeout: float | None, bells: Sequence[int] = ()) -> bytes | None:
         """Send what can be sent and wait for bytes. Returns what came, or None once the peer is gone."""
         deadline = None if timeout is None else time.monotonic() + timeout
         try:
             while True:
                 left = None if deadline is None else max(deadline - time.monotonic(), 0)
                 readable, writable, _ = select.select(
-                    [self._reading], [self._writing] * self.congested, [], left
+                    [self._reading, *bells], [self._writing] * self.congested, [], left
                 )
                 if writable:
                     del self._unsent[: os.write(self._writing, self._unsent[: select.PIPE_BUF])]
                     if self._unsent:
                         continue
-                if readable:
+                if self._reading in readable:
                     return os.read(self._reading, 2**16) or None
                 if deadline is not None:
                     return b""
@@ -76,9 +76,9 @@ class Stream:
         except OSError:  # a broken pipe, or a port that was unplugged
             return None
 
-    def packets(self, timeout: float) -> list[Packet] | None:
+    def packets(self, timeout: float, bells: Sequence[int] = ()) -> list[Packet] | None:
         """Silence in the middle of a frame means that its end was lost."""
-        data = self.exchange(timeout)
+        data = self.exchange(timeout, bells)
         if data is None:
             return None
         if data:

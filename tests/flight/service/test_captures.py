@@ -143,7 +143,7 @@ def test_power_cuts_in_a_classification_count_against_the_capture_and_not_the_mo
     cut = test_channel.frame(test_channel.CutPower(in_job=True))
     for _ in range(payload.MOST_ATTEMPTS):
         satellite.simulation = Simulation(satellite.settings)
-        satellite.simulation._echo = fail_at_the_second_boot()
+        satellite.simulation._tell = fail_at_the_second_boot()
         with pytest.raises(Killed):
             satellite.tick(cut)
     restart(satellite)
@@ -155,7 +155,7 @@ def fail_at_the_second_boot():
     boots = []
 
     def echo(logged):
-        boots.extend([logged] * (logged.event.kind == "booted"))
+        boots.extend([logged] * isinstance(getattr(logged, "event", None), events.Booted))
         if len(boots) > 1:
             raise Killed
 

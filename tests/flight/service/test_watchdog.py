@@ -47,7 +47,7 @@ def test_while_a_capture_hangs_the_watchdog_is_fed_a_model_goes_up_and_a_stop_wa
     class Ground:
         congested, turns = True, 0
 
-        def packets(self, wait):
+        def packets(self, wait, bells):
             self.turns += service.is_working
             if self.turns == 5:
                 assert {*heard(systemd)} == {b"READY=1", b"WATCHDOG=1"}

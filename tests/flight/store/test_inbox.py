@@ -4,18 +4,24 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
+from itertools import count
 
 import numpy as np
 import pytest
 
 from orbayes.flight import read_product, read_raw
+from orbayes.flight.service.service import Service
+from orbayes.flight.service.settings import Clock
 from orbayes.flight.service.simulation import Simulation
+from orbayes.flight.slots.storage import FileStorage
 from orbayes.flight.store.folders import Folders
 from orbayes.flight.store.writers import Watch
 from orbayes.shared.link import events, messages
+from orbayes.shared.link.streams import NoCarrier
 from rigs.tiny_satellite import TinySatellite, tiny_cube
 from tests.captures import write_envi
-from tests.flight.service.driving import kinds, restart, status_of, wait, with_a_real_camera
+from tests.flight.service.driving import Killed, Power, kinds, restart, status_of, wait, with_a_real_camera
 from tests.flight.store.camera import is_map_of, kept, npy_bytes
 
 WHOLE = npy_bytes(tiny_cube())
@@ -124,6 +130,77 @@ def test_a_camera_that_reuses_a_name_loses_nothing(tmp_path, old, quota, last_pi
     for number, cube in enumerate(cubes, 1):
         assert is_map_of(product := satellite.products[f"0000000{number}-scene.orbp"], old, cube)
         assert read_product(product).target == (None if suffix == "npy" else str(number))
+
+
+@pytest.mark.parametrize("last_pixel", [0, 1000])
+@pytest.mark.parametrize("way", ["in place", "by a rename"])
+@pytest.mark.parametrize("order", ["npy", "npy json", "bip hdr json", "json hdr bip", "hdr bip json"])
+def test_a_name_may_be_used_again_at_once(satellite, old, order, way, last_pixel):
+    inbox, cubes = with_a_real_camera(satellite), [tiny_cube(seed) for seed in range(4)]
+    header = write_envi(satellite.folder / "scene.bip", cubes[0]).read_text().replace("bil", "bip")
+    written = []
+    for number, cube in enumerate(cubes, 1):
+        cube[-1, -4:] = last_pixel
+        texts = {"hdr": f"{header}\ntarget = {number}\n".encode(), "json": b"%d" % number}
+        contents = {"npy": npy_bytes(cube), "bip": cube.tobytes(), **texts}
+        written.append({f"scene.{suffix}": contents[suffix] for suffix in order.split()})
+        for name, content in written[-1].items():
+            time.sleep(0.01)  # a file's time has steps of some milliseconds
+            (inbox / (name if way == "in place" else ".draft")).write_bytes(content)
+            if way != "in place":
+                (inbox / ".draft").rename(inbox / name)
+            for _ in range(3):
+                satellite.now += 0.001
+                satellite.tick()
+    wait(satellite, 1)
+    satellite.contact()
+    homes = sorted(satellite.settings.store.glob("captures/*"))
+    assert [{path.name: path.read_bytes() for path in home.iterdir()} for home in homes] == written
+    maps = zip(satellite.products.values(), cubes, strict=True)
+    assert all(is_map_of(product, old, cube) for product, cube in maps)
+
+
+def test_what_follows_within_a_second_is_part_of_a_capture_that_was_taken_at_once(satellite):
+    inbox = with_a_real_camera(satellite)
+    write_envi(inbox / "scene.bil", tiny_cube())
+    satellite.tick()
+    assert not (inbox / "scene.bil").exists()
+    for name, text in (("scene.hdr", "\ntarget = late\n"), ("scene.json", "{"), ("scene.json", "}")):
+        satellite.now += 0.9
+        satellite.tick()
+        with (inbox / name).open("a") as file:
+            file.write(text)
+        satellite.tick()
+    wait(satellite, 1)
+    satellite.contact()
+    assert [read_product(product).target for product in satellite.products.values()] == ["late"]
+    assert (kept(satellite)["scene.json"], list(inbox.iterdir())) == (b"{}", [])
+
+
+def test_a_power_cut_while_a_capture_is_taken_at_once_loses_nothing(tmp_path, old, monkeypatch):
+    power = Power(monkeypatch)
+    for steps in count():
+        satellite = TinySatellite(tmp_path / str(steps), old)
+        write_envi(with_a_real_camera(satellite) / "scene.bil", tiny_cube())
+        written, power.left = kept(satellite), steps
+        with suppress(Killed):
+            satellite.tick()
+            break
+        with_a_real_camera(satellite)
+        wait(satellite, 1)
+        assert (len(satellite.events(events.ProductReady)), kept(satellite)) == (1, written), steps
+    power.left = np.inf
+    assert steps > 8
+
+
+def test_a_closed_capture_wakes_the_service(satellite, inbox):
+    service = Service(satellite.settings, FileStorage(satellite.settings.image), Clock(), lambda logged: None)
+    service.turn([])
+    bells, start = [service.store.inbox.watch.bell], time.monotonic()
+    (inbox / "scene.npy").write_bytes(WHOLE)
+    service.turn(NoCarrier().packets(60, bells))
+    assert time.monotonic() - start < 30
+    assert not (inbox / "scene.npy").exists()
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from rasterio.windows import Window
 
 from orbayes.flight import Model, classify
 from orbayes.ground.dataset.indian_pines import load_indian_pines
-from orbayes.shared.cli import PATH, SIZE
+from orbayes.shared.cli.options import PATH, SIZE
 from orbayes.shared.units import format_size
 
 MOST_RSS = 500 * 2**20

@@ -7,7 +7,7 @@ import click
 from benchmarks.studies.running import STUDIES, compute, write_page
 from benchmarks.studies.study import Scale
 from orbayes.ground.tasks import scheduler_option
-from orbayes.shared.cli import PATH
+from orbayes.shared.cli.options import PATH
 from orbayes.shared.errors import OrbayesError
 
 _ROOT = Path(__file__).resolve().parents[2]

@@ -9,7 +9,7 @@ from benchmarks.studies.running import compute
 from benchmarks.studies.section import Section
 from benchmarks.studies.study import Scale, Study
 from orbayes.ground.tasks import scheduler_option
-from orbayes.shared.cli import PATH
+from orbayes.shared.cli.options import PATH
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import write_whole
 

@@ -1,6 +1,6 @@
 """The ``orbayes-flight`` program."""
 
-from orbayes.shared.cli import Program
+from orbayes.shared.cli.program import Program
 
 main = Program(
     "orbayes-flight",

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -9,7 +10,7 @@ from orbayes.flight.commands.options import memory_option, threads_option
 from orbayes.flight.core.capture import Capture
 from orbayes.flight.core.downlink import ProductSummary, write_product
 from orbayes.flight.core.model import Model
-from orbayes.shared.cli import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option, trust_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable
 from orbayes.shared.units import format_size
@@ -19,9 +20,7 @@ from orbayes.shared.units import format_size
 @click.argument("capture_path", metavar="CAPTURE", type=PATH)
 @click.option("--model", "model_path", type=PATH, metavar="MODEL.orb", help="A model image.")
 @click.option("--image", type=PATH, metavar="SAT.img", help="A satellite image to boot from, instead.")
-@click.option(
-    "--trust", multiple=True, type=PATH, metavar="NAME.pub", help="A public key for --image. May be repeated."
-)
+@trust_option("A public key for --image.")
 @click.option("--out", type=OUTPUT, required=True, metavar="PRODUCT.orbp", help="For `orbayes decode`.")
 @memory_option
 @click.option("--downlink", type=SIZE, help="The most that the product may take, such as 20kB.")
@@ -43,13 +42,11 @@ def classify(
     image: Path | None,
     trust: tuple[Path, ...],
     out: Path,
-    memory: int,
-    downlink: int | None,
-    threads: int,
     false_alarm_rate: float | None,
     no_correction: bool,
     overwrite: bool,
     as_json: bool,
+    **limits: Any,
 ) -> None:
     """Turn one capture into a downlink product.
 
@@ -65,22 +62,12 @@ def classify(
         )
     check_writable(out, overwrite=overwrite)
     capture = Capture.open(capture_path)
-    for warning in capture.warnings:
-        click.echo(f"Warning: {warning}", err=True)
 
     def work(model: Model) -> tuple[str, ProductSummary]:
         threshold = None if false_alarm_rate is None else model.novelty_threshold(false_alarm_rate)
-        return model.id, write_product(
-            model,
-            capture,
-            out,
-            downlink=downlink,
-            memory=memory,
-            threads=threads,
-            unknown_above=threshold,
-            correction=not no_correction,
-            overwrite=True,  # checked above, and the work is done again if a bit flips during it
-        )
+        choices = limits | {"unknown_above": threshold, "correction": not no_correction}
+        # The output has been checked, and the work is done again if a bit flips during it.
+        return model.id, write_product(model, capture, out, overwrite=True, **choices)
 
     if image and trust:
         # Signatures cost memory, which a bare model should not pay for.
@@ -102,4 +89,5 @@ def classify(
         f"Capture: {summary.findings}.\n"
         f"Wrote {out}: {summary.bytes:,} bytes, {detail}.",
         as_json=as_json,
+        warnings=capture.warnings,
     )

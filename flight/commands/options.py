@@ -3,7 +3,7 @@
 import click
 
 from orbayes.flight.core.inference import MAX_THREADS
-from orbayes.shared.cli import SIZE
+from orbayes.shared.cli.options import SIZE
 
 memory_option = click.option(
     "--memory", type=SIZE, default="4MiB", show_default=True, help="The core's working memory."

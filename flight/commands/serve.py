@@ -18,29 +18,20 @@ from orbayes.flight.service.service import Service
 from orbayes.flight.service.settings import Clock, Settings
 from orbayes.flight.service.simulation import Simulation
 from orbayes.flight.slots.storage import locked_storage
-from orbayes.shared.cli import PATH, SIZE, Quantity, baud_option, finish
-from orbayes.shared.cli.link_options import USUAL_RATE, link_options
+from orbayes.shared.cli.link_options import link_of, link_options
+from orbayes.shared.cli.options import PATH, SIZE, TIME, baud_option, finish, trust_option
 from orbayes.shared.files import check_folder
 from orbayes.shared.formats.keys import load_keyring
 from orbayes.shared.link.datagrams import Address, open_datagrams
 from orbayes.shared.link.events import Logged
 from orbayes.shared.link.frames import Apid
-from orbayes.shared.link.messages import Link
 from orbayes.shared.link.settings import LinkSettings
 from orbayes.shared.link.streams import Carrier, NoCarrier, Stream, serial_stream
-from orbayes.shared.units import parse_duration, parse_rate
 
 
 @click.command()
 @click.option("--image", required=True, type=PATH, metavar="SAT.img", help="The satellite image to boot.")
-@click.option(
-    "--trust",
-    required=True,
-    multiple=True,
-    type=PATH,
-    metavar="NAME.pub",
-    help="A public key. May be repeated.",
-)
+@trust_option("A public key.", required=True)
 @click.option(
     "--store", required=True, type=PATH, metavar="FOLDER", help="The camera writes to FOLDER/inbox."
 )
@@ -84,13 +75,7 @@ from orbayes.shared.units import parse_duration, parse_rate
     show_default=True,
     help="The most that a job takes, beyond --memory.",
 )
-@click.option(
-    "--job-time",
-    type=Quantity("time", parse_duration),
-    default="30min",
-    show_default=True,
-    help="The longest that a job takes.",
-)
+@click.option("--job-time", type=TIME, default="30min", show_default=True, help="The most that a job lasts.")
 @click.option("--serial", "port", metavar="PORT", help="Use this port instead of standard input and output.")
 @baud_option
 @link_options
@@ -104,9 +89,7 @@ def serve(
     port: str | None,
     baud: int,
     udp: tuple[Address, Address] | None,
-    uplink_rate: float | None,
-    downlink_rate: float | None,
-    latency: float,
+    radio: list[Any],
     link_settings: LinkSettings,
     simulated: bool,
     as_json: bool,
@@ -120,7 +103,7 @@ def serve(
     """
     if udp and (port or simulated):
         raise click.UsageError("--udp goes with neither --serial nor --simulated.")
-    if not udp and (uplink_rate, downlink_rate) != (None, None):
+    if not udp and radio[:2] != [None, None]:
         raise click.UsageError("The rates need --udp. On a byte stream, give them to `orbayes contact`.")
     if simulated and Apid.TEST in link_settings.apids:
         raise click.UsageError(
@@ -132,10 +115,7 @@ def serve(
         click.echo(
             "Waiting for packets. To talk to this, make it the --target of `orbayes contact`.", err=True
         )
-    uplink, downlink = (
-        parse_rate(USUAL_RATE) if rate is None else rate for rate in (uplink_rate, downlink_rate)
-    )
-    platform_radio = Link(uplink, downlink, latency) if udp else None
+    platform_radio = link_of(radio) if udp else None
     settings = Settings(**options)
     check_folder(settings.store)
     load_keyring(settings.trust)  # a simulation would not say so before its first tick

@@ -1,6 +1,6 @@
 """The ``orbayes`` program."""
 
-from orbayes.shared.cli import Program
+from orbayes.shared.cli.program import Program
 
 main = Program(
     "orbayes",

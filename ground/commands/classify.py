@@ -1,7 +1,10 @@
 """``orbayes classify``"""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +14,7 @@ from orbayes.flight.core.settings import FACTORS, MAX_SWEEPS
 from orbayes.ground.commands.options import crs_option, polygons_option, scene_options
 from orbayes.ground.scenes.options import SceneOptions
 from orbayes.ground.tasks import TaskOutcome, scheduler_option
-from orbayes.shared.cli import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.units import format_size
 
@@ -106,12 +109,7 @@ def classify(
 
 
 def _map_one(
-    model: "Model",
-    source: "SceneSource",
-    files: "MapFiles",
-    settings: "MapSettings",
-    overwrite: bool,
-    as_json: bool,
+    model: Model, source: SceneSource, files: MapFiles, settings: MapSettings, overwrite: bool, as_json: bool
 ) -> None:
     from rich.console import Console
     from rich.progress import Progress
@@ -124,15 +122,8 @@ def _map_one(
         source.open() as scene,
         Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
     ):
-        task = bar.add_task("Classifying", total=1)
-        summary = write_map(
-            model,
-            scene,
-            files,
-            settings,
-            overwrite=overwrite,
-            progress=lambda done: bar.update(task, completed=done),
-        )
+        advance = partial(bar.update, bar.add_task("Classifying", total=1))
+        summary = write_map(model, scene, files, settings, overwrite=overwrite, progress=advance)
     counts = list(summary.counts.values()), summary.unknown_pixels, summary.no_data_pixels
     lines = [
         as_text(share_table(model.description.classes, *counts, summary.hectares)),
@@ -146,7 +137,7 @@ def _map_one(
 
 
 def _follow_archive(
-    outcomes: Iterable[TaskOutcome["MapSummary | None"]], total: int, model: "Model", out: Path, as_json: bool
+    outcomes: Iterable[TaskOutcome[MapSummary | None]], total: int, model: Model, out: Path, as_json: bool
 ) -> None:
     scenes: dict[str, dict[str, Any]] = {}
     for number, outcome in enumerate(outcomes, 1):
@@ -165,11 +156,10 @@ def _follow_archive(
         sorted(name for name in scenes if scenes[name]["status"] == status)
         for status in ("mapped", "skipped", "failed")
     )
+    totals = ("pixels", "unknown_pixels", "inference_seconds")
     result = {
         "model": model.id,
-        "pixels": sum(scenes[name]["pixels"] for name in mapped),
-        "unknown_pixels": sum(scenes[name]["unknown_pixels"] for name in mapped),
-        "inference_seconds": sum(scenes[name]["inference_seconds"] for name in mapped),
+        **{key: sum(scenes[name][key] for name in mapped) for key in totals},
         "arena_bytes": max((scenes[name]["arena_bytes"] for name in mapped), default=0),
         "isa": ",".join(sorted({scenes[name]["isa"] for name in mapped})) or None,
         "mapped": len(mapped),
@@ -177,11 +167,8 @@ def _follow_archive(
         "failed": len(failed),
         "scenes": dict(sorted(scenes.items())),
     }
-    finish(
-        result,
-        f"{out}: {len(mapped)} mapped, {len(skipped)} already done, {len(failed)} failed.",
-        as_json=as_json,
-    )
+    summary = f"{out}: {len(mapped)} mapped, {len(skipped)} already done, {len(failed)} failed."
+    finish(result, summary, as_json=as_json)
     if failed:
         raise OrbayesError(
             f"{len(failed)} of {total} scenes failed, first {failed[0]}: {scenes[failed[0]]['error']}\n"

@@ -2,13 +2,14 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
 from orbayes.ground.commands.options import key_option
 from orbayes.ground.station.contact import Contact, command_stream, event_as_json, run_contact
-from orbayes.shared.cli import PATH, Quantity, baud_option, finish, json_option
-from orbayes.shared.cli.link_options import USUAL_RATE, link_options
+from orbayes.shared.cli.link_options import link_of, link_options
+from orbayes.shared.cli.options import PATH, TIME, Quantity, baud_option, finish, json_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_folder, read_at_most
 from orbayes.shared.formats.keys import load_signing_key
@@ -16,12 +17,11 @@ from orbayes.shared.formats.plan_values import numbers
 from orbayes.shared.formats.upload import MAX_UPLOAD_BYTES
 from orbayes.shared.link.datagrams import Address, open_datagrams
 from orbayes.shared.link.events import OnBoard
-from orbayes.shared.link.messages import Link, Order
+from orbayes.shared.link.messages import Order
 from orbayes.shared.link.settings import LinkSettings
-from orbayes.shared.link.streams import BITS_PER_SERIAL_BYTE, serial_stream
-from orbayes.shared.units import format_size, parse_duration, parse_rate
+from orbayes.shared.link.streams import serial_stream
+from orbayes.shared.units import format_size
 
-TIME = Quantity("time", parse_duration)
 _MOST_DELETIONS = 100  # in one command, which must fit a frame
 
 
@@ -63,15 +63,10 @@ def contact(
     key: Path,
     send: Path | None,
     out: Path,
-    false_alarm_rate: float | None,
-    delete: tuple[tuple[int, ...], ...],
-    discard_held: bool,
-    lists: bool,
-    uplink_rate: float | None,
-    downlink_rate: float | None,
-    latency: float,
+    radio: list[Any],
     duration: float,
     as_json: bool,
+    **orders: Any,
 ) -> None:
     """Run one pass with a satellite: commands, a model or a plan up; products, raw data and events down.
 
@@ -80,21 +75,10 @@ def contact(
     """
     if [target, port, udp].count(None) != 2:
         raise click.UsageError("Give one of --target, --serial and --udp.")
-    line_rate = baud / BITS_PER_SERIAL_BYTE if port else parse_rate(USUAL_RATE)
-    uplink, downlink = (line_rate if rate is None else rate for rate in (uplink_rate, downlink_rate))
-    link = Link(uplink, downlink, latency)
+    link, commands = link_of(radio, baud if port else None), _commands(**orders)
     check_folder(out)
     signing_key = load_signing_key(key)
     upload = read_at_most(send, MAX_UPLOAD_BYTES, "upload") if send else None
-    doomed = sorted({number for listed in delete for number in listed})
-    commands = [Order.of(delete_held=True)] * discard_held
-    commands += [
-        Order.of(delete=doomed[at : at + _MOST_DELETIONS]) for at in range(0, len(doomed), _MOST_DELETIONS)
-    ]
-    commands += (
-        [] if false_alarm_rate is None else [Order.of(settings={"false_alarm_rate": false_alarm_rate})]
-    )
-    commands += [Order.of(list=True)] * lists
     with (
         open_datagrams(*udp) if udp else serial_stream(port, baud) if port else command_stream(target or "")
     ) as carrier:
@@ -114,9 +98,7 @@ def contact(
         "upload": done.upload,
         "refusals": done.refusals,
         "products": done.products,
-        "status": {
-            name: value for name, value in asdict(done.status).items() if name not in ("tag", "session")
-        },
+        "status": {key: value for key, value in vars(done.status).items() if key not in ("tag", "session")},
         "on_board": [asdict(line) for line in done.on_board],
         "events": [event_as_json(logged) for logged in done.events],
     }
@@ -125,6 +107,16 @@ def contact(
         raise OrbayesError("\n".join(f"The satellite refused: {reason}" for reason in done.refusals))
     if done.upload == "unfinished":
         raise OrbayesError(f"The pass ended before {send} was judged. Run the same command to carry on.")
+
+
+def _commands(delete: Any, discard_held: bool, false_alarm_rate: float | None, lists: bool) -> list[Order]:
+    doomed, most = sorted({number for listed in delete for number in listed}), _MOST_DELETIONS
+    return [
+        *[Order.of(delete_held=True)] * discard_held,
+        *(Order.of(delete=doomed[at : at + most]) for at in range(0, len(doomed), most)),
+        *([] if false_alarm_rate is None else [Order.of(settings={"false_alarm_rate": false_alarm_rate})]),
+        *[Order.of(list=True)] * lists,
+    ]
 
 
 def _summary(done: Contact, out: Path) -> str:

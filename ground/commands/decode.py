@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from orbayes.ground.commands.options import crs_option, polygons_option
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
 from orbayes.shared.errors import OrbayesError
 
 _GOOD_FIT = 0.2  # pixels

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from orbayes.ground.station.dictionary import make_xtce
-from orbayes.shared.cli import OUTPUT, finish, json_option, overwrite_option
 from orbayes.shared.cli.link_options import apids_option
+from orbayes.shared.cli.options import OUTPUT, finish, json_option, overwrite_option
 from orbayes.shared.files import write_whole
 from orbayes.shared.link.encoding import LINK_VERSION
 from orbayes.shared.link.settings import LinkSettings

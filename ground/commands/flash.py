@@ -9,7 +9,7 @@ import click
 from orbayes.flight.core.model import Model
 from orbayes.ground.commands.options import key_option
 from orbayes.ground.station.flashing import flash_model
-from orbayes.shared.cli import OUTPUT, PATH, SIZE, finish, json_option
+from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, trust_option
 from orbayes.shared.formats.keys import load_keyring, load_signing_key
 
 
@@ -27,13 +27,7 @@ from orbayes.shared.formats.keys import load_keyring, load_signing_key
     type=SIZE,
     help="The largest erase block that a new image must be safe on.  [default: the flash's own, or 256KiB]",
 )
-@click.option(
-    "--trust",
-    multiple=True,
-    type=PATH,
-    metavar="NAME.pub",
-    help="For an update, each key that `serve` is given.  [default: the public half of --key]",
-)
+@trust_option("For an update, each key that `serve` is given, if that is not just the public half of --key.")
 @click.option("--overwrite", is_flag=True, help="Erase an existing image and start afresh.")
 @json_option
 def flash(

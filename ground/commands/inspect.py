@@ -4,19 +4,13 @@ from pathlib import Path
 
 import click
 
-from orbayes.shared.cli import PATH, finish, json_option
+from orbayes.shared.cli.options import PATH, finish, json_option, trust_option
 from orbayes.shared.errors import OrbayesError
 
 
 @click.command()
 @click.argument("file", type=PATH)
-@click.option(
-    "--trust",
-    multiple=True,
-    type=PATH,
-    metavar="NAME.pub",
-    help="Check the signatures in a satellite image or upload against this key. May be repeated.",
-)
+@trust_option("Check the signatures in a satellite image or upload against this key.")
 @json_option
 def inspect(file: Path, trust: tuple[Path, ...], as_json: bool) -> None:
     """Describe any file that Orbayes wrote, after checking that it is whole.

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from orbayes.shared.cli import OUTPUT, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, finish, json_option, overwrite_option
 from orbayes.shared.formats.keys import generate_keys, key_id, load_trusted_key
 
 

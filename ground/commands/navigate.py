@@ -5,8 +5,7 @@ from pathlib import Path
 
 import click
 
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
-from orbayes.shared.cli.options import Quantity
+from orbayes.shared.cli.options import OUTPUT, PATH, Quantity, finish, json_option, overwrite_option
 from orbayes.shared.errors import OrbayesError
 
 
@@ -45,12 +44,10 @@ def navigate(
     start: str | None,
     rows: int | None,
     frame_rate: float,
-    roll: list[float],
-    pitch: list[float],
-    yaw: list[float],
     out: Path,
     overwrite: bool,
     as_json: bool,
+    **angles: list[float],
 ) -> None:
     """Make a capture's navigation file from an orbit and an attitude.
 
@@ -75,7 +72,7 @@ def navigate(
     except ValueError as error:
         raise OrbayesError(f"{start!r} is no time. Pass one like --start 2027-03-01T10:15:00.25Z.") from error
     elements = read_at_most(tle, 2**12, "TLE").decode("utf-8-sig", errors="replace")
-    track = predict_track(elements, first, rows, frame_rate, (roll, pitch, yaw))
+    track = predict_track(elements, first, rows, frame_rate, [angles[a] for a in ("roll", "pitch", "yaw")])
     seen = track.normals(np.r_[(rows - 1) / 2, track.rows], np.zeros(1))[:, 0]
     if not np.isfinite(seen).all():
         raise OrbayesError("With these angles the camera looks past the Earth. Check --roll and --pitch.")

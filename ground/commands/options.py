@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from orbayes.ground.scenes.options import LabelOptions, Merges, SceneOptions
-from orbayes.shared.cli import OUTPUT, PATH
+from orbayes.shared.cli.options import OUTPUT, PATH
 
 Command = Callable[..., Any]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
 
 
 @click.command()

@@ -8,7 +8,7 @@ import click
 from orbayes.flight.core.settings import FACTORS, Smoothing
 from orbayes.ground.commands.options import scene_options
 from orbayes.ground.scenes.options import SceneOptions
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
 from orbayes.shared.files import check_not_inputs, check_writable, write_whole
 from orbayes.shared.units import format_size
 
@@ -20,8 +20,9 @@ from orbayes.shared.units import format_size
     "--calibrate",
     type=PATH,
     multiple=True,
+    required=True,
     metavar="SCENE",
-    help="Measure the network's 16-bit ranges on this scene, rather than assume them. Repeat for more.",
+    help="Measure the network's 16-bit ranges on this scene. Repeat for more.",
 )
 @click.option(
     "--classes", metavar="CLASS,...", help="Each output's id or name. [default: the network's, or 1,2,...]"
@@ -50,16 +51,12 @@ def pack(
     from orbayes.ground.dataset.sources import find_scenes
     from orbayes.ground.model.onnx_import.conversion import pack_onnx
 
-    if scene_options != SceneOptions() and not calibrate:
-        raise click.UsageError("Options for reading a scene need a scene: add --calibrate.")
     check_writable(out, overwrite=overwrite)
-    scenes = find_scenes(calibrate, options=scene_options) if calibrate else []
+    scenes = find_scenes(calibrate, options=scene_options)
     for source in scenes:
         with source.open() as scene:
             check_not_inputs([out], scene.files)
-    packed = pack_onnx(
-        network, scenes, classes=classes.split(",") if classes else (), smoothing=Smoothing(smooth)
-    )
+    packed = pack_onnx(network, scenes, classes.split(",") if classes else (), Smoothing(smooth))
     model = packed.model
     write_whole(out, model.image, overwrite=overwrite)
 
@@ -72,15 +69,13 @@ def pack(
         "weights": model.weights,
         "bands": len(model.description.bands),
         "classes": [asdict(each) for each in model.description.classes],
-        "calibrated": packed.calibrated,
         "pixels": packed.pixels,
         "agreement": packed.agreement,
         "notes": packed.notes,
     }
-    kind = "calibration" if packed.calibrated else "made-up"
     summary = (
         f"Wrote {out}: {result['bands']} bands, {len(model.description.classes)} classes, {model.weights:,} "
         f"weights, {format_size(len(model.image))}.\nThe core gives ONNX Runtime's class for "
-        f"{packed.agreement:.2%} of {packed.pixels:,} {kind} pixels."
+        f"{packed.agreement:.2%} of {packed.pixels:,} calibration pixels."
     )
     finish(result, summary, as_json=as_json)

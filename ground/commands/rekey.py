@@ -10,7 +10,7 @@ from orbayes.flight.core.model import Model
 from orbayes.flight.slots.trust import check_recovery, check_signer_stays
 from orbayes.ground.commands.options import upload_option
 from orbayes.ground.station.describing import describe_upload
-from orbayes.shared.cli import PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import PATH, finish, json_option, overwrite_option
 from orbayes.shared.files import check_writable, note_input, write_whole
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
 from orbayes.shared.formats.keys import (

@@ -9,7 +9,7 @@ import click
 from orbayes.flight.core.model import Model
 from orbayes.ground.commands.options import key_option, upload_option
 from orbayes.ground.station.signing import read_plan, sign_model, sign_plan
-from orbayes.shared.cli import PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import PATH, finish, json_option, overwrite_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable, write_whole
 from orbayes.shared.formats.keys import load_signing_key
@@ -67,18 +67,9 @@ def sign(
 def _model(model: Path, key: Path, counter: int, base: Path | None, rollback: bool) -> _Signed:
     new, old = Model.load(model), Model.load(base) if base else None
     upload = sign_model(new, load_signing_key(key), counter, old, rollback)
-    facts = {
-        "model": new.id,
-        "model_bytes": len(new.image),
-        "base": old.id if old else None,
-        "rollback": rollback,
-    }
-    share = len(upload) / len(new.image)
-    return (
-        upload,
-        facts,
-        f"model {new.id} with counter {counter}, in {len(upload):,} bytes ({share:.0%} of the model).",
-    )
+    facts = {"model": new.id, "model_bytes": len(new.image), "base": old and old.id, "rollback": rollback}
+    size = f"{len(upload):,} bytes ({len(upload) / len(new.image):.0%} of the model)"
+    return upload, facts, f"model {new.id} with counter {counter}, in {size}."
 
 
 def _plan(path: Path, key: Path, counter: int, model: Path | None) -> _Signed:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
 
 _SHARE: dict[str, Any] = {"type": click.FloatRange(0, 1), "show_default": True}
 
@@ -49,8 +49,5 @@ def simulate(
 
     with open_scene(scene, scale=scale, sensor=sensor) if scene else nullcontext() as opened:
         files = captures.simulate(sensor, out, Weather(Sky(sun), haze, cloud), opened, **rest)
-    finish(
-        dict(zip(("header", "data", "truth"), files, strict=True)),
-        "\n".join(map(str, files)),
-        as_json=as_json,
-    )
+    named = dict(zip(("header", "data", "truth"), files, strict=True))
+    finish(named, "\n".join(map(str, files)), as_json=as_json)

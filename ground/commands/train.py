@@ -9,7 +9,7 @@ import click
 from orbayes.ground.bayes.choices import METHODS
 from orbayes.ground.commands.options import label_options, scene_options
 from orbayes.ground.scenes.options import LabelOptions, SceneOptions
-from orbayes.shared.cli import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
 from orbayes.shared.units import format_size
 
 

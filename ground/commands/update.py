@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from orbayes.ground.commands.options import label_options, scene_options
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
 from orbayes.shared.units import format_size
 
 

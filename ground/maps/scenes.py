@@ -118,7 +118,7 @@ def write_map(
     *,
     job: str | None = None,
     overwrite: bool = False,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Callable[..., None] = lambda completed: None,
 ) -> MapSummary:
     files.check([*model.files, *scene.files], overwrite=overwrite)
     source = measure_scene(scene, model._sensor, correct=settings.correction)
@@ -150,7 +150,7 @@ def write_map(
             seconds += max(part.result.seconds for part in batch)
             arena_bytes = max(arena_bytes, sum(part.result.arena_bytes for part in batch))
             isa = batch[0].result.isa
-            progress(writer.counts.sum() / pixels)
+            progress(completed=writer.counts.sum() / pixels)
     counts = writer.counts.tolist()
     warnings = list(source.warnings)
     if counts[NO_DATA] == pixels:

@@ -1,6 +1,6 @@
 """The ``orbayes-hil`` program."""
 
-from orbayes.shared.cli import Program
+from orbayes.shared.cli.program import Program
 
 main = Program(
     "orbayes-hil",

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from orbayes.shared.cli import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
 
 
 @click.command()

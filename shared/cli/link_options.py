@@ -8,12 +8,14 @@ from typing import Any
 
 import click
 
-from orbayes.shared.cli.options import Quantity
+from orbayes.shared.cli.options import TIME, Quantity
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link.cfdp.checksums import CHECKSUMS
 from orbayes.shared.link.datagrams import Address, parse_address
+from orbayes.shared.link.messages import Link
 from orbayes.shared.link.settings import USUAL_LINK, LinkSettings
-from orbayes.shared.units import parse_duration, parse_rate
+from orbayes.shared.link.streams import BITS_PER_SERIAL_BYTE
+from orbayes.shared.units import parse_rate
 
 USUAL_RATE = "8Mbit/s"
 _ADDRESS, _RATE = Quantity("address", parse_address), Quantity("rate", parse_rate)
@@ -47,13 +49,7 @@ _OPTIONS = (
     click.option(
         "--downlink-rate", type=_RATE, help=f"Such as 1Mbit/s.  [default: the port's, or {USUAL_RATE}]"
     ),
-    click.option(
-        "--latency",
-        type=Quantity("time", parse_duration),
-        default="100ms",
-        show_default=True,
-        help="One way.",
-    ),
+    click.option("--latency", type=TIME, default="100ms", show_default=True, help="One way."),
     apids_option,
     *(
         click.option(
@@ -77,15 +73,22 @@ _OPTIONS = (
 )
 
 
+def link_of(radio: list[Any], baud: int | None = None) -> Link:
+    """A rate that was not given is that of the serial port, if there is one."""
+    usual = baud / BITS_PER_SERIAL_BYTE if baud else parse_rate(USUAL_RATE)
+    return Link(*(usual if value is None else value for value in radio))
+
+
 def link_options(command: Command) -> Command:
-    """Gives a command `udp` (both addresses, or None), `link_settings`, both rates and `latency`."""
+    """Gives a command `udp` (both addresses, or None), `link_settings` and `radio`, for `link_of`."""
 
     @wraps(command)
     def gathered(udp: Address | None, peer: Address | None, **options: Any) -> None:
         if (udp is None) != (peer is None):
             raise click.UsageError("--udp and --peer go together: this end's address, and the other end's.")
         link_settings = LinkSettings(*(options.pop(field.name) for field in fields(LinkSettings)))
-        command(udp=udp and (udp, peer), link_settings=link_settings, **options)
+        radio = [options.pop(name) for name in ("uplink_rate", "downlink_rate", "latency")]
+        command(udp=udp and (udp, peer), link_settings=link_settings, radio=radio, **options)
 
     for option in reversed(_OPTIONS):
         gathered = option(gathered)

@@ -1,7 +1,8 @@
-"""The options and kinds of value that several commands take."""
+"""The options and kinds of value that several commands take, and how they print their outcome."""
 
+import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,7 @@ import click
 
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import note_input
-from orbayes.shared.units import parse_size
+from orbayes.shared.units import parse_duration, parse_size
 
 
 class _InputPath(click.Path):
@@ -35,6 +36,11 @@ baud_option = click.option(
 )
 
 
+def trust_option(help: str, required: bool = False) -> Callable[[Any], Any]:
+    settings: dict[str, Any] = {"multiple": True, "type": PATH, "metavar": "NAME.pub", "required": required}
+    return click.option("--trust", help=f"{help} May be repeated.", **settings)
+
+
 class Quantity(click.ParamType):
     """An option that takes a number with a unit."""
 
@@ -49,4 +55,11 @@ class Quantity(click.ParamType):
             self.fail(str(error), param, ctx)
 
 
-SIZE = Quantity("size", parse_size)
+SIZE, TIME = Quantity("size", parse_size), Quantity("time", parse_duration)
+
+
+def finish(result: Mapping[str, Any], summary: str, *, as_json: bool, warnings: Iterable[str] = ()) -> None:
+    """Print a command's outcome, for a program or for a person."""
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    click.echo(json.dumps(result, default=str, allow_nan=False) if as_json else summary)

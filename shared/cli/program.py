@@ -1,10 +1,9 @@
-"""A program of commands: how they are found, and how they report success and failure."""
+"""A program of commands: how they are found, and how they report failure."""
 
-import json
 import signal
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
@@ -13,13 +12,6 @@ import click
 
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import guarding_inputs
-
-
-def finish(result: Mapping[str, Any], summary: str, *, as_json: bool, warnings: Iterable[str] = ()) -> None:
-    """Print a command's outcome, for a program or for a person."""
-    for warning in warnings:
-        click.echo(f"Warning: {warning}", err=True)
-    click.echo(json.dumps(result, default=str, allow_nan=False) if as_json else summary)
 
 
 class Program(click.Group):

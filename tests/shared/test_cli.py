@@ -19,7 +19,7 @@ from orbayes.ground.commands import main as ground
 from orbayes.ground.training.run import Run, draft_of
 from orbayes.hil.commands import main as hil
 from orbayes.shared import OrbayesError
-from orbayes.shared.cli import OUTPUT
+from orbayes.shared.cli.options import OUTPUT
 from orbayes.shared.formats.keys import generate_keys
 from tests.needs import ROOT
 

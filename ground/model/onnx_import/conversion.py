@@ -20,7 +20,6 @@ from orbayes.ground.dataset.sources import SceneSource
 from orbayes.ground.labels.class_names import class_value
 from orbayes.ground.labels.classes import Tag, parse_colour, settle_classes
 from orbayes.ground.model.network import FlightNetwork, Floats, Logarithms
-from orbayes.ground.model.onnx_import.assumptions import assume_inputs
 from orbayes.ground.model.onnx_import.folding import Folded, fold
 from orbayes.ground.model.onnx_import.graph import Graph
 from orbayes.ground.model.packing import pack_model
@@ -39,26 +38,18 @@ _HEADS = {"Sigmoid": expit, "Softmax": partial(softmax, axis=1), "LogSoftmax": p
 
 @dataclass(frozen=True)
 class PackedNetwork:
-    """A packed network. On `pixels` pixels, real if `calibrated`, it gave ONNX Runtime's class this often."""
+    """A packed network. On `pixels` calibration pixels, it gave ONNX Runtime's class this often."""
 
     model: Model
-    calibrated: bool
     pixels: int
     agreement: float
     notes: tuple[str, ...]
 
 
 def pack_onnx(
-    path: Path,
-    scenes: Sequence[SceneSource] = (),
-    *,
-    classes: Sequence[str | int] = (),
-    smoothing: Smoothing | None = None,
+    path: Path, scenes: Sequence[SceneSource], classes: Sequence[str | int], smoothing: Smoothing
 ) -> PackedNetwork:
-    """Pack a per-pixel ReLU network, choosing its 16-bit steps on `scenes` or, without any, from its graph.
-
-    `classes` gives the id or name of each output. The model smooths only if `smoothing` is given.
-    """
+    """Pack a per-pixel ReLU network with 16-bit steps that suit `scenes`. `classes` may name its outputs."""
     graph, notes = Graph(path), list[str]()
     if graph.producer == "orbayes" and len(graph.shape) > 2:
         raise OrbayesError(
@@ -76,27 +67,11 @@ def pack_onnx(
         _description(graph, first, land_classes),
         folded.projection,
         (*folded.layers[:-1], Layer(last.weight[order], last.bias[order])),
-        smoothing=smoothing or Smoothing("none"),
+        smoothing=smoothing,
         logarithms=logarithms,
     )
-    if scenes:
-        description, cube = _calibration(scenes, network.description, graph.name, notes)
-        ranges = measure_ranges(network, [cube])
-    else:
-        assumed = assume_inputs(network, folded.scaling)
-        cube, ranges = assumed.pixels().astype(np.float32), assumed.ranges(network)
-        statistics = zip(
-            network.description.bands, assumed.centres.tolist(), assumed.deviations.tolist(), strict=True
-        )
-        description = replace(
-            network.description, bands=tuple(replace(b, mean=m, spread=s) for b, m, s in statistics)
-        )
-        low, high = (np.median(assumed.centres + side * assumed.reaches) for side in (-1, 1))
-        notes.append(
-            f"Without --calibrate the range of the inputs is assumed, from {assumed.grounds}: {low:.3g} to "
-            f"{high:.3g} in a typical band, in steps of {(high - low) / 2**15:.1g}. Values far outside are "
-            "clipped, and the map is then wrong. Calibrate on a real scene before flying this model."
-        )
+    description, cube = _calibration(scenes, network.description, graph.name, notes)
+    ranges = measure_ranges(network, [cube])
     model = Model(pack_model(replace(network, description=description), ranges), graph.name)
 
     cube = cube[:: math.ceil(len(cube) / _COMPARED_PIXELS)]
@@ -110,7 +85,7 @@ def pack_onnx(
             f"In 16 bits the network changes {1 - agreement:.1%} of ONNX Runtime's classes. A few extreme "
             "pixels in calibration do this (leave them out with --nodata or --mask), and so do near ties."
         )
-    return PackedNetwork(model, bool(scenes), len(cube), agreement, tuple(notes))
+    return PackedNetwork(model, len(cube), agreement, tuple(notes))
 
 
 def _take_logarithms(graph: Graph) -> Logarithms | None:

@@ -26,15 +26,10 @@ _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
 
 @dataclass(frozen=True)
 class Folded:
-    """A network's weights, and what else its graph tells.
-
-    `scaling` is (scales, shifts) of what is done to each band before any are mixed. `head` is the operator
-    that turns the last layer's outputs into probabilities, if any, and `scores` the ONNX value after both.
-    """
+    """`head` is any operator that turns the last outputs into probabilities, and `scores` its value."""
 
     projection: Layer | None
     layers: tuple[Layer, ...]
-    scaling: tuple[Doubles, Doubles] | None
     input_shape: tuple[int | None, ...]
     scores: str
     head: str | None
@@ -68,7 +63,7 @@ def fold(graph: Graph) -> Folded:
             ) from error
     layers = (*folder.layers, folder.pending())
     scores = (tail[0] if head else body[-1]).output
-    return Folded(folder.projection, layers, folder.scaling, input_shape, scores, head, _labels(graph, tail))
+    return Folded(folder.projection, layers, input_shape, scores, head, _labels(graph, tail))
 
 
 def _check_tail(graph: Graph, tail: list[Step]) -> None:
@@ -95,7 +90,6 @@ class _Folder:
         self.graph, self.bands = graph, bands
         self.projection: Layer | None = None
         self.layers: list[Layer] = []
-        self.scaling: tuple[Doubles, Doubles] | None = None
         self._mixings = 0
         self._restart(bands)
 
@@ -119,15 +113,7 @@ class _Folder:
         if weight.ndim != 2 or weight.shape[1] != self.width:
             raise ValueError
         _check_size(self.graph, "units in a layer", len(weight), MAX_UNITS)
-        is_first = not self.layers
-        if (
-            is_first
-            and not self._mixings
-            and self.weight.ndim == 1
-            and ((self.weight != 1) | (self.bias != 0)).any()
-        ):
-            self.scaling = self.weight, self.bias
-        if is_first and self._mixings == 1 and self.width < self.bands:
+        if not self.layers and self._mixings == 1 and self.width < self.bands:
             # A bottleneck, such as principal components, is cheaper kept than multiplied out.
             self.projection = self.pending()
             self._restart(self.width)

@@ -40,16 +40,17 @@ COUNTS = np.float32(
 STANDARD = (COUNTS - COUNTS.mean(0)) / COUNTS.std(0)
 
 
-def pack(folder, *arguments):
-    return CliRunner().invoke(
-        main, ["pack", str(folder / "net.onnx"), "--out", str(folder / "m.orb"), *map(str, arguments)]
-    )
+def pack(folder, *arguments, scene="scene.npy"):
+    if not (folder / scene).exists():
+        np.save(folder / scene, STANDARD.reshape(20, -1, BANDS))
+    files = [folder / "net.onnx", "--out", folder / "m.orb", "--calibrate", folder / scene]
+    return CliRunner().invoke(main, ["pack", *map(str, [*files, *arguments])])
 
 
-def packed(folder, pixels, *arguments, calibrate=False):
+def packed(folder, pixels, *arguments):
     """The command's report, and the core's probabilities for `pixels`."""
     np.save(folder / "scene.npy", pixels.reshape(20, -1, pixels.shape[1]))
-    result = pack(folder, "--json", *arguments, *(["--calibrate", folder / "scene.npy"] if calibrate else []))
+    result = pack(folder, "--json", *arguments)
     assert result.exit_code == 0, result.output
     found = classify(Model.load(folder / "m.orb"), pixels[:, None], probabilities=True)
     return json.loads(result.stdout), found.probabilities[:, 0]
@@ -129,13 +130,12 @@ def test_a_torch_network_gives_torchs_probabilities(tmp_path, name, is_dynamic):
     network = make()
     from_torch(tmp_path, network, shape, dynamic_axes={"x": {0: "n"}} if is_dynamic else None)
     expected = network(torch.tensor(pixels)).detach()
-    report, ours = packed(tmp_path, pixels, calibrate=is_dynamic)
+    report, ours = packed(tmp_path, pixels)
     assert ours == pytest.approx(
         (expected if name == "norm after" else expected.softmax(1)).numpy(), abs=3e-3
     )
     assert [each["id"] for each in report["classes"]] == [1, 2, 3]
     assert report["agreement"] > 0.99
-    assert any("is assumed" in note for note in report["notes"]) != report["calibrated"] == is_dynamic
 
 
 @pytest.mark.parametrize("head", [[], [nn.Sigmoid()]])
@@ -143,7 +143,7 @@ def test_one_output_is_the_log_odds_of_two_classes(tmp_path, head):
     torch.manual_seed(0)
     network = mlp(nn.ReLU(), head=head, outputs=1)
     from_torch(tmp_path, network)
-    report, ours = packed(tmp_path, STANDARD, calibrate=True)
+    report, ours = packed(tmp_path, STANDARD)
     assert ours[:, 1] == pytest.approx(
         network[:3](torch.tensor(STANDARD)).sigmoid().detach()[:, 0].numpy(), abs=2e-3
     )
@@ -164,22 +164,19 @@ def test_one_output_is_the_log_odds_of_two_classes(tmp_path, head):
         ([StandardScaler(), LogisticRegression()], KINDS % 2, {"zipmap": False}),
     ],
 )
-@pytest.mark.parametrize("calibrate", [False, True])
-def test_a_scikit_learn_pipeline_keeps_its_labels_and_probabilities(
-    tmp_path, steps, labels, options, calibrate
-):
+def test_a_scikit_learn_pipeline_keeps_its_labels_and_probabilities(tmp_path, steps, labels, options):
     pipeline = make_pipeline(*steps[:-1], steps[-1].set_params(max_iter=30, random_state=0)).fit(
         COUNTS, labels
     )
     onnx.save(to_onnx(pipeline, COUNTS[:1], options=options or None), tmp_path / "net.onnx")
-    report, ours = packed(tmp_path, COUNTS, calibrate=calibrate)
+    report, ours = packed(tmp_path, COUNTS)
     assert ours == pytest.approx(pipeline.predict_proba(COUNTS), abs=5e-3)
     assert [
         each["name" if labels.dtype.kind == "U" else "id"] for each in report["classes"]
     ] == pipeline.classes_.tolist()
 
 
-def test_scaling_folded_into_the_first_layer_is_found_without_calibration(tmp_path):
+def test_scaling_may_be_folded_into_the_first_layer(tmp_path):
     torch.manual_seed(0)
     network = mlp(nn.ReLU()).requires_grad_(False)
     network[0].weight /= torch.tensor(COUNTS.std(0))
@@ -205,7 +202,7 @@ def test_our_own_export_comes_back_with_its_classes_and_its_projection(tmp_path)
     network, cube = random_network(bands=BANDS, radii=()), patchy_cube(20, 30, BANDS).astype(np.float32)
     graph = export_onnx(network, cube)
     (tmp_path / "net.onnx").write_bytes(graph)
-    _, ours = packed(tmp_path, cube.reshape(-1, BANDS), calibrate=True)
+    _, ours = packed(tmp_path, cube.reshape(-1, BANDS))
     model = Model.load(tmp_path / "m.orb")
     assert ours == pytest.approx(run_onnx(graph, cube).reshape(600, -1), abs=5e-3)
     assert model.description.classes == network.description.classes
@@ -214,7 +211,7 @@ def test_our_own_export_comes_back_with_its_classes_and_its_projection(tmp_path)
     )
 
 
-def test_our_own_export_keeps_its_bands_and_no_data_value_without_a_scene(tmp_path):
+def test_our_own_export_keeps_its_bands_and_no_data_value(tmp_path):
     network = random_network(bands=BANDS, radii=(), nodata=-9.0)
     cube = patchy_cube(20, 30, BANDS).astype(np.float32)
     wavelengths = [400.0 + 10 * index for index in range(BANDS)]
@@ -222,14 +219,13 @@ def test_our_own_export_keeps_its_bands_and_no_data_value_without_a_scene(tmp_pa
     description = replace(network.description, bands=with_statistics(bands, [cube]))
     graph = export_onnx(replace(network, description=description), cube)
     (tmp_path / "net.onnx").write_bytes(graph)
-    report, ours = packed(tmp_path, cube.reshape(-1, BANDS))
+    _, ours = packed(tmp_path, cube.reshape(-1, BANDS))
     found = Model.load(tmp_path / "m.orb").description
     assert ([band.wavelength for band in found.bands], found.bands[0].gain, found.nodata) == (
         wavelengths,
         0.5,
         -9,
     )
-    assert "statistics in its metadata" in report["notes"][0]
     assert ours == pytest.approx(run_onnx(graph, cube).reshape(600, -1), abs=5e-3)
 
 
@@ -259,8 +255,8 @@ def test_given_classes_are_put_in_ascending_id_and_weights_may_lie_beside_the_gr
     assert "keep any .data file beside it" in pack(tmp_path, "--overwrite").stderr
 
 
-def assert_refused(folder, message, *arguments):
-    result = pack(folder, *arguments)
+def assert_refused(folder, message, *arguments, **options):
+    result = pack(folder, *arguments, **options)
     assert (result.exit_code, message in result.stderr) == (1, True), result.output
     assert not (folder / "m.orb").exists()
 
@@ -330,8 +326,8 @@ def test_bad_files_and_options_get_their_cause(tmp_path):
     from_torch(tmp_path, mlp(nn.ReLU()))
     assert_refused(tmp_path, "has 3 outputs, but --classes gives 2", "--classes", "a,b,A")
     np.save(tmp_path / "other.npy", np.ones((4, 4, 5)))
-    assert_refused(tmp_path, "has 5 bands", "--calibrate", tmp_path / "other.npy")
+    assert_refused(tmp_path, "has 5 bands", scene="other.npy")
     np.save(tmp_path / "empty.npy", np.full((4, 4, BANDS), np.nan))
-    assert_refused(tmp_path, "has data in every band", "--calibrate", tmp_path / "empty.npy")
+    assert_refused(tmp_path, "has data in every band", scene="empty.npy")
     assert pack(tmp_path).exit_code == 0
     assert "already exists" in pack(tmp_path).stderr

@@ -1,6 +1,5 @@
 """Tables and kinds of value in the TOML files that describe a mission, as users type them."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar, get_args
@@ -8,6 +7,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.formats.plan_values import fraction
 from orbayes.shared.toml_files import choices_near
 from orbayes.shared.units import parse_duration, parse_rate, parse_size
 
@@ -36,18 +36,10 @@ def parsed_by(parse: Callable[[str], object]) -> BeforeValidator:
     return checked_by(lambda value: parse(str(value)))
 
 
-def _fraction(value: Any) -> Any:
-    if isinstance(value, str) and (match := re.fullmatch(r"\s*(\d*\.?\d+)\s*(%?)\s*", value)):
-        value = float(match[1]) / (100 if match[2] else 1)
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= 1:
-        raise ValueError('Write a fraction from 0 to 1, or a percentage in quotes, such as 0.25 or "25%".')
-    return value
-
-
 Duration = Annotated[float, parsed_by(parse_duration), Field(gt=0)]
 Size = Annotated[int, parsed_by(parse_size), Field(gt=0, le=2**50)]
 Rate = Annotated[float, parsed_by(parse_rate), Field(gt=0)]
-Fraction = Annotated[float, BeforeValidator(_fraction), Field(ge=0, le=1)]
+Fraction = Annotated[float, checked_by(lambda value: fraction(value, may_be_one=True)), Field(ge=0, le=1)]
 
 
 def validated(schema: type[_Table], settings: Mapping[str, Any], refusal: str, **context: Any) -> _Table:

@@ -1,6 +1,5 @@
 """Maps and probability layers, whether Orbayes wrote them or another program did."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from rasterio.enums import MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window as RasterWindow
 
 from orbayes.flight import NO_DATA, UNKNOWN
@@ -18,12 +16,14 @@ from orbayes.ground.maps.geotiff import RECORD_TAG
 from orbayes.ground.maps.record import Kind, Record
 from orbayes.ground.maps.writing import SUFFIXES
 from orbayes.ground.scenes import Grid, Window
+from orbayes.ground.scenes.formats.rasters import gdal
 from orbayes.ground.scenes.grid import strips
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.formats.description import MAX_CLASSES
 
 MAX_MAP_PIXELS = 2**30  # for a map that is held in memory; a Sentinel-2 tile at 10 m has a ninth of it
 _PIXELS_AT_ONCE = 2**22
+_area = RasterWindow.from_slices
 
 
 @dataclass(frozen=True)
@@ -41,34 +41,39 @@ class StoredLayer:
         """Its rows and their (rows, columns, bands) values, a few megabytes at a time."""
         rest = slice(first_row, self.grid.rows), self.grid.whole[1]
         windows = strips(rest, _PIXELS_AT_ONCE // (self.grid.columns * self.bands))
+        return ((window[0], self._read(window)) for window in windows)
+
+    def _read(self, window: Window) -> NDArray:
         if _is_npy(self.path):
-            for rows, _ in windows:
-                yield rows, np.array(np.atleast_3d(np.load(self.path, mmap_mode="r"))[rows])
-            return
+            return np.array(np.atleast_3d(np.load(self.path, mmap_mode="r"))[window])
         with _opened(self.path) as dataset:
-            for window in windows:
-                yield window[0], np.moveaxis(dataset.read(window=RasterWindow.from_slices(*window)), 0, -1)
+            return np.moveaxis(dataset.read(window=_area(*window)), 0, -1)
 
     def known(self, window: Window) -> NDArray[np.float32]:
         """The (rows, columns, bands) values in a window, with NaN where it is unknown or lacks data."""
-        has_unknown = self.record is not None and self.record.unknown is not None
-        if _is_npy(self.path):
-            stored = np.load(self.path, mmap_mode="r")
-            values, mask = np.atleast_3d(stored)[window].astype(np.float32), _npy_mask(self.path, stored)
-            unknown = None if mask is None else mask[window]
-        else:
-            with _opened(self.path) as dataset:
-                area = RasterWindow.from_slices(*window)
-                values = np.moveaxis(dataset.read(window=area, out_dtype=np.float32), 0, -1)
-                has_mask = MaskFlags.per_dataset in dataset.mask_flag_enums[0]
-                unknown = dataset.read_masks(1, window=area) == 0 if has_mask else None
-        if has_unknown and unknown is None:
+        values, unknown = self._read(window).astype(np.float32, copy=False), self._unknown(window)
+        if unknown is None and self.record and self.record.unknown is not None:
             raise OrbayesError(
                 f"The map of {self.path} has unknown pixels, but this file does not say which. "
                 "Classify its scene again."
             )
         values[(values == self.nodata).all(axis=-1) | (False if unknown is None else unknown)] = np.nan
         return values
+
+    def _unknown(self, window: Window) -> NDArray[np.bool_] | None:
+        """By a GeoTIFF's mask, or the array in which a ``.npy`` file ends."""
+        if not _is_npy(self.path):
+            with _opened(self.path) as dataset:
+                has_mask = MaskFlags.per_dataset in dataset.mask_flag_enums[0]
+                return dataset.read_masks(1, window=_area(*window)) == 0 if has_mask else None
+        values = np.load(self.path, mmap_mode="r")
+        with self.path.open("rb") as file, suppress(ValueError, EOFError):
+            file.seek(values.offset + values.nbytes)
+            np.lib.format.read_array(file)
+            np.lib.format.read_magic(file)
+            if np.lib.format.read_array_header_1_0(file) == (self.grid.shape, False, np.dtype(bool)):
+                return np.memmap(self.path, bool, "r", file.tell(), self.grid.shape)[window]
+        return None
 
 
 @dataclass(frozen=True)
@@ -120,11 +125,12 @@ def read_map(path: Path, nodata: float | None = None) -> ClassMap:
     for _, values in layer.strips():
         found_values = np.unique(values)
         found_values = found_values[np.isfinite(found_values) & (found_values != nodata)]
-        if (found_values != np.rint(found_values)).any() or len(found_values) > MAX_CLASSES + 1:
-            raise _not_a_map(path)
-        ids |= {int(value) for value in found_values} - {unknown}
-    if len(ids) > MAX_CLASSES:
-        raise _not_a_map(path)
+        ids |= {int(value) for value in found_values[: MAX_CLASSES + 2]} - {unknown}
+        if (found_values != np.rint(found_values)).any() or len(ids) > MAX_CLASSES:
+            raise OrbayesError(
+                f"{path} holds fractions or more than {MAX_CLASSES} different values, but a map holds "
+                "class ids. Check that it is not a scene or a confidence layer."
+            )
     ascending = np.array(sorted(ids), np.int64)
     indices = np.empty(layer.grid.shape, np.uint8)
     for rows, strip in layer.strips():
@@ -134,13 +140,6 @@ def read_map(path: Path, nodata: float | None = None) -> ClassMap:
         if unknown is not None:
             indices[rows][values == unknown] = UNKNOWN
     return ClassMap(layer, tuple(ascending.tolist()), indices)
-
-
-def _not_a_map(path: Path) -> OrbayesError:
-    return OrbayesError(
-        f"{path} holds fractions or more than {MAX_CLASSES} different values, but a map holds class ids. "
-        "Check that it is not a scene or a confidence layer."
-    )
 
 
 def _is_npy(path: Path) -> bool:
@@ -170,28 +169,9 @@ def _open_npy(path: Path) -> StoredLayer:
     return StoredLayer(path, Grid(rows, columns), bands, array.dtype, nodata, record)
 
 
-def _npy_mask(path: Path, values: np.memmap) -> NDArray[np.bool_] | None:
-    """The unknown pixels, if the file ends in them."""
-    with path.open("rb") as file, suppress(ValueError, EOFError):
-        file.seek(values.offset + values.nbytes)
-        np.lib.format.read_array(file)
-        np.lib.format.read_magic(file)
-        if np.lib.format.read_array_header_1_0(file) == (values.shape[:2], False, np.dtype(bool)):
-            return np.memmap(path, bool, "r", file.tell(), values.shape[:2])
-    return None
-
-
 @contextmanager
 def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
-    try:
-        with (
-            warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-            rasterio.open(path) as dataset,
-        ):
-            if not dataset.count:
-                raise FileFormatError(f"{path} holds no raster of its own. Save the map as .tif or .npy.")
-            yield dataset
-    except RasterioError as error:
-        raise FileFormatError(
-            f"Cannot read {path} as a raster: {error.__cause__ or error}\nName a whole .tif or .npy file."
-        ) from error
+    with gdal(path), rasterio.open(path) as dataset:
+        if not dataset.count:
+            raise FileFormatError(f"{path} holds no raster of its own. Save the map as .tif or .npy.")
+        yield dataset

@@ -23,17 +23,8 @@ _CHANGES_SHOWN = 10
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
-    scores = evaluation.scores
-    parts: list[Table | Matrix | Headlines] = [
-        score_headlines(scores),
-        class_table(scores, evaluation.extent),
-        confusion_matrix(scores),
-    ]
-    if evaluation.estimates:
-        parts.append(_estimate_table(scores, evaluation.estimates))
-    if evaluation.comparison:
-        parts += _changes(scores, evaluation.comparison)
-    return "\n\n".join(map(as_text, parts))
+    parts = (part for section in _sections(evaluation) for part in section.parts)
+    return "\n\n".join(as_text(part) for part in parts if isinstance(part, Table | Matrix | Headlines))
 
 
 def write_evaluation_page(
@@ -41,8 +32,16 @@ def write_evaluation_page(
 ) -> None:
     from orbayes.ground.report.figures import reliability_picture
 
-    scores = evaluation.scores
-    warnings = [Note(text, warning=True) for text in evaluation.warnings]
+    scores, sections = evaluation.scores, _sections(evaluation)
+    if scores.reliability:
+        sections.append(Section("Calibration", [reliability_picture({"map": scores})]))
+    subject = maps[0].resolve().name if len(maps) == 1 else f"{len(maps)} maps"
+    lede = f"{subject} against {scores.pixels:,} labelled pixels."
+    write_page(path, "Map assessment", lede, sections, overwrite=overwrite)
+
+
+def _sections(evaluation: Evaluation) -> list[Section]:
+    scores, warnings = evaluation.scores, [Note(text, warning=True) for text in evaluation.warnings]
     text = "Recall is the producer's accuracy and precision the user's. Extents count the whole map."
     sections = [
         Section("Summary", [score_headlines(scores), *warnings]),
@@ -50,13 +49,9 @@ def write_evaluation_page(
     ]
     if evaluation.estimates:
         sections.append(Section("Estimates", [_estimate_table(scores, evaluation.estimates)]))
-    if scores.reliability:
-        sections.append(Section("Calibration", [reliability_picture({"map": scores})]))
     if evaluation.comparison:
         sections.append(Section("Against the other map", _changes(scores, evaluation.comparison)))
-    subject = maps[0].resolve().name if len(maps) == 1 else f"{len(maps)} maps"
-    lede = f"{subject} against {scores.pixels:,} labelled pixels."
-    write_page(path, "Map assessment", lede, sections, overwrite=overwrite)
+    return sections
 
 
 def _estimate_table(scores: Scores, estimates: SampleEstimates) -> Table:

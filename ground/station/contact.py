@@ -161,6 +161,8 @@ def run_contact(
         station.close()
         with suppress(OSError):  # it holds a half-received file
             spool.rmdir()
+    if products and (out / "alerts.geojson").exists():
+        write_alerts(out)  # the products may place more of them
     assert station.status
     log = tuple(sorted(filterfalse(_is_only_a_line, station.events), key=lambda logged: logged.number))
     new = [logged.event for logged in log if not 0 < logged.number <= first.newest_event]

@@ -39,7 +39,12 @@ _PRIMARY_HEADER = {
     "sequence_count": 14,
     "packet_length": 16,
 }
-_TYPE_NAMES = {"q": "int64", "d": "float64", "?": "bool"}
+# By `struct`'s letter: the type's name, its kind, the kind of its encoding, and the attributes of that.
+_NUMBERS = {
+    "q": ("int64", "Integer", "Integer", {"sizeInBits": "64", "encoding": "twosComplement"}),
+    "d": ("float64", "Float", "Float", {"sizeInBits": "64"}),
+    "?": ("bool", "Boolean", "Integer", {"sizeInBits": "8"}),
+}
 _MEANINGS = tomllib.loads((files(__package__) / "parameters.toml").read_text())
 
 
@@ -117,8 +122,8 @@ class _Packets:
             elif layout.has_length:
                 length = self._unsigned(f"{name}_length", bits)
                 entries += [length, (self._text if layout.kind is str else self._binary)(name, length)]
-            elif letter in _TYPE_NAMES:
-                entries.append(self._number(name, _TYPE_NAMES[letter]))
+            elif letter in _NUMBERS:
+                entries.append(self._number(name, *_NUMBERS[letter]))
             else:
                 entries.append(self._unsigned(name, bits))
         return entries
@@ -149,13 +154,8 @@ class _Packets:
 
     def _parameter(self, name: str, type_name: str, tag: str, **attributes: str) -> Element:
         """Returns the element of its type, which is thrown away if the type is described already."""
-        SubElement(
-            self._parameters,
-            "Parameter",
-            name=name,
-            parameterTypeRef=type_name,
-            shortDescription=_meaning(name),
-        )
+        about = {"name": name, "parameterTypeRef": type_name, "shortDescription": _meaning(name)}
+        SubElement(self._parameters, "Parameter", about)
         described = Element(tag, {"name": type_name, **attributes})
         if type_name not in self._named:
             self._named.add(type_name)
@@ -167,19 +167,10 @@ class _Packets:
         SubElement(described, "IntegerDataEncoding", sizeInBits=str(bits), encoding="unsigned")
         return name
 
-    def _number(self, name: str, type_name: str) -> str:
-        if type_name == "bool":
-            SubElement(
-                self._parameter(name, type_name, "BooleanParameterType"),
-                "IntegerDataEncoding",
-                sizeInBits="8",
-            )
-        elif type_name == "int64":
-            described = self._parameter(name, type_name, "IntegerParameterType", sizeInBits="64")
-            SubElement(described, "IntegerDataEncoding", sizeInBits="64", encoding="twosComplement")
-        else:
-            described = self._parameter(name, type_name, "FloatParameterType", sizeInBits="64")
-            SubElement(described, "FloatDataEncoding", sizeInBits="64")
+    def _number(self, name: str, type_name: str, kind: str, stored: str, encoding: dict[str, str]) -> str:
+        size = {} if kind == "Boolean" else {"sizeInBits": "64"}
+        described = self._parameter(name, type_name, f"{kind}ParameterType", **size)
+        SubElement(described, f"{stored}DataEncoding", encoding)
         return name
 
     def _text(self, name: str, length: str) -> str:
@@ -276,8 +267,5 @@ def _formatted(value: str, style: str) -> str:
     """JavaScript for a value in a Python format, as far as digits after the point go."""
     if not (fixed := re.fullmatch(r",?\.(\d)([f%])", style)):
         return value
-    return (
-        f'(100 * {value}).toFixed({fixed[1]}) + "%"'
-        if fixed[2] == "%"
-        else f"Number({value}).toFixed({fixed[1]})"
-    )
+    digits = f"toFixed({fixed[1]})"
+    return f'(100 * {value}).{digits} + "%"' if fixed[2] == "%" else f"Number({value}).{digits}"

@@ -5,19 +5,10 @@ from numpy.typing import NDArray
 
 from orbayes.ground.dataset.indian_pines import IndianPines
 from orbayes.ground.report.figures import layer_picture, map_picture, reliability_picture, scene_picture
-from orbayes.ground.report.page import Headline, Headlines, Legend, Meters, Note, Section, Table, write_page
+from orbayes.ground.report.page import Headline, Headlines, Legend, Note, Section, Table, write_page
 from orbayes.hil.demo.later_capture import SKY
 from orbayes.hil.demo.outcome import Outcome
-from orbayes.hil.results.page import (
-    budget_meters,
-    captures_table,
-    checks_table,
-    frames_lost,
-    log_table,
-    settings_table,
-    size_meter,
-)
-from orbayes.hil.results.timeline_chart import timeline_picture
+from orbayes.hil.results.page import frames_lost, mission_sections, size_meter
 from orbayes.shared.units import format_size
 
 _MODEL_BUDGET = 64 * 2**10
@@ -51,31 +42,17 @@ def write_demo_page(
 
 def _headlines(outcome: Outcome) -> Headlines:
     model, after, capture, product = outcome.model, outcome.after, outcome.captured.size, outcome.made.size
-    return Headlines(
-        [
-            Headline(
-                f"{after.accuracy:.1%}",
-                "accuracy",
-                f"{after.pixels:,} clear test pixels, {len(outcome.product.classes)} classes",
-            ),
-            Headline(
-                f"{outcome.uncorrected.accuracy:.1%}",
-                "without the screen",
-                "on the same pixels",
-            ),
-            Headline(f"{after.ece:.1%}", "calibration error", "between confidence and accuracy"),
-            Headline(
-                format_size(len(model.image)),
-                "model",
-                f"{model.weights:,} weights, {outcome.density:.1%} dense",
-            ),
-            Headline(
-                f"{capture / product:,.0f} times",
-                "fewer bytes down",
-                f"{format_size(product)} for {format_size(capture)}",
-            ),
-        ]
-    )
+    tested = f"{after.pixels:,} clear test pixels, {len(outcome.product.classes)} classes"
+    weights = f"{model.weights:,} weights, {outcome.density:.1%} dense"
+    sizes = f"{format_size(product)} for {format_size(capture)}"
+    tiles = [
+        Headline(f"{after.accuracy:.1%}", "accuracy", tested),
+        Headline(f"{outcome.uncorrected.accuracy:.1%}", "without the screen", "on the same pixels"),
+        Headline(f"{after.ece:.1%}", "calibration error", "between confidence and accuracy"),
+        Headline(format_size(len(model.image)), "model", weights),
+        Headline(f"{capture / product:,.0f} times", "fewer bytes down", sizes),
+    ]
+    return Headlines(tiles)
 
 
 def _captures(outcome: Outcome, pines: IndianPines, later: IndianPines, truth: NDArray[np.int16]) -> Section:
@@ -91,7 +68,7 @@ def _captures(outcome: Outcome, pines: IndianPines, later: IndianPines, truth: N
         "pixels trained the model and the rest score it, as in McGregor (2020), with seed 0. Test pixels "
         "therefore have neighbours in training, and other ground would score lower."
     )
-    return Section("Captures", parts, text)
+    return Section("Scene", parts, text)
 
 
 def _maps(outcome: Outcome, uncorrected: NDArray[np.uint8], unsmoothed: NDArray[np.uint8]) -> Section:
@@ -160,9 +137,4 @@ def _mission(outcome: Outcome) -> list[Section]:
         "lost power, and on the next pass delivered the plan's alert, the product and a raw window. "
         "Link time is simulated; CPU time and memory are real."
     )
-    meters = [size_meter("Model image", len(outcome.model.image), _MODEL_BUDGET), *budget_meters(result)]
-    return [
-        Section("Budgets", [Meters(meters)]),
-        Section("Mission", [timeline_picture(result.scenario, result.record), checks_table(result)], story),
-        Section("Satellite", [captures_table(result), settings_table(result), log_table(result)]),
-    ]
+    return mission_sections(result, story, size_meter("Model image", len(outcome.model.image), _MODEL_BUDGET))

@@ -17,15 +17,6 @@ class Pass:
     end: float
 
 
-@dataclass(frozen=True)
-class Site:
-    """A ground station: degrees north and east, and the lowest elevation at which it holds a link."""
-
-    latitude: float
-    longitude: float
-    min_elevation: float
-
-
 def joined(passes: Iterable[Pass]) -> tuple[Pass, ...]:
     """The same contact time in order, with passes that touch or overlap made one."""
     result: list[Pass] = []
@@ -37,17 +28,19 @@ def joined(passes: Iterable[Pass]) -> tuple[Pass, ...]:
     return tuple(result)
 
 
-def predict_passes(tle: str, site: Site, start: datetime | None, duration: float) -> tuple[Pass, ...]:
-    """Passes over `site` in the `duration` seconds from `start`, which defaults to the TLE's epoch."""
+def predict_passes(
+    tle: str, site: tuple[float, float], elevation: float, start: datetime | None, duration: float
+) -> tuple[Pass, ...]:
+    """Passes above an `elevation` at a latitude and longitude, from `start` or else the TLE's epoch."""
     from skyfield.api import wgs84
 
     start = start or read_orbit(tle, [])[0].epoch.utc_datetime()
     orbit, (first, last) = read_orbit(tle, [start, start + timedelta(seconds=duration)])
-    station = wgs84.latlon(site.latitude, site.longitude)
-    in_view = (orbit - station).at(first).altaz()[0].degrees >= site.min_elevation
+    station = wgs84.latlon(*site)
+    in_view = (orbit - station).at(first).altaz()[0].degrees >= elevation
     risen = 0.0 if in_view else None
     passes = []
-    for time, event in zip(*orbit.find_events(station, first, last, site.min_elevation), strict=True):
+    for time, event in zip(*orbit.find_events(station, first, last, elevation), strict=True):
         seconds = round((time.utc_datetime() - start).total_seconds(), 1)
         if event == _RISE:
             risen = seconds

@@ -29,19 +29,18 @@ def write_timeline_page(result: Result, path: Path) -> None:
         Headline(str(len(record.passes)), "passes", f"{len(record.lost_passes)} lost"),
         Headline(clock_time(record.end)[2:], "simulated", f"in {result.wall_seconds:.0f} s"),
     ]
-    sections = [
-        Section("Verdict", [Headlines(tiles), *failures, checks_table(result)]),
-        Section("Mission", [timeline_picture(result.scenario, record)]),
-        Section("Captures", [captures_table(result)]),
-        Section("Budgets", [Meters(budget_meters(result)), settings_table(result)]),
-        Section("Log", [log_table(result)]),
-    ]
+    sections = [Section("Verdict", [Headlines(tiles), *failures]), *mission_sections(result)]
     write_page(path, result.scenario.name, result.verdict, sections)
 
 
-def checks_table(result: Result) -> Table:
-    rows = [(check.claim, check.outcome, check.detail) for check in result.checks]
-    return Table(("Check", "Result", "Detail"), rows)
+def mission_sections(result: Result, story: str = "", *more: Meter) -> list[Section]:
+    checks = Table(("Check", "Result", "Detail"), [(c.claim, c.outcome, c.detail) for c in result.checks])
+    return [
+        Section("Mission", [checks, timeline_picture(result.scenario, result.record)], story),
+        Section("Captures", [captures_table(result)]),
+        Section("Budgets", [Meters([*more, *budget_meters(result)]), settings_table(result)]),
+        Section("Log", [log_table(result)]),
+    ]
 
 
 def captures_table(result: Result) -> Table:

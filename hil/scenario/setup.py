@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from orbayes.ground.toml_values import Fraction, Rate, Size, TomlTable
-from orbayes.hil.radio.passes import Pass, Site, joined, predict_passes
+from orbayes.hil.radio.passes import Pass, joined, predict_passes
 from orbayes.hil.scenario.values import MAX_ENTRIES, Existing, Joules, Period, Seconds, Watts
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link.messages import Link
@@ -39,10 +39,7 @@ class Radio(TomlTable):
 
     @model_validator(mode="after")
     def _can_be_commanded(self) -> Self:
-        try:
-            self.as_told_to_satellite()
-        except OrbayesError as error:
-            raise ValueError(str(error)) from error
+        self.as_told_to_satellite()
         return self
 
     def as_told_to_satellite(self) -> Link:
@@ -102,8 +99,8 @@ class Passes(TomlTable):
     def within(self, duration: float) -> tuple[Pass, ...]:
         if self.tle is not None and self.latitude is not None and self.longitude is not None:
             start = self.start and self.start.replace(tzinfo=self.start.tzinfo or UTC)
-            site = Site(self.latitude, self.longitude, self.min_elevation)
-            return predict_passes(self.tle, site, start, duration)
+            site = self.latitude, self.longitude
+            return predict_passes(self.tle, site, self.min_elevation, start, duration)
         spans = [(window.start, window.length) for window in self.windows or ()]
         if self.every and self.length:
             count = math.ceil((duration - self.first) / self.every)

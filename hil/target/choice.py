@@ -8,7 +8,6 @@ from pathlib import Path
 
 from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.target.connection import Target
-from orbayes.hil.target.limits import Limits
 from orbayes.hil.target.processes import CommandTarget, EmulatedTarget, LocalTarget
 from orbayes.hil.target.serial_port import SerialTarget
 from orbayes.shared.errors import OrbayesError
@@ -47,9 +46,8 @@ def open_target(setup: Setup, folder: Path) -> Target:
         return SerialTarget(*_port_and_baud(place), setup.patience)
     options, log = _serve_options(setup, folder), folder / "flight.log"
     if kind == "local":
-        limits = Limits(setup.computer.cpu_share, setup.computer.cores, setup.computer.memory)
         command = [sys.executable, *_SERVE, *options]
-        return LocalTarget("The flight software", command, log, setup.patience, limits)
+        return LocalTarget("The flight software", command, log, setup.patience, setup.computer)
     if kind == "qemu":
         command = [*_emulated_python(place), *_SERVE, *options]
         return EmulatedTarget("The flight software under qemu", command, log, setup.patience)

@@ -12,26 +12,13 @@ from pathlib import Path
 _SLICE = 0.01
 
 
-@dataclass(frozen=True)
-class Limits:
-    """`cpu_share` is of each of `cores`; `memory` is in bytes, or None for no cap."""
-
-    cpu_share: float = 1.0
-    cores: int = 1
-    memory: int | None = None
-
-    @property
-    def cpu_rate(self) -> float:
-        """CPU seconds a second, over all cores."""
-        return self.cpu_share * self.cores
-
-    def wrap(self, command: list[str]) -> list[str]:
-        """`command` behind util-linux programs that each set one limit and then become the next."""
-        available = sorted(os.sched_getaffinity(0))
-        # Harnesses that run side by side should not all choose the same core.
-        chosen = {available[(os.getpid() + step) % len(available)] for step in range(self.cores)}
-        cap = [] if self.memory is None else ["prlimit", f"--data={self.memory}"]
-        return ["taskset", "--cpu-list", ",".join(map(str, chosen)), *cap, *command]
+def limited(command: list[str], cores: int = 1, memory: int | None = None) -> list[str]:
+    """`command` behind util-linux programs that each set one limit and then become the next."""
+    available = sorted(os.sched_getaffinity(0))
+    # Harnesses that run side by side should not all choose the same core.
+    chosen = {available[(os.getpid() + step) % len(available)] for step in range(cores)}
+    cap = [] if memory is None else ["prlimit", f"--data={memory}"]
+    return ["taskset", "--cpu-list", ",".join(map(str, chosen)), *cap, *command]
 
 
 class CpuClock:

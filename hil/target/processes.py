@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from orbayes.hil.failure import MemoryExceeded, MissionFailure
+from orbayes.hil.scenario.setup import Computer
 from orbayes.hil.target.connection import Effort, Reply, Target
-from orbayes.hil.target.limits import CpuClock, Governor, Limits, memory_of
+from orbayes.hil.target.limits import CpuClock, Governor, limited, memory_of
 from orbayes.shared.link.events import WorkerDied
 from orbayes.shared.link.frames import FrameReader
 from orbayes.shared.link.test_channel import Idle
@@ -87,9 +88,10 @@ class EmulatedTarget(CommandTarget):
 class LocalTarget(CommandTarget):
     """A process on this machine, held to `limits`."""
 
-    def __init__(self, name: str, command: list[str], log: Path, patience: float, limits: Limits) -> None:
-        super().__init__(name, limits.wrap(command), log, patience / limits.cpu_share)
-        self._limits = limits
+    def __init__(self, name: str, command: list[str], log: Path, patience: float, limits: Computer) -> None:
+        command = limited(command, limits.cores, limits.memory)
+        super().__init__(name, command, log, patience / limits.cpu_share)
+        self._limits, self._rate = limits, limits.cpu_share * limits.cores  # CPU seconds a second
 
     def exchange(self, frames: Iterable[bytes], now: float) -> Reply:
         reply = super().exchange(frames, now)
@@ -106,9 +108,7 @@ class LocalTarget(CommandTarget):
         super()._start()
         self._clock = CpuClock(self._process.pid)
         self._cpu_seconds = 0.0
-        self._governor = (
-            Governor(self._process.pid, self._limits.cpu_rate) if self._limits.cpu_share < 1 else None
-        )
+        self._governor = Governor(self._process.pid, self._rate) if self._limits.cpu_share < 1 else None
 
     def _steer(self) -> float:
         return self._governor.steer() if self._governor else super()._steer()
@@ -124,7 +124,7 @@ class LocalTarget(CommandTarget):
             )
         # From CPU time, not the wall clock, so that a busy workstation does not miss the mission's deadlines.
         used = self._cpu_seconds - before
-        return Effort(used / self._limits.cpu_rate, wall_seconds, used, memory)
+        return Effort(used / self._rate, wall_seconds, used, memory)
 
     def _ended(self) -> MissionFailure:
         failure = super()._ended()

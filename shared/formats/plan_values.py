@@ -76,11 +76,12 @@ def size(value: Any) -> int:
     return count
 
 
-def fraction(value: Any) -> float:
+def fraction(value: Any, may_be_one: bool = False) -> float:
     if isinstance(value, str) and (match := re.fullmatch(rf"\s*{_SHARE}\s*", value)):
         value = float(match[1]) / (100 if match[2] else 1)
-    if type(value) not in (int, float) or not 0 <= value < 1:
-        raise OrbayesError('Write a fraction below 1, or a percentage in quotes, such as 0.01 or "1%".')
+    if type(value) not in (int, float) or not (0 <= value < 1 or (value == 1 and may_be_one)):
+        span = "from 0 to 1" if may_be_one else "below 1"
+        raise OrbayesError(f'Write a fraction {span}, or a percentage in quotes, such as 0.01 or "1%".')
     return float(value)
 
 

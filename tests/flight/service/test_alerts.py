@@ -10,8 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbayes.flight import Patch, read_product, read_raw
+from orbayes.flight import Capture, Patch, read_product, read_raw, write_product
 from orbayes.flight.service.rules import windows_around
+from orbayes.ground.station.alerts import write_alerts
+from orbayes.ground.station.contact import keep_event
 from orbayes.shared import OrbayesError
 from orbayes.shared.formats.plan_tables import parse_plan
 from orbayes.shared.link import events, test_channel
@@ -148,3 +150,20 @@ def test_a_raw_capture_goes_from_the_inbox_to_a_gis_with_the_commands_alone(tmp_
         assert f"Feature Count: {count}" in subprocess.check_output(
             ["ogrinfo", "-al", "-so", name], text=True
         )
+
+
+def test_an_alert_on_a_projected_capture_is_placed_once_its_product_is_down(tmp_path):
+    lines = "map info = {UTM, 1, 1, 500000, 0, 10, 10, 33, North, WGS-84}\n"
+    capture = Capture.open(write_envi(tmp_path / "ponds.bil", CUBE, extra=lines))
+    patch = events.Sighting(0, 0, 5, 1.0, None, None)
+    keep_event(tmp_path, events.Logged(1, 0.0, events.Alert(1, "ponds", "ponds", "", "", "sea", (patch,))))
+
+    def places():
+        write_alerts(tmp_path)
+        features = json.loads((tmp_path / "alerts.geojson").read_text())["features"]
+        return [feature["geometry"]["coordinates"] for feature in features]
+
+    assert places() == []
+    write_product(cloud_model(), capture, tmp_path / "00000001-ponds.orbp")
+    # Five metres east and south of where the zone's meridian meets the equator.
+    assert places() == [pytest.approx([15 + 5 / 111_275, -5 / 110_530], abs=1e-6)]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from orbayes.hil.radio.channel import Channel, PacketFate
-from orbayes.hil.radio.passes import Pass, Site, joined, predict_passes
+from orbayes.hil.radio.passes import Pass, joined, predict_passes
 from orbayes.shared.errors import OrbayesError
 from tests.hil.orbits import EPOCH, EQUATORIAL_TLE, POLAR_TLE
 
@@ -88,7 +88,7 @@ def test_overhead_passes_match_the_geometry_of_a_circular_orbit(elevation):
     half_arc = math.acos(earth / radius * math.cos(mask)) - mask
     revisit = 86400 / (turns - 1.0027)  # the station turns the same way
 
-    passes = predict_passes(EQUATORIAL_TLE, Site(0, 90, elevation), None, 86400)[1:-1]
+    passes = predict_passes(EQUATORIAL_TLE, (0, 90), elevation, None, 86400)[1:-1]
 
     assert len(passes) >= 12
     assert [p.end - p.start for p in passes] == pytest.approx(
@@ -98,9 +98,9 @@ def test_overhead_passes_match_the_geometry_of_a_circular_orbit(elevation):
 
 
 def test_a_pass_in_progress_at_either_end_is_kept():
-    site = Site(63.4, 10.4, 10)
-    whole = predict_passes(POLAR_TLE, site, EPOCH, 86400)[0]
-    assert predict_passes(POLAR_TLE, site, EPOCH + timedelta(seconds=whole.start + 10), 20) == (Pass(0, 20),)
+    site = (63.4, 10.4), 10
+    whole = predict_passes(POLAR_TLE, *site, EPOCH, 86400)[0]
+    assert predict_passes(POLAR_TLE, *site, EPOCH + timedelta(seconds=whole.start + 10), 20) == (Pass(0, 20),)
 
 
 @pytest.mark.parametrize(
@@ -113,9 +113,9 @@ def test_a_pass_in_progress_at_either_end_is_kept():
 )
 def test_a_mistyped_tle_is_refused(tle, cause):
     with pytest.raises(OrbayesError, match=cause):
-        predict_passes(tle, Site(0, 0, 10), None, 3600)
+        predict_passes(tle, (0, 0), 10, None, 3600)
 
 
 def test_a_start_after_the_orbit_has_decayed_is_refused():
     with pytest.raises(OrbayesError, match="nearer to its epoch"):
-        predict_passes(POLAR_TLE, Site(0, 0, 10), datetime(2200, 1, 1, tzinfo=UTC), 3600)
+        predict_passes(POLAR_TLE, (0, 0), 10, datetime(2200, 1, 1, tzinfo=UTC), 3600)

@@ -11,13 +11,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from orbayes.hil.target.limits import Governor, Limits, memory_of
+from orbayes.hil.target.limits import Governor, limited, memory_of
 
 
 @contextmanager
-def python_under(limits, code):
+def python_under(code, **limits):
     with subprocess.Popen(
-        limits.wrap([sys.executable, "-S", "-c", code]), stdout=subprocess.PIPE, process_group=0
+        limited([sys.executable, "-S", "-c", code], **limits), stdout=subprocess.PIPE, process_group=0
     ) as process:
         try:
             yield process
@@ -27,7 +27,7 @@ def python_under(limits, code):
 
 @pytest.mark.parametrize("share", [0.1, 0.25])
 def test_a_cpu_share_is_held_within_two_points_as_the_system_measures_it(share):
-    with python_under(Limits(), "while True: pass") as process:
+    with python_under("while True: pass") as process:
         governor, began = Governor(process.pid, share), time.monotonic()
         while (seconds := time.monotonic() - began) < 4:
             time.sleep(governor.steer())
@@ -41,7 +41,7 @@ def test_a_cpu_share_is_held_within_two_points_as_the_system_measures_it(share):
 
 def test_the_share_covers_workers_living_and_dead():
     work = "import os, time\nwhile os.fork(): os.wait()\nwhile time.process_time() < 0.1: pass"
-    with python_under(Limits(), work) as process:
+    with python_under(work) as process:
         governor, began = Governor(process.pid, 0.25), time.monotonic()
         while (seconds := time.monotonic() - began) < 2:
             time.sleep(governor.steer())
@@ -51,9 +51,7 @@ def test_the_share_covers_workers_living_and_dead():
 
 
 def test_idle_time_cannot_be_saved_up_for_a_burst():
-    with python_under(
-        Limits(), "import time\ntime.sleep(1.5)\nprint(flush=True)\nwhile True: pass"
-    ) as process:
+    with python_under("import time\ntime.sleep(1.5)\nprint(flush=True)\nwhile True: pass") as process:
         governor = Governor(process.pid, 0.25)
         process.stdout.readline()
         governor.steer()
@@ -67,14 +65,12 @@ def test_idle_time_cannot_be_saved_up_for_a_burst():
 
 @pytest.mark.parametrize(("mebibytes", "fits"), [(16, True), (64, False)])
 def test_memory_beyond_the_cap_cannot_be_had(mebibytes, fits):
-    with python_under(Limits(memory=48 * 2**20), f"bytearray({mebibytes} * 2**20)") as process:
+    with python_under(f"bytearray({mebibytes} * 2**20)", memory=48 * 2**20) as process:
         assert (process.wait() == 0) == fits
 
 
 def test_the_peak_outlives_the_memory_that_made_it():
-    with python_under(
-        Limits(), "b'x' * 40_000_000\nprint(flush=True)\nimport time\ntime.sleep(60)"
-    ) as process:
+    with python_under("b'x' * 40_000_000\nprint(flush=True)\nimport time\ntime.sleep(60)") as process:
         process.stdout.readline()
         memory = memory_of(process.pid)
     assert memory.data < 20e6 < 40e6 < memory.peak_resident < 70e6
@@ -82,5 +78,5 @@ def test_the_peak_outlives_the_memory_that_made_it():
 
 @pytest.mark.parametrize("cores", [1, 64])
 def test_a_process_is_kept_to_its_cores(cores):
-    with python_under(Limits(cores=cores), "import os; print(len(os.sched_getaffinity(0)))") as process:
+    with python_under("import os; print(len(os.sched_getaffinity(0)))", cores=cores) as process:
         assert int(process.stdout.read()) == min(cores, len(os.sched_getaffinity(0)))

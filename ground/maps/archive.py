@@ -134,6 +134,7 @@ def _identity(job: _Job, model: Model, inputs: Sequence[Path]) -> str:
         "priors": [(list(map(float, prior.weights)), prior.rows, prior.columns) for prior in settings.priors],
         "false_alarm_rate": settings.false_alarm_rate,
         **({"crs": job.files.crs} if job.files.crs else {}),
+        **({} if settings.correction else {"correction": False}),
     }
     return hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:16]
 

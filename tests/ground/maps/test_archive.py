@@ -71,6 +71,7 @@ def test_a_rerun_adds_a_layer_that_was_not_asked_for_before(archive):
         ("model.orb --sweeps 5", "other options"),
         ("model.orb --false-alarm-rate 0.1", "other options"),
         ("model.orb --nodata 900", "other options"),
+        ("model.orb --no-correction", "other options"),
     ],
 )
 def test_a_map_made_in_another_way_is_neither_kept_silently_nor_replaced(archive, line, cause):

@@ -256,7 +256,7 @@ def test_the_command_writes_three_files_and_exits_with_the_verdict(tmp_path, mon
     ("limits", "words"),
     [
         ("acuracy = 0.9", "Did you mean accuracy"),
-        ("accuracy = 90", 'such as 0.25 or "25%"'),
+        ("accuracy = 90", 'such as 0.01 or "1%"'),
         ("[stress]\naccuracy = 0.9", "top of the file"),
         ('[budget]\npreset = "hypso"', "Did you mean hypso-1"),
         ("[recall]\nwater = 0.9", "no class 'water'"),

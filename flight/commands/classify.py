@@ -65,7 +65,7 @@ def classify(
 
     def work(model: Model) -> tuple[str, ProductSummary]:
         threshold = None if false_alarm_rate is None else model.novelty_threshold(false_alarm_rate)
-        choices = limits | {"unknown_above": threshold, "correction": not no_correction}
+        choices: Any = limits | {"unknown_above": threshold, "correction": not no_correction}
         # The output has been checked, and the work is done again if a bit flips during it.
         return model.id, write_product(model, capture, out, overwrite=True, **choices)
 

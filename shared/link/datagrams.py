@@ -59,7 +59,7 @@ class Datagrams:
 
     def packets(self, timeout: float, bells: Sequence[int] = ()) -> list[Packet]:
         packets = []
-        if select.select([self._port, *bells], [], [], max(timeout, 0))[0]:
+        if select.select([self._port.fileno(), *bells], [], [], max(timeout, 0))[0]:
             with suppress(OSError):  # all have been read
                 for _ in range(_MOST_AT_ONCE):
                     datagram, sender = self._port.recvfrom(_LARGEST_DATAGRAM)

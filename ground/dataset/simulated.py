@@ -19,14 +19,15 @@ from orbayes.ground.simulation.camera import check_counts, radiometry_of, record
 from orbayes.ground.simulation.libraries import Library, read_library
 from orbayes.ground.simulation.pixels import CLASSES, LAND, library_pixels, starter_pixels
 from orbayes.ground.simulation.radiometry import Radiometry
-from orbayes.ground.simulation.spectrum import Floats
+from orbayes.ground.simulation.spectrum import Floats, centres_of
 from orbayes.ground.simulation.weather import Weather, under
 from orbayes.shared.errors import BandMismatchError, LabelError
 from orbayes.shared.formats.description import MAX_CLASSES, Band, Description, LandClass
 
-_STARTER_PIXELS, _MOST_VALUES = 30_000, 12_000_000
+_STARTER_PIXELS, _MOST_VALUES = 60_000, 12_000_000
 _BLOCK = 8  # a library's pixels lie in squares of this side, so that their context is like a scene's
 _CLOUDY_TILES, _CLOUDY_SIDE, _LABELLED_SHARE = 24, 48, 0.1
+_SMILE = 5  # nanometres by which the ends of a sound range move across the swath
 _NOT_VALIDATED = "none, since scores on simulated pixels are no forecast"
 
 
@@ -43,10 +44,9 @@ def starter_training_set(sensor: str | PathLike[str], *, seed: int = 0) -> Train
         radiometry, count, camera.wavelength_error, random, may_saturate=may_saturate
     )
     check_counts(camera, np.median(signal[classes == LAND], axis=0), used, "usual land")
-    tile = _tile(recorded(signal, camera, used, random)[:, None], classes[:, None], "Simulated pixels")
-    return _joined(
-        replace(empty, has_many_skies=True), [replace(tile, exposure_time=camera.exposure)], CLASSES
-    )
+    counts = recorded(signal, camera, used, random)
+    tile = _tile(counts[:, None], classes[:, None], "Simulated pixels", camera.exposure)
+    return _joined(replace(empty, has_many_skies=True), [tile], CLASSES)
 
 
 def libraries_among(
@@ -104,7 +104,8 @@ def completed(
         raise LabelError(
             f"The libraries name {len(names):,} classes. Choose 2 to {MAX_CLASSES} with --field."
         )
-    mixed, classes = library_pixels(spectra[named != "none"], classes, radiometry, _BLOCK**2, random)
+    width = _BLOCK if scenes and min(scenes.tiles[0].cube.shape[:2]) > 1 else 1
+    mixed, classes = library_pixels(spectra[named != "none"], classes, radiometry, width**2, random)
     light = radiometry.light(radiometry.sky)
     signal = light.path + light.gain * mixed
     cube: Floats = np.zeros((len(mixed), len(used)))
@@ -112,14 +113,10 @@ def completed(
     if camera:
         check_counts(camera, np.median(signal, axis=0), used, "usual ground")
         cube = recorded(signal, camera, used, random)
-    width = _BLOCK if scenes and min(scenes.tiles[0].cube.shape[:2]) > 1 else 1
-    tile = _tile(cube.reshape(-1, width, len(used)), classes.reshape(-1, width), "Spectral libraries")
-    training_set = replace(
-        training_set, merges=merges, input_hashes={**training_set.input_hashes, **hash_files(libraries)}
-    )
-    return _joined(
-        training_set, [replace(tile, exposure_time=camera.exposure if camera else None)], names.tolist()
-    )
+    cube, exposure = cube.reshape(-1, width, len(used)), camera.exposure if camera else None
+    tile = _tile(cube, classes.reshape(-1, width), "Spectral libraries", exposure)
+    hashes = {**training_set.input_hashes, **hash_files(libraries)}
+    return _joined(replace(training_set, merges=merges, input_hashes=hashes), [tile], names.tolist())
 
 
 def with_weather(training_set: TrainingSet, *, seed: int = 0) -> TrainingSet:
@@ -140,13 +137,8 @@ def with_weather(training_set: TrainingSet, *, seed: int = 0) -> TrainingSet:
         cube[..., used], is_taught = sight.cube, random.random(sight.cloud.shape) < _LABELLED_SHARE
         is_taught &= ~np.isnan(cube[..., 0])
         classes = np.select([sight.cloud & is_taught, sight.shadow & is_taught], [0, 1], UNLABELLED)
-        tiles.append(
-            replace(
-                _tile(cube, classes, "Simulated clouds"),
-                sun_elevation=tile.sun_elevation,
-                exposure_time=tile.exposure_time,
-            )
-        )
+        cloudy = _tile(cube, classes, "Simulated clouds", tile.exposure_time)
+        tiles.append(replace(cloudy, sun_elevation=tile.sun_elevation))
     return _joined(training_set, tiles, CLASSES[:2])
 
 
@@ -164,14 +156,13 @@ def _empty(camera: Camera) -> TrainingSet:
         raise BandMismatchError(
             f"The libraries cover no band of {camera.path}. Use some that reach its range."
         )
+    centres = centres_of(camera.bands)
+    beyond = centres[(centres < centres[used].min()) | (centres > centres[used].max())]
+    used &= (np.abs(centres[:, None] - beyond) > _SMILE).all(axis=1)
+    bands = tuple(replace(band, used=bool(each)) for band, each in zip(camera.bands, used, strict=True))
     own, hashes = radiometry_of(camera, used), hash_files([camera.path])
     return TrainingSet(
-        Description(camera.bands, ()),
-        (),
-        _NOT_VALIDATED,
-        input_hashes=hashes,
-        radiometry=own,
-        is_simulated=True,
+        Description(bands, ()), (), _NOT_VALIDATED, input_hashes=hashes, radiometry=own, is_simulated=True
     )
 
 
@@ -184,10 +175,9 @@ def _radiometry(training_set: TrainingSet) -> tuple[Radiometry, NDArray[np.bool_
     return Radiometry.of(spectra, [band for band in bands if band.used], training_set.sun_elevation), used
 
 
-def _tile(cube: Floats, classes: NDArray[np.integer], name: str) -> Tile:
-    return Tile(
-        cube.astype(np.float32), classes.astype(np.int16), np.full(classes.shape, UNLABELLED, np.int16), name
-    )
+def _tile(cube: Floats, classes: NDArray[np.integer], name: str, exposure: float | None) -> Tile:
+    held_out = np.full(classes.shape, UNLABELLED, np.int16)
+    return Tile(cube.astype(np.float32), classes.astype(np.int16), held_out, name, exposure_time=exposure)
 
 
 def _joined(training_set: TrainingSet, tiles: Sequence[Tile], names: Sequence[str]) -> TrainingSet:

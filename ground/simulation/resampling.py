@@ -16,7 +16,7 @@ from orbayes.ground.scenes.sensor import Camera
 from orbayes.ground.scenes.wavelengths import name_bands, wavelengths_of, widths_of
 from orbayes.ground.simulation.camera import check_counts, radiometry_of
 from orbayes.ground.simulation.radiometry import Radiometry
-from orbayes.ground.simulation.spectrum import SIGMAS_PER_WIDTH, Floats, centres_of
+from orbayes.ground.simulation.spectrum import Floats, centres_of
 from orbayes.shared.errors import BandMismatchError, OrbayesError
 from orbayes.shared.formats.description import Band, describe_bands
 
@@ -37,7 +37,7 @@ def response_shares(source: Sequence[Band], camera: Sequence[Band]) -> Floats:
     middles = (centres[1:] + centres[:-1]) / 2
     lower = np.maximum(centres - reach, np.r_[-np.inf, middles])
     upper = np.minimum(centres + reach, np.r_[middles, np.inf])
-    means, sigmas = centres_of(camera)[:, None], widths_of(camera)[:, None] * SIGMAS_PER_WIDTH
+    means, sigmas = centres_of(camera)[:, None], widths_of(camera)[:, None] / math.sqrt(8 * math.log(2))
     shares = ndtr((upper - means) / sigmas) - ndtr((lower - means) / sigmas)
     return np.where(shares > 1e-6, shares, 0)[:, np.argsort(order)]
 

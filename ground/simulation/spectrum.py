@@ -1,6 +1,5 @@
 """The fine grid of wavelengths on which light is modelled, and how a camera's bands sample it."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,7 +11,6 @@ from orbayes.shared.formats.description import Band
 Floats = NDArray[np.floating]
 
 NANOMETRES = np.arange(350, 2501, 2.5)
-SIGMAS_PER_WIDTH = 1 / math.sqrt(8 * math.log(2))
 
 
 def is_sunlit(bands: Sequence[Band]) -> bool:
@@ -24,12 +22,14 @@ def centres_of(bands: Sequence[Band]) -> Floats:
     return np.array([band.wavelength for band in bands], float)
 
 
-def responses(bands: Sequence[Band], shift: float = 0) -> Floats:
-    """(grid, bands): Gaussian responses that each sum to 1, moved by `shift` nanometres."""
-    centres = centres_of(bands) + shift
-    sigmas = np.maximum(widths_of(bands), 2.5) * SIGMAS_PER_WIDTH
-    distances = ((NANOMETRES[:, None] - centres) / sigmas) ** 2
-    weights = np.exp((distances.min(axis=0) - distances) / 2)
+def responses(bands: Sequence[Band], shift: Floats | float = 0) -> Floats:
+    """(grid, bands): responses that each sum to 1, moved by `shift` nanometres.
+
+    A spectrometer's are Gaussian. A broader band is a filter's, without wings to see past an absorption.
+    """
+    centres, widths = centres_of(bands) + shift, np.maximum(widths_of(bands), 2.5)
+    distances = np.abs(2 * (NANOMETRES[:, None] - centres) / widths) ** np.clip(widths / 6, 2, 8)
+    weights = 2 ** (distances.min(axis=0) - distances)
     return weights / weights.sum(axis=0)
 
 

@@ -23,7 +23,7 @@ _CHLOROPHYLL = through({
     350: 0.8, 440: 1, 490: 0.75, 530: 0.22, 555: 0.16, 620: 0.35, 675: 0.75, 700: 0.14, 730: 0.015, 770: 1e-4,
 })
 # fmt: on
-_WET = np.exp(-0.6 - np.sqrt(1e-4 * _WATER))  # soaked ground over dry
+WET = np.exp(-0.6 - np.sqrt(1e-4 * _WATER))  # soaked ground over dry
 
 
 def uniform(random: Random, low: float, high: float, count: int) -> Floats:
@@ -62,10 +62,9 @@ def water(count: int, random: Random, bottom: Floats | None = None) -> Floats:
     share = scattered / (absorbed + scattered)
     deep = 0.17 * share + 0.14 * share**2
     if bottom is not None:  # the surface turns back about half of what rises
-        deep += (bottom / 2 - deep) * np.exp(
-            -2.4 * (absorbed + scattered) * of_any_order(random, 0.03, 3, count)
-        )
-        deep += uniform(random, -0.5, 0.5, count).clip(0) * (bottom * _WET - deep)  # where mud stands out
+        metres = of_any_order(random, 0.03, 3, count)
+        deep += (bottom / 2 - deep) * np.exp(-2.4 * (absorbed + scattered) * metres)
+        deep += uniform(random, -1, 1, count).clip(0) / 3 * (bottom * WET - deep)  # where mud stands out
     return deep + of_any_order(random, 1e-3, 0.04, count)
 
 
@@ -83,11 +82,6 @@ def soil(count: int, random: Random, brightness: tuple[float, float] = (0.15, 0.
     clay = uniform(random, 0, 0.2, count) * np.exp(-(((NANOMETRES - 2205) / 30) ** 2))
     moisture = np.sqrt(_WATER * of_any_order(random, 2e-7, 2e-5, count))
     return uniform(random, *brightness, count) * np.exp(-iron - humus - clay - moisture)
-
-
-def wetness(count: int, random: Random) -> Floats:
-    """What is left of dry ground's reflectance. Most is dry, and water darkens the infrared most."""
-    return _WET ** uniform(random, -2, 1, count).clip(0)
 
 
 def vegetation(count: int, random: Random) -> Floats:

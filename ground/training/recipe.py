@@ -151,7 +151,9 @@ def quick_recipe() -> Recipe:
 def starter_recipe() -> Recipe:
     """For `starter_training_set`. Its pixels have no neighbours, and no capture has their mix of classes."""
     choices = {
-        "teacher": {"hidden": (64, 48)},
+        "teacher": {"hidden": (64, 48), "mixup": 0},
+        "distillation": {"mixup": 0},
+        "regularisation": {"noise": 0.02, "weight_decay": 0.05},
         "features": {"components": 12},
         "smoothing": {"strength": 0.5},
     }

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from orbayes.flight import Capture, Model, classify
+from orbayes.flight import Capture, Model, Smoothing, classify
 from orbayes.ground import SceneOptions, load_training_set, starter_recipe, starter_training_set, train
 from orbayes.ground.commands import main
 from orbayes.ground.dataset.simulated import with_weather
 from orbayes.ground.dataset.training_set import count_labels
 from orbayes.ground.scenes.options import LabelOptions
+from orbayes.ground.simulation.atmosphere import Sky, light_of
+from orbayes.ground.simulation.spectrum import responses
 from orbayes.ground.training.stages.patches import labelled_features
 from orbayes.hil import read_scenario, run_scenario
 from orbayes.shared.errors import OrbayesError
@@ -53,6 +55,22 @@ def test_a_starter_model_maps_a_real_scene(starter, reference_data):
     names = [(each.id, each.name) for each in model.description.classes]
     assert names == [(1, "cloud"), (2, "shadow"), (3, "water"), (4, "land"), (5, "snow")]
     assert (classify(model, real["cube"]).labels == np.array([9, 1, 2, 4, 3, 0])[real["labels"]]).mean() > 0.8
+
+
+def test_a_starter_model_takes_most_measured_sands_and_pale_minerals_for_land(starter, reference_data):
+    library, model = np.load(reference_data / "library_usgs.npz"), Model.load(starter.sparse)
+    soils = np.array([np.interp(list(BANDS), library["nm"], x) for x in library["x"][library["y"] == 1]])
+    sands = soils[(soils[:, 2] > 0.3) & (soils[:, 2] > 1.5 * soils[:, 0])]
+    light = light_of(Sky(np.array([20, 45, 70])), responses(model.description.bands))
+    cube = 1e4 * (light.path + light.gain * sands[:, None])
+    assert (classify(model, cube, smoothing=Smoothing("none")).labels == 3).mean() > 0.65
+
+
+def test_a_starter_leaves_out_the_band_at_the_edge_of_a_spectrometers_calibration(tmp_path):
+    gains = {400: 0, 403: 1e-4, 406: 1e-4, 409: 0, 412: 1e-4, 800: 1e-4, 900: 0}
+    rows = "".join(f"{at},5,{gain},0\n" for at, gain in gains.items())
+    made = starter_training_set(written(tmp_path / "camera.csv", "wavelength,width,gain,offset\n" + rows))
+    assert [band.wavelength for band in made.description.bands if band.used] == [406, 412, 800]
 
 
 def test_the_report_of_simulated_pixels_forecasts_nothing(starter):
@@ -115,7 +133,7 @@ def test_one_spectrum_is_enough_for_a_class(text, tmp_path):
     assert [band.wavelength for band in loaded.description.bands] == [450, 550, 650, 850]
     lawn, sand = (each * loaded.description.bands[0].gain for each in means(loaded).values())
     assert lawn[3] > 5 * lawn[2]
-    np.testing.assert_allclose(sand, 0.75 * np.array([0.2, 0.3, 0.38, 0.42]), rtol=0.15)  # partly shaded
+    np.testing.assert_allclose(sand, 0.87 * np.array([0.2, 0.3, 0.38, 0.42]), rtol=0.1)  # more often shaded
 
 
 def test_an_envi_library_takes_its_classes_from_its_names(reference_data):

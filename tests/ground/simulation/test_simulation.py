@@ -28,6 +28,17 @@ def test_the_table_gives_what_6s_does_for_skies_that_are_not_in_it(column):
         assert np.median(np.abs(JUNE * (found * light.sun)[0, :100] / wanted[:100] - 1)) < error
 
 
+def test_every_band_is_as_wide_as_it_says():
+    weights = responses([Band(800, width) for width in (10, 30, 200)])
+    np.testing.assert_allclose(2.5 * (weights > 0.499 * weights.max(axis=0)).sum(axis=0), [12.5, 32.5, 202.5])
+
+
+def test_vapour_hides_the_ground_in_a_cirrus_band():
+    """Sentinel-2 reads about 0.001 there over clear land, and a Gaussian response 0.005."""
+    light = light_of(Sky(), responses([Band(1374, 31)]))
+    assert light.path + 0.3 * light.gain < 0.003
+
+
 def test_a_cloud_that_does_not_absorb_reflects_as_the_closed_form_says():
     reflected, passed = surfaces.cloud(50, np.random.default_rng(0), (10, 10))
     green = np.searchsorted(NANOMETRES, 500)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -18,14 +17,14 @@ from sklearn.svm import SVC
 from benchmarks.accuracy import captures, weather
 from benchmarks.accuracy.comparison import default_recipe, seeds
 from benchmarks.accuracy.flown import class_ids, trained
-from benchmarks.accuracy.real_tasks import TASKS, Fold, LabelledCapture, slovenia_dates
 from benchmarks.accuracy.skies import TEST_SKIES, Sky
 from benchmarks.scenes import reference_split
 from benchmarks.studies.section import Section
 from benchmarks.studies.study import Cell, Results, Scale, Study
 from orbayes.flight import UNKNOWN, Classification, Model, classify
-from orbayes.ground import load_indian_pines, load_training_set
+from orbayes.ground import load_indian_pines
 from orbayes.ground.training.recipe import Recipe
+from rigs.real_tasks import TASKS, Fold, LabelledCapture, slovenia_dates
 from rigs.reference_data import REFERENCE_DATA
 
 _SURE = 0.8
@@ -163,15 +162,7 @@ def _write_weather(section: Section, results: Results) -> None:
 
 
 def model_of(cache: Path, fold: Fold, recipe: Recipe, *, bare: bool = False) -> Model:
-    """Trained as `orbayes train` would on files with wavelengths or, if `bare`, on plain arrays."""
-    loaded = load_training_set(
-        [c.cube for c in fold.training], [c.ids for c in fold.training], seed=recipe.seed
-    )
-    if not bare:
-        bands = zip(loaded.description.bands, fold.wavelengths, strict=True)
-        stated = tuple(replace(band, wavelength=float(wavelength)) for band, wavelength in bands)
-        loaded = replace(loaded, description=replace(loaded.description, bands=stated))
-    return Model.load(trained(cache, loaded, recipe).sparse)
+    return Model.load(trained(cache, fold.training_set(recipe.seed, bare=bare), recipe).sparse)
 
 
 def _over_folds(scores: Iterable[dict[str, float]]) -> dict[str, float]:
@@ -231,11 +222,12 @@ def _real_cells(scale: Scale) -> dict:
 
 def _write_real(section: Section, results: Results) -> None:
     section.text(
-        """Real captures train, and others are scored; `benchmarks/accuracy/real_tasks.py` defines the tasks.
+        """Real captures train, and others are scored; `rigs/real_tasks.py` defines the tasks.
         The number of classes is in brackets, and unknown counts as wrong. Glaciers, Germany and Trees leave
         out each place or year in turn. The models are told the wavelengths and nothing else. "Bare" is seed 0
         without even those. The peer is an RBF SVM on single pixels, as they are or with each capture's bands
-        standardised. Landsat has only 350 test pixels, and its second date is in another season."""
+        standardised. Landsat has only 350 test pixels, and its second date is in another season. Oak is
+        95% of the test pixels of "Oak and pine", so that task shows little more than that oak stays oak."""
     )
 
     def over_folds(task: str, seed: int, bare: bool) -> dict[str, float] | None:
@@ -266,12 +258,15 @@ def clouds(cache: Path, recipe: Recipe) -> dict[str, float]:
     unknown = [classify(of_slovenia, each.cube).labels == UNKNOWN for each in dates]
     later = classify(of_landsat, landsat.tests[0].cube).labels == UNKNOWN
     overcast = dates[0].cube[..., [1, 2, 3, 7, 11, 12]] * landsat.scale
+    other = np.load(REFERENCE_DATA / "captures/clouds_landsat5.npz")
+    elsewhere = classify(of_landsat, other["cube"]).labels == UNKNOWN
     shares = {
         "Slovenia's model on its overcast date": unknown[0],
         "Slovenia's model on its thinly clouded date": unknown[1],
         "Slovenia's model on its two clear dates": np.array(unknown[3:]),
         "Landsat's model on the matching bands of that overcast date": classify(of_landsat, overcast).labels
         == UNKNOWN,
+        "Landsat's model on the labelled cloud of a Landsat 5 scene": elsewhere[other["labels"] == 5],
         "Landsat's model where Fmask, which adds a margin, finds cloud in 2002": later[mask == 4],
         "The same, 3 pixels within that cloud's edge": later[binary_erosion(mask == 4, iterations=3)],
         "Landsat's model where Fmask finds shadow": later[mask == 2],
@@ -285,7 +280,10 @@ def _cloud_cells(scale: Scale) -> dict:
 
 
 def _write_clouds(section: Section, results: Results) -> None:
-    section.text(f"Neither model has a class for cloud or has seen any. The mean of {len(results)} seeds.")
+    section.text(
+        f"""Neither model has a class for cloud or has seen any. The mean of {len(results)} seeds. Fmask
+        draws a wide margin around each cloud, in which much of the ground is clear."""
+    )
     rows = [[name, f"{share:.1f}"] for name, share in _over_folds(results.values()).items()]
     section.table(("Real pixels", "Unknown"), rows)
 

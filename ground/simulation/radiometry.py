@@ -21,6 +21,9 @@ _USUAL_SCALES = (1.0, 10_000.0)  # what files store for a reflectance of 1
 _PRICE_OF_RESPONSE, _CLEARLY_BETTER = 0.15, 0.8  # the simpler account of the values stands unless it loses
 ASSUMED_SPECTRUM = (450, 900)  # nanometres, for bands that state none
 _CLEAR = 0.5  # of the light, that must pass the air for a band to show the ground
+# In reflectance. Surface reflectance is specified to 0.005 + 5% (Vermote and Kotchenova 2008), and a narrow
+# band beside an absorption line errs with any shift of its wavelength.
+_CORRECTED_FLOOR, _NARROW_FLOOR, _BROAD_FLOOR = 0.1, 0.02, 0.003
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,16 @@ class Radiometry:
             other = _best_fit((mean - darkest) * gains, bands, sky, is_counts)
             fit, zero = (other, darkest) if other.misfit < _CLEARLY_BETTER * fit.misfit else (fit, zero)
         return cls(tuple(bands), fit.quantity, zero, fit.white / gains, sky)
+
+    @property
+    def may_be_corrected(self) -> bool:
+        """Whether some processor may have taken the air out, with errors of its own."""
+        return self.quantity == "surface reflectance" or self.is_guessed
+
+    def floors(self) -> Floats:
+        """The stored values at which a band's additive errors are as large as its relative ones."""
+        of_camera = _NARROW_FLOOR if len(self.bands) > _FEW_BANDS else _BROAD_FLOOR
+        return np.abs(self.white) * (_CORRECTED_FLOOR if self.may_be_corrected else of_camera)
 
     def described(self) -> str:
         return "light of unknown wavelengths" if self.is_guessed else self.quantity

@@ -18,7 +18,8 @@ _BRIGHTNESS, _EXPOSURE, _COLOUR = 0.1, 0.25, 0.04
 _CAMERA_COLOUR = 0.015  # the same for radiance, which has passed through no processor's assumptions
 RIPPLE = 0.01  # likewise, from band to band, at most. The flight core takes out what is more.
 _GAS_ERROR = 0.1  # of a band's change in absorption, since no table has a real camera's exact response
-_UNCORRECTED = 0.3  # of a sky's effect, that is left in surface reflectance or assumed without wavelengths
+_UNCORRECTED = 0.6  # of a sky's effect, that a correction may have left or taken out too much
+_LINE_DEPTH, _LINE_REACH = 0.06, 0.015  # the greatest deviation of log gains, and see `smooth_curves`
 _VEILED, _SHADED = 0.12, 0.08  # shares of the variations
 _THICKEST_VEIL, _THINNEST_CLOUD, _THICK_CLOUD = 0.1, 0.7, (8.0, 100.0)  # cover; optical depths
 
@@ -46,8 +47,12 @@ class Variations:
         absorbed = np.log(radiometry.change_to(replace(skies, aerosol=0, depth=radiometry.sky.depth))[0])
         absorbed -= np.median(absorbed, axis=1, keepdims=True)
         gains *= np.exp(_GAS_ERROR * absorbed * random.standard_normal(gains.shape))
-        if radiometry.quantity == "surface reflectance" or radiometry.is_guessed:
-            gains, offsets = 1 + _UNCORRECTED * (gains - 1), _UNCORRECTED * offsets
+        if radiometry.may_be_corrected:
+            left = _UNCORRECTED / (1 + radiometry.is_guessed)  # a guessed sky is partly in the wrong bands
+            gains, offsets = 1 + left * (gains - 1), left * offsets
+        if radiometry.is_guessed:  # then the air may absorb in any band
+            lines = smooth_curves(radiometry, _COUNT, random, _LINE_REACH)
+            gains *= np.exp(_LINE_DEPTH * random.random((_COUNT, 1)) * lines)
         at_ground, aloft = (
             radiometry.light(skies, height=km) for km in (0, random.uniform(0.6, 3, _COUNT) ** 2)
         )

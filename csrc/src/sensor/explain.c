@@ -1,13 +1,17 @@
 /* Why a capture's mean spectrum is not that of training.
  *
  * The gap is the sum of four Gaussian parts: another mix of ground, a sky, ripple from band to band, and
- * perhaps a smooth change of light that nobody foresaw. The network bears the sky, so only the ripple is
- * taken out. If the first three are not enough, the ground may be new or the light may be, and no statistic
- * of one capture can tell which. The network is then asked under both explanations.
+ * perhaps a smooth change of light that nobody foresaw. Many bands tell the network each pixel's sky, so only
+ * the ripple is taken out. A few bands do not, but a capture with the variety of training does.
+ *
+ * If the first three parts are not enough, the ground may be new or the light may be, and no statistic of one
+ * capture can tell which. The network is then asked under both explanations.
  */
 #include "survey.h"
 
-#define SAME_MIX 0.02f /* of the variance of ground: what is left of it in the mean of a fair sample */
+#define SAME_MIX 0.02f  /* of the variance of ground: what is left of it in the mean of a fair sample */
+#define NEITHER 0.4f    /* the chance that both explanations are wrong, over that of the second */
+#define SMOOTH_RIPPLE 3 /* gains err smoothly too, so their variance is greater along the factors */
 
 typedef struct {
     float ground, ripple; /* the variances of two of the parts, as multiples of their usual ones */
@@ -61,37 +65,49 @@ static float gain_for(const orb_reference_band *band, float signal) {
     return exponential(clamped(-signal * band->scale, -2, 2));
 }
 
+/* Of the covariance of ground, times a vector. */
+static double ground_times(const orb_reference *reference, size_t row, const double *vector) {
+    double sum = 0;
+    for (size_t j = 0; j < reference->factors; j++) sum += reference->ground[pair(row, j)] * vector[j];
+    return sum;
+}
+
 void orb_explain(orb_survey *survey, float variety) {
     const orb_reference *reference = &survey->reference;
-    size_t size = reference->factors;
-    float gap[MOST_FACTORS], ripple = find_ripple(survey, gap);
-    double rippled[MOST_FACTORS], solution[MOST_FACTORS], changed[MOST_FACTORS];
+    orb_correction *correction = survey->correction;
+    float gap[MOST_FACTORS], ripple = find_ripple(survey, gap), loudness = 0;
+    double usual[MOST_FACTORS], unusual[MOST_FACTORS], removed[MOST_FACTORS], changed[MOST_FACTORS];
 
     /* Only a capture with the variety of training can have its mix, and it needs no second explanation
      * while some other mix will do. */
-    float distance = solve(survey, (explanation){1, ripple, false}, gap, solution);
-    float is_fair = clamped(3 * variety - 1, 0, 1), is_strange = clamped(2 * distance - 2, 0, 1);
-    survey->correction->other_odds = reference->settings.same_mix * is_fair * is_strange;
-    solve(survey, (explanation){SAME_MIX, ripple, true}, gap, solution);
+    float distance = solve(survey, (explanation){1, ripple, false}, gap, usual);
+    float same_mix = reference->settings.same_mix * clamped(3 * variety - 1, 0, 1);
+    float is_strange = clamped(2 * distance - 2, 0, 1);
+    float told = has_many_bands(survey) ? 0 : f_min(2 * same_mix, 1) * (1 - is_strange);
+    correction->other_odds = same_mix * is_strange;
+    correction->findings.trust *= 1 - NEITHER * correction->other_odds;
+    solve(survey, (explanation){SAME_MIX, ripple, true}, gap, unusual);
     /* The less of that variety a capture has, the further its mean may lie from training's. */
-    solve(survey, (explanation){f_max(1 - variety, SAME_MIX), ripple, false}, gap, rippled);
-    for (size_t k = 0; k < size; k++) {
-        rippled[k] *= ripple;
-        changed[k] = gap[k] - rippled[k] - BORNE_VARIANCE * solution[k];
-        for (size_t j = 0; j < size; j++)
-            changed[k] -= SAME_MIX * reference->ground[pair(k, j)] * solution[j];
+    solve(survey, (explanation){f_max(1 - variety, SAME_MIX), SMOOTH_RIPPLE * ripple, false}, gap, usual);
+    for (size_t k = 0; k < reference->factors; k++) {
+        double sky = told * (reference->variances[k] * usual[k] - ground_times(reference, k, usual));
+        loudness += (float)(sky * sky);
+        removed[k] = SMOOTH_RIPPLE * ripple * usual[k] + sky;
+        changed[k] = gap[k] - removed[k] - BORNE_VARIANCE * unusual[k] -
+                     SAME_MIX * ground_times(reference, k, unusual);
     }
+    bool corrects = ripple > 0 || loudness > BORNE_VARIANCE * (float)reference->bands;
     for (size_t band = 0; band < reference->bands; band++) {
         const orb_reference_band *own = reference->band + band;
-        orb_band_correction *mix = survey->correction->bands + band;
+        orb_band_correction *mix = correction->bands + band;
         if (own->scale == 0) continue;
-        if (survey->correction->other_odds > 0)
+        if (correction->other_odds > 0)
             mix->other_gain = gain_for(own, along_factors(reference, band, changed));
-        if (ripple == 0) continue;
         float across = survey->means[band] * ripple / (ripple + BORNE_VARIANCE);
-        scale_about(mix, own->zero - own->floor,
-                    gain_for(own, across + along_factors(reference, band, rippled)));
+        if (corrects)
+            scale_about(mix, own->zero - own->floor,
+                        gain_for(own, across + along_factors(reference, band, removed)));
     }
-    if (ripple > 0) survey->correction->findings.verdict = ORB_CORRECTED;
-    if (survey->correction->other_odds > 0) survey->correction->findings.verdict = ORB_AMBIGUOUS;
+    if (corrects) correction->findings.verdict = ORB_CORRECTED;
+    if (correction->other_odds > 0) correction->findings.verdict = ORB_AMBIGUOUS;
 }

@@ -21,6 +21,8 @@ from orbayes.ground.training.stages.training_data import DECAYING, FAINT, NOISY,
 from orbayes.ground.training.stages.validation_scores import choose
 
 _FEWEST_SCREEN_UNITS = 4
+# Of the loss, at most. Context also learns what surrounds a class here, which misleads at another site.
+_CONTEXT_MUST_LEAVE = 0.75
 PILOT, _PILOT_STEPS = Design("deterministic", hidden=(64,)), 500  # small, since each option trains one
 
 
@@ -48,7 +50,11 @@ def choose_features(data: TrainingData) -> tuple[FlightNetwork, Regularisation]:
             )
             for radii, each in options
         }
-        radii, regularisation = choose(losses, options[0], data.validation)
+        if data.is_spatial and len(contexts) > 1:
+            least = [min(losses[each, other].mean() for other in regularisations) for each in contexts]
+            kept = contexts[int(least[0] > _CONTEXT_MUST_LEAVE * least[1])]
+            losses = {option: loss for option, loss in losses.items() if option[0] == kept}
+        radii, regularisation = choose(losses, next(iter(losses)), data.validation)
     return replace(extractor, context_radii=radii), regularisation
 
 

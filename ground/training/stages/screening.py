@@ -24,7 +24,7 @@ from orbayes.ground.training.stages.skies import Skies
 MOST_UNITS = 24
 _BROAD_BINS = 8
 _EXAMPLES, _KEPT, _STEPS = 4000, 3000, 1600
-_ALIKE = 0.12  # the root mean square of the gaps between two pixels' logarithms, within which they may be one
+_ALIKE = 0.09  # the root mean square of the gaps between two pixels' logarithms, within which they may be one
 _BENEFIT_OF_DOUBT = 2.0  # what known ground weighs, against the rest
 
 

@@ -17,7 +17,6 @@ from orbayes.ground.training.recipe import Recipe
 from orbayes.ground.training.stages.patches import sample_spectra
 from orbayes.ground.training.stages.projection import band_noise
 
-_FLOOR = 0.003  # in reflectance. Darker ground differs by less than sensors and corrections err.
 _AS_IT_IS = 0.5  # of the examples keep the light of their own capture
 
 
@@ -79,11 +78,7 @@ def choose_skies(training_set: TrainingSet, recipe: Recipe) -> tuple[TrainingSet
         spectra = sample_spectra(tiles, recipe.seed)[:, used].astype(np.float64)
 
     signals = spectra - radiometry.zero
-    floors = (
-        _FLOOR * np.abs(radiometry.white)
-        + 3 * band_noise(spectra)
-        - np.quantile(signals, 0.001, axis=0).clip(max=0)
-    )
+    floors = radiometry.floors() + 3 * band_noise(spectra) - np.quantile(signals, 0.001, axis=0).clip(max=0)
     centres, levels = -np.ones(len(used)), np.ones(len(used))
     centres[used] = radiometry.zero - floors
     levels[used] = np.exp(np.log(np.maximum(signals + floors, floors / 4)).mean(axis=0))

@@ -127,6 +127,7 @@ def test_where_light_may_be_new_the_probabilities_lie_between_both_explanations(
     cube, plain = recoloured(LATER), {"smoothing": Smoothing("none"), "probabilities": True, "novelty": True}
     correction = measure(MODEL, cube)
     assert correction.findings.verdict == "ambiguous"
+    assert 0.8 <= correction.findings.trust < 1, "neither explanation need be right"
     found = classify(MODEL, cube, unknown_above=1e6, **plain)
     as_it_is, undone = (
         classify(MODEL, each, **AS_GIVEN, **plain) for each in (correction.apply(cube), LATER)

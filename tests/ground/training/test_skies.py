@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from orbayes.flight import UNKNOWN, Capture, Model, Smoothing, classify
+from orbayes.flight import UNKNOWN, Capture, Model, Smoothing, classify, measure
 from orbayes.ground import load_training_set, suggest, train, update
 from orbayes.ground.training.stages.company import in_other_company
 from orbayes.ground.training.stages.skies import choose_skies, varied_features
@@ -67,17 +67,36 @@ def test_scenes_are_brought_to_one_sun_and_exposure():
         np.testing.assert_allclose(tile.cube[..., :40], brought.tiles[0].cube[..., :40], rtol=0.03)
 
 
-def test_the_suns_height_does_not_rescale_reflectance(tmp_path):
+def broad(kinds, seed=0):
+    """Woods and soil in six bands of reflectance."""
     spectra = np.array([[400, 600, 400, 3500, 1700, 800], [900, 1200, 1500, 2200, 2900, 2400]])
-    kinds = skies.fields() % 2
-    cube = spectra[kinds] * np.random.default_rng(0).normal(1, 0.05, (*kinds.shape, 6))
-    loaded = load_training_set(cube, kinds + 1)
+    return spectra[kinds] * np.random.default_rng(seed).normal(1, 0.05, (*kinds.shape, 6))
+
+
+@pytest.fixture(scope="module")
+def broad_run(tmp_path_factory):
+    loaded = load_training_set(broad(skies.fields() % 2), skies.fields() % 2 + 1)
     bands = zip(loaded.description.bands, (485, 560, 660, 835, 1650, 2220), strict=True)
     description = replace(loaded.description, bands=tuple(replace(b, wavelength=at) for b, at in bands))
-    run = train(replace(loaded, description=description), tmp_path, BRIEF, report=False, progress=False)
-    assert run.metrics["quantity"].endswith("reflectance")
-    found = classify(Model.load(run.sparse), Capture.from_array(cube, sun_elevation=10, exposure_time=3))
+    folder = tmp_path_factory.mktemp("broad")
+    return train(replace(loaded, description=description), folder, BRIEF, report=False, progress=False)
+
+
+def test_the_suns_height_does_not_rescale_reflectance(broad_run):
+    assert broad_run.metrics["quantity"].endswith("reflectance")
+    kinds = skies.fields() % 2
+    capture = Capture.from_array(broad(kinds), sun_elevation=10, exposure_time=3)
+    found = classify(Model.load(broad_run.sparse), capture)
     assert (found.findings.brightness, (found.labels == kinds).mean()) == (1, pytest.approx(1, abs=0.01))
+
+
+def test_with_few_bands_only_a_capture_as_varied_as_training_tells_its_light(broad_run):
+    model, mixed = Model.load(broad_run.sparse), broad(skies.fields() % 2, seed=1)
+    assert measure(model, mixed).findings.verdict == "unchanged"
+    left = measure(model, 1.15 * mixed).apply(1.15 * mixed) / mixed
+    assert np.abs(left - 1).mean() < 0.05
+    for kind in (0, 1):
+        assert measure(model, 1.15 * broad(np.full((64, 80), kind))).findings.verdict == "unchanged"
 
 
 @pytest.mark.parametrize(("centred", "correction"), [(False, "none"), (True, "auto")])

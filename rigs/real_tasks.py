@@ -1,12 +1,13 @@
 """Ten tasks in which real captures train, and other real captures are scored."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from orbayes.ground import TrainingSet, load_training_set
 from orbayes.ground.scenes import open_scene
 from rigs.reference_data import REFERENCE_DATA
 
@@ -34,6 +35,15 @@ class Fold:
     tests: tuple[LabelledCapture, ...]
     wavelengths: Sequence[float]
     scale: float = 10_000
+
+    def training_set(self, seed: int = 0, *, bare: bool = False) -> TrainingSet:
+        """As from files with wavelengths or, if `bare`, from plain arrays."""
+        loaded = load_training_set([c.cube for c in self.training], [c.ids for c in self.training], seed=seed)
+        if bare:
+            return loaded
+        bands = zip(loaded.description.bands, self.wavelengths, strict=True)
+        stated = tuple(replace(band, wavelength=float(wavelength)) for band, wavelength in bands)
+        return replace(loaded, description=replace(loaded.description, bands=stated))
 
 
 def slovenia_dates() -> list[LabelledCapture]:

@@ -84,8 +84,11 @@ class TrainingData:
             )
         validation = find_validation(patches, margin, recipe.seed, table=table)
         budget = Budget.of(description, recipe)
-        # A share of a starter's or a library's pixels says nothing of how rare a class is.
-        targets = {} if training_set.is_simulated and not validation else find_targets(patches, recipe.seed)
+        # The shares of a starter's or a library's classes are no capture's, and make no class rare.
+        has_real_mix = bool(validation) or not training_set.is_simulated
+        if not has_real_mix and recipe.correction == "auto":
+            recipe = recipe.changed(correction="faint")
+        targets = find_targets(patches, recipe.seed) if has_real_mix else {}
         patches = (*patches, *implanted(patches, targets, skies, recipe.seed))
         weights, is_spatial = training_set.class_weights, training_set.validation_is_spatial
         return cls(

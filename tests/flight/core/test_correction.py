@@ -197,10 +197,14 @@ def test_classifying_with_a_correction_is_classifying_the_corrected_pixels():
     cube = troubled()
     correction = measure(MODEL, cube)
     found = classify(MODEL, cube, probabilities=True, unknown_above=math.inf).probabilities
-    expected = classify(MODEL, correction.apply(cube), probabilities=True, **AS_GIVEN).probabilities
-    gaps = np.abs(found - expected)  # inputs differ by a count of rounding, which tells at a class's edge
-    assert np.quantile(gaps, 0.99) < 0.01
-    assert gaps.max() < 0.03
+    corrected = correction.apply(cube)
+    # Gains and stripes are each rounded to a count of the logarithms, which tells at a class's edge.
+    rounded = corrected * 2 ** (np.random.default_rng(0).uniform(-1, 1, cube.shape) / 4096)
+    expected, nearly = (
+        classify(MODEL, each, probabilities=True, **AS_GIVEN).probabilities for each in (corrected, rounded)
+    )
+    assert np.quantile(np.abs(found - expected), 0.99) < 0.01
+    assert np.abs(found - expected).max() < 2 * np.abs(nearly - expected).max()
     plain = rippled(LATER)
     matrix = measure(MODEL, plain).matrix()
     np.testing.assert_allclose(

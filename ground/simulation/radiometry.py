@@ -16,14 +16,14 @@ from orbayes.shared.formats.description import Band
 Quantity = Literal["radiance", "top reflectance", "surface reflectance"]
 
 _DARKEST_SHARE = 0.005  # a quantile, so that a few dead pixels do not set the zero
-_FEW_BANDS, _LEAST_PEDESTAL = 24, 0.05  # the second of the brightest band
+_FEW_BANDS, _LEAST_PEDESTAL = 24, 0.1  # the second of the brightest band
 _USUAL_SCALES = (1.0, 10_000.0)  # what files store for a reflectance of 1
 _PRICE_OF_RESPONSE, _CLEARLY_BETTER = 0.15, 0.8  # the simpler account of the values stands unless it loses
 ASSUMED_SPECTRUM = (450, 900)  # nanometres, for bands that state none
 _CLEAR = 0.5  # of the light, that must pass the air for a band to show the ground
-# In reflectance. Surface reflectance is specified to 0.005 + 5% (Vermote and Kotchenova 2008), and a narrow
-# band beside an absorption line errs with any shift of its wavelength.
-_CORRECTED_FLOOR, _NARROW_FLOOR, _BROAD_FLOOR = 0.1, 0.02, 0.003
+# In reflectance. Surface reflectance is specified to 0.005 + 5% (Vermote and Kotchenova 2008). Where the air
+# hides the ground, the faintest light shows cloud.
+_CORRECTED_FLOOR, _FLOOR, _OPAQUE_FLOOR = 0.1, 0.02, 0.001
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,10 @@ class Radiometry:
         mean, zero = spectra.mean(axis=0, dtype=np.float64), -offsets / gains
         # Without a declared offset, the darkest band is as near to the zero of the counts as data comes.
         darkest = np.full(len(bands), np.quantile(spectra, _DARKEST_SHARE, axis=0).min().clip(0))
+        may_stand_high = not offsets.any() and darkest[0] > _LEAST_PEDESTAL * mean.max()
         if is_guessed:
             # Among many bands some are nearly black, and only counts stand on a pedestal.
-            if not offsets.any() and len(bands) > _FEW_BANDS and darkest[0] > _LEAST_PEDESTAL * mean.max():
+            if may_stand_high and len(bands) > _FEW_BANDS:
                 zero, is_counts = darkest, True
             # Between flat, as in reflectance, and like the scene, whose brightest band reflects a third.
             levels = np.abs(mean - zero) + 1e-3 * np.abs(mean - zero).max() + 1e-30
@@ -73,7 +74,7 @@ class Radiometry:
             quantity: Quantity = "radiance" if is_counts else "top reflectance"
             return cls(tuple(bands), quantity, zero, 3 * np.sqrt(levels * levels.max()), sky, is_guessed)
         fit = _best_fit((mean - zero) * gains, bands, sky, is_counts)
-        if not offsets.any():
+        if may_stand_high:
             other = _best_fit((mean - darkest) * gains, bands, sky, is_counts)
             fit, zero = (other, darkest) if other.misfit < _CLEARLY_BETTER * fit.misfit else (fit, zero)
         return cls(tuple(bands), fit.quantity, zero, fit.white / gains, sky)
@@ -85,8 +86,10 @@ class Radiometry:
 
     def floors(self) -> Floats:
         """The stored values at which a band's additive errors are as large as its relative ones."""
-        of_camera = _NARROW_FLOOR if len(self.bands) > _FEW_BANDS else _BROAD_FLOOR
-        return np.abs(self.white) * (_CORRECTED_FLOOR if self.may_be_corrected else of_camera)
+        if self.may_be_corrected:
+            return _CORRECTED_FLOOR * np.abs(self.white)
+        passing = light_of(self.sky, responses(self.bands)).gain[0]
+        return np.abs(self.white) * np.interp(passing, (0, _CLEAR / 5), (_OPAQUE_FLOOR, _FLOOR))
 
     def described(self) -> str:
         return "light of unknown wavelengths" if self.is_guessed else self.quantity

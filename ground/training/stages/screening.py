@@ -24,7 +24,7 @@ from orbayes.ground.training.stages.skies import Skies
 MOST_UNITS = 24
 _BROAD_BINS = 8
 _EXAMPLES, _KEPT, _STEPS = 4000, 3000, 1600
-_ALIKE = 0.09  # the root mean square of the gaps between two pixels' logarithms, within which they may be one
+_ALIKE = 0.08  # the root mean square of the gaps between two pixels' logarithms, within which they may be one
 _BENEFIT_OF_DOUBT = 2.0  # what known ground weighs, against the rest
 
 
@@ -38,10 +38,11 @@ class _Kind:
     reach: float = _ALIKE
 
 
-# Any class has some shade, and many have something as white as cloud. Dark water varies much in logarithms.
+# Any class has some shade, and many have something as white as cloud. Dark water varies much in logarithms,
+# and looks the same in shadow.
 _KINDS = {
     "cloud": _Kind(1, owned_from=0.75),
-    "shadow": _Kind(1 / 3, owned_from=1),
+    "shadow": _Kind(1 / 3, owned_from=1, reach=3 * _ALIKE),
     "water": _Kind(1 / 3, owned_from=0.1, reach=2 * _ALIKE),
     "snow": _Kind(1 / 6, owned_from=0.1),
     "desert": _Kind(1 / 6, owned_from=0.1),

@@ -70,6 +70,13 @@ def test_real_reflectance_is_found_to_be_that(reference_data, file, key, quantit
     assert (found.quantity, found.white[0], found.zero[0]) == (quantity, 10_000, 0)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_dark_water_is_not_taken_for_the_zero_of_reflectance(reference_data, seed):
+    stored = np.load(reference_data / "captures/coast_seasons.npz")
+    spectra = np.random.default_rng(seed).choice(stored["x"][np.isin(stored["capture"], (19, 20, 21))], 9000)
+    assert not Radiometry.of(spectra, [Band(at) for at in stored["nm"]]).zero.any()
+
+
 def test_weather_changes_only_what_it_covers_and_its_shadows_lie_where_they_should():
     cube = PINES.cube[:60, :70].astype(np.float32)
     sight = under(Weather(cloud=0.3, shadow_at=(5, 0)), cube, Radiometry.of(cube.reshape(-1, 200), BANDS))

@@ -26,6 +26,8 @@ add_library(orbayes::orbayes ALIAS orbayes)
 target_include_directories(orbayes PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 # A fused multiply-add rounds differently. These come after the caller's flags, so every build gives the same bits.
 target_compile_options(orbayes PRIVATE -fno-fast-math -ffp-contract=off)
+# This changes no value, and lets GCC vectorise the clamps of the first pass.
+set_source_files_properties(src/sensor/signals.c PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 
 # The compiler is asked what it builds for. The build machine may be of any kind.
 if(ORBAYES_NEON)

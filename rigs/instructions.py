@@ -15,12 +15,12 @@ from rigs.subjects import COLUMNS, ROWS, build, write_capture
 # A function, named as "file function", belongs to the first stage that matches it.
 STAGES = {
     "Measuring and correcting the capture": r"/sensor/",
-    "Reading and quantising bands": r"/(bands|capture)\.c| (quantise|transpose)",
+    "Reading and quantising bands": r"/(bands|capture)\.c| (quantise|transpose|destripe)",
     "Dense layers: projection, screen, novelty's centres": r" dense",
     "Context means": r"/context\.c|/features\.h",
-    "Sparse layers: network, screen's bins, novelty's whitening": r" (sparse|blocks)",
+    "Sparse layers: network, screen's bins, novelty's whitening": r" (sparse|(narrow_)?blocks)",
     "Softmax and novelty's score": r" (softmax|novelty)",
-    "Blending two explanations": r"/second\.c",
+    "Blending two explanations": r"/second\.c| blend$",
     "Labels and confidence": r" decide",
     "Belief update": r"/spatial/|/beliefs\.h",
     "Product": r"/product/| orb_crc32",

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from orbayes.flight import Capture, Model, measure, write_product
-from rigs.subjects import build
+from rigs.subjects import ROOT, build
 from tests import skies
 from tests.captures import MAP_INFO, awkward, write_envi
-from tests.csrc.test_library import mission_sized
+from tests.csrc.test_library import COMPILERS, mission_sized
 from tests.needs import SAMPLES, need_compiler, need_program
 from tests.networks import patchy_cube, random_model
 
@@ -58,6 +58,13 @@ def test_the_firmware_refuses_a_damaged_model(tmp_path):
     done = run_on_cortex_m7(tmp_path)
     assert done.returncode == 1
     assert "Error: model.orb" in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-Os -marm -fPIC -fno-omit-frame-pointer"])
+def test_the_armv7_assembly_finds_its_registers_under_a_users_flags(tmp_path, flags):
+    need_compiler(*COMPILERS["armv7"])
+    command = [COMPILERS["armv7"][0], *flags.split(), "-mcpu=cortex-a9", "-mfpu=neon", "-Iinclude", "-c"]
+    subprocess.run([*command, "src/kernels/neon.c", "-o", tmp_path / "neon.o"], cwd=ROOT / "csrc", check=True)
 
 
 def test_an_installed_library_is_found_by_another_project(tmp_path):

@@ -7,6 +7,7 @@
 #define ORB_KERNELS_H
 
 #include "../format/model.h"
+#include "../sensor/samples.h"
 
 enum {
     TILE = 64,
@@ -15,6 +16,13 @@ enum {
 };
 
 _Static_assert(TILE * sizeof(int16_t) == JUMP_BYTES, "model images count in bytes of a tile");
+
+/* A prefetch past the end is harmless. */
+#ifdef __GNUC__
+#define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
+#else
+#define PREFETCH(address) (void)(address)
+#endif
 
 #define NO_SUCH_VALUE INT32_MAX /* the bits of a NaN, which no sample equals */
 
@@ -84,12 +92,18 @@ typedef struct {
     void (*transpose)(const uint8_t *samples, size_t pixel_stride, uint32_t count, uint16_t *out);
     /* Clears `valid` where there is no data. */
     void (*quantise)(const orb_band_block *block, uint32_t count, int16_t *out, int32_t *valid);
+    /* Adds [band][pitch] stripes to logarithms. Reads exactly `count` pixels. */
+    void (*destripe)(const int8_t *stripes, size_t pitch, uint32_t bands, uint32_t count, int16_t *out);
     void (*layer[LAYER_KINDS])(const orb_layer *layer, const int16_t *in, orb_layer_output out,
                                uint32_t count);
     void (*softmax)(const int32_t *logits, const float *scales, uint32_t classes, uint32_t count, float *out,
                     size_t pitch);
     void (*novelty)(const orb_novelty_head *head, const int16_t *whitened, const int32_t *sums,
                     const float *probabilities, size_t pitch, uint32_t classes, uint32_t count, float *out);
+    /* Mixes in a tile of `other` probabilities, whose last row is their novelty. Each explanation counts as
+     * far as it makes the pixel familiar, and the other by its `odds` too. */
+    void (*blend)(const float *other, float odds, uint32_t classes, uint32_t count, float *probabilities,
+                  size_t pitch, float *novelty);
 
     /* Copies `features` rows of a tile, zero where not valid, and then a row of 1 where valid. */
     void (*keep)(const int16_t *tile, const int32_t *valid, uint32_t features, uint32_t count, int16_t *out,

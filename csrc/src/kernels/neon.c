@@ -64,7 +64,7 @@ INLINE void f_store_i16(int16_t *to, floats first, floats second) {
 
 INLINE shorts s_mul(shorts a, shorts b) { return (shorts)vqrdmulhq_s16((int16x8_t)a, (int16x8_t)b); }
 INLINE void s_middle_bits(ints first, ints second, shorts *out) {
-    *out = (shorts)vcombine_s16(vshrn_n_s32(first, 11), vshrn_n_s32(second, 11));
+    *out = vuzpq_u16((shorts)vshrq_n_s32(first, 11), (shorts)vshrq_n_s32(second, 11)).val[0];
 }
 
 /* The sum of four vectors, each a lane further on in two that lie end to end. */

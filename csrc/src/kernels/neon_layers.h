@@ -52,18 +52,14 @@ INLINE ints shift_of(const orb_layer *layer, size_t unit) {
 }
 
 /* Four runs of eight pixels, or the first `runs`, each `pitch` further on in the output. */
-INLINE void finish_sums(const orb_layer *layer, const pixel_sums *sums, const ints *shifts, size_t runs,
-                        orb_layer_output out, size_t at, size_t pitch) {
-    if (out.wide) {
-        UNROLL
-        for (size_t i = 0; i < runs; i++) {
-            i_store(out.wide + at + i * pitch, sums[i].low);
-            i_store(out.wide + at + i * pitch + LANES, sums[i].high);
-        }
-        return;
-    }
-    int16x8_t lowest = vdupq_n_s16(layer->relu ? 0 : INT16_MIN);
-    int16_t *to = out.narrow + at;
+INLINE void store_wide(const pixel_sums *sums, size_t runs, int32_t *to, size_t pitch) {
+    UNROLL
+    for (size_t i = 0; i < runs; i++, to += pitch)
+        i_store(to, sums[i].low), i_store(to + LANES, sums[i].high);
+}
+
+INLINE void store_narrow(const pixel_sums *sums, const ints *shifts, int16x8_t lowest, size_t runs,
+                         int16_t *to, size_t pitch) {
     if (pitch == TILE) KEEP_WALKING(pitch);
     UNROLL
     for (size_t i = 0; i < runs; i++, to += pitch) {
@@ -72,6 +68,8 @@ INLINE void finish_sums(const orb_layer *layer, const pixel_sums *sums, const in
         vst1q_s16(to, vmaxq_s16(values, lowest));
     }
 }
+
+INLINE int16x8_t lowest_of(const orb_layer *layer) { return vdupq_n_s16(layer->relu ? 0 : INT16_MIN); }
 
 /* `biases` has a vector for each of the eight sums. */
 INLINE void start_group(const ints *biases, pixel_sums *sums) {
@@ -104,46 +102,7 @@ INLINE void sum_dense(const ints *biases, const int16_t *const rows[GROUP], size
     }
 }
 
-/* Each load makes the next entry's jump, so these read one past the last. Other parts of the image follow. */
-#ifdef ARMV7_GCC
-/* clang-format off */
-#define UNIT(low, high, weight) "vmlal.s16 " low ", d4, " weight "\n vmlal.s16 " high ", d5, " weight "\n"
-#define ENTRY(jump, first, second, even, odd) "vld1.16 {d4, d5}, [%[source]], " jump "\n"                    \
-    UNIT("q8", "q9", first even) UNIT("q10", "q11", first odd)                                               \
-    UNIT("q12", "q13", second even) UNIT("q14", "q15", second odd)
-#define PAIR(jump, next_jump, first, second)                                                                 \
-    ENTRY(jump, first, second, "[0]", "[2]") ENTRY(next_jump, first, second, "[1]", "[3]")
-
-/* This is half of all the work, and GCC spends a fifth more instructions on it. */
-INLINE void sum_blocks(const ints *biases, const int16_t *weights, const uint32_t *jumps, size_t pairs,
-                       const int16_t *in, pixel_sums *sums) {
-    register ints q8 __asm__("q8"), q9 __asm__("q9"), q10 __asm__("q10"), q11 __asm__("q11");
-    register ints q12 __asm__("q12"), q13 __asm__("q13"), q14 __asm__("q14"), q15 __asm__("q15");
-    __asm__("vldmia %[biases], {d16-d31}\n"
-            "ldr r0, [%[jumps]], #4\n"
-            "add %[source], r0\n"
-            "lsrs %[left], #1\n"
-            "bcc 1f\n"
-            "ldmia %[jumps]!, {r0, r1}\n"
-            "vld1.16 {d0, d1}, [%[weights]]!\n"
-            PAIR("r0", "r1", "d0", "d1")
-            "1: beq 3f\n"
-            "2: ldmia %[jumps]!, {r0-r3}\n"
-            "vld1.16 {d0-d3}, [%[weights]]!\n"
-            PAIR("r0", "r1", "d0", "d1")
-            "subs %[left], #1\n"
-            PAIR("r2", "r3", "d2", "d3")
-            "bne 2b\n"
-            "3:"
-            : "=w"(q8), "=w"(q9), "=w"(q10), "=w"(q11), "=w"(q12), "=w"(q13), "=w"(q14), "=w"(q15),
-              [source] "+r"(in), [weights] "+r"(weights), [jumps] "+r"(jumps), [left] "+r"(pairs)
-            : [biases] "r"(biases)
-            : "r0", "r1", "r2", "r3", "q0", "q1", "q2", "cc", "memory");
-    sums[0] = (pixel_sums){q8, q9}, sums[1] = (pixel_sums){q10, q11};
-    sums[2] = (pixel_sums){q12, q13}, sums[3] = (pixel_sums){q14, q15};
-}
-/* clang-format on */
-#else
+/* Each load makes the next entry's jump, so this reads one past the last. Other parts of the image follow. */
 INLINE void sum_blocks(const ints *biases, const int16_t *weights, const uint32_t *jumps, size_t pairs,
                        const int16_t *in, pixel_sums *sums) {
     start_group(biases, sums);
@@ -161,39 +120,88 @@ INLINE void sum_blocks(const ints *biases, const int16_t *weights, const uint32_
         ADD_WEIGHTED(sums[3], second, high, 3);
     }
 }
+
+#ifdef ARMV7_GCC
+/* clang-format off */
+#define UNIT(low, high, weight) "vmlal.s16 " low ", d4, " weight "\n vmlal.s16 " high ", d5, " weight "\n"
+#define ENTRY(jump, first, second, even, odd) "vld1.16 {d4, d5}, [lr], " jump "\n"                           \
+    UNIT("q8", "q9", first even) UNIT("q10", "q11", first odd)                                               \
+    UNIT("q12", "q13", second even) UNIT("q14", "q15", second odd)
+#define PAIR(jump, next_jump, first, second)                                                                 \
+    ENTRY(jump, first, second, "[0]", "[2]") ENTRY(next_jump, first, second, "[1]", "[3]")
+#define NARROW(low, high, shift) "vshl.s32 " low ", " low ", " shift "\n vqmovn.s32 d0, " low "\n"           \
+    "vshl.s32 " high ", " high ", " shift "\n vqmovn.s32 d1, " high "\n"                                     \
+    "vmax.s16 q0, q0, q7\n vst1.16 {d0, d1}, [r0], r1\n"
+
+/* sum_blocks and store_narrow for all the pixels, on which GCC spends a third more instructions. It leaves a
+ * caller too few registers to be inlined. */
+__attribute__((noinline)) static void narrow_blocks(const ints *biases, const ints *shifts,
+        const int16_t *weights, const uint32_t *jumps, size_t pairs, const int16_t *in, int16_t *out,
+        uint32_t count) {
+    uintptr_t start[] = {(uintptr_t)weights, (uintptr_t)(jumps + 1), pairs, (uintptr_t)biases,
+                         (uintptr_t)shifts};
+    uintptr_t source = (uintptr_t)in + *jumps;
+    __asm__ volatile("ldr r0, [%[start], #16]\n vldmia r0, {d6-d15}\n"
+        "0: ldmia %[start], {r8, r10, ip, lr}\n vldmia lr, {d16-d31}\n mov lr, %[source]\n"
+        "lsrs ip, #1\n bcc 1f\n"
+        "ldmia r10!, {r0, r1}\n vld1.16 {d0, d1}, [r8]!\n" PAIR("r0", "r1", "d0", "d1")
+        "1: beq 3f\n"
+        "2: ldmia r10!, {r0-r3}\n vld1.16 {d0-d3}, [r8]!\n" PAIR("r0", "r1", "d0", "d1")
+        "subs ip, #1\n" PAIR("r2", "r3", "d2", "d3") "bne 2b\n"
+        "3: mov r0, %[out]\n mov r1, %[pitch]\n"
+        NARROW("q8", "q9", "q3") NARROW("q10", "q11", "q4")
+        NARROW("q12", "q13", "q5") NARROW("q14", "q15", "q6")
+        "add %[source], #16\n add %[out], #16\n subs %[left], #8\n bgt 0b"
+        : [source] "+&r"(source), [out] "+&r"(out), [left] "+&r"(count)
+        : [start] "r"(start), [pitch] "i"(JUMP_BYTES)
+        : "r0", "r1", "r2", "r3", "r8", "r10", "ip", "lr", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7",
+          "q8", "q9", "q10", "q11", "q12", "q13", "q14", "q15", "cc", "memory");
+}
+/* clang-format on */
 #endif
 
-/* A short last group fills the room after the layer's outputs with scrap. */
-INLINE void run_groups(orb_layer_kind kind, const orb_layer *shared_layer, const int16_t *in,
+/* A short last group reads on past the biases, and fills the room after the layer's outputs with scrap. */
+INLINE void run_groups(orb_layer_kind kind, bool is_wide, const orb_layer *layer, const int16_t *in,
                        orb_layer_output out, uint32_t count) {
-    const orb_layer layer = *shared_layer; /* a copy, which stores cannot alias */
-    for (size_t first = 0, entry = 0; first < layer.outputs; first += GROUP) {
-        size_t pairs = kind == LAYER_BLOCKS ? layer.pairs[first / GROUP] : 0;
+    int16x8_t lowest = lowest_of(layer);
+    ints biases[2 * GROUP], shifts[GROUP + 1];
+    shifts[GROUP] = (ints)lowest; /* where narrow_blocks finds it */
+    for (size_t first = 0, entry = 0; first < layer->outputs; first += GROUP) {
+        size_t pairs = kind == LAYER_BLOCKS ? layer->pairs[first / GROUP] : 0, pitch = dense_pitch(layer);
+        const uint32_t *jumps = kind == LAYER_BLOCKS ? layer->jumps + entry : NULL;
         const int16_t *rows[GROUP];
-        ints shifts[GROUP], biases[2 * GROUP];
         UNROLL
         for (size_t i = 0; i < GROUP; i++) {
-            size_t unit = first + i < layer.outputs ? first + i : first;
-            rows[i] = layer.weights + (kind == LAYER_DENSE ? unit * dense_pitch(&layer) : GROUP * entry);
-            shifts[i] = shift_of(&layer, first + i); /* the array is padded to whole groups */
-            biases[2 * i] = biases[2 * i + 1] = i_all(layer.bias[unit]);
-        }
-        for (size_t x = 0; x < count; x += 8) {
-            pixel_sums sums[GROUP];
-            if (kind == LAYER_DENSE) sum_dense(biases, rows, dense_pitch(&layer), in + x, sums);
-            else sum_blocks(biases, rows[0], layer.jumps + entry, pairs, in + x, sums);
-            finish_sums(&layer, sums, shifts, GROUP, out, first * TILE + x, TILE);
+            size_t unit = first + i < layer->outputs ? first + i : first;
+            rows[i] = layer->weights + (kind == LAYER_DENSE ? unit * pitch : GROUP * entry);
+            shifts[i] = shift_of(layer, first + i); /* the array is padded to whole groups */
+            biases[2 * i] = biases[2 * i + 1] = vld1q_dup_s32(layer->bias + first + i);
         }
         entry += 2 * pairs;
+#ifdef ARMV7_GCC
+        if (kind == LAYER_BLOCKS && !is_wide) {
+            narrow_blocks(biases, shifts, rows[0], jumps, pairs, in, out.narrow + first * TILE, count);
+            continue;
+        }
+#endif
+        for (size_t x = 0; x < count; x += 8) {
+            pixel_sums sums[GROUP];
+            if (kind == LAYER_DENSE) sum_dense(biases, rows, pitch, in + x, sums);
+            else sum_blocks(biases, rows[0], jumps, pairs, in + x, sums);
+            if (is_wide) store_wide(sums, GROUP, out.wide + first * TILE + x, TILE);
+            else store_narrow(sums, shifts, lowest, GROUP, out.narrow + first * TILE + x, TILE);
+        }
     }
 }
 
 static void dense(const orb_layer *layer, const int16_t *in, orb_layer_output out, uint32_t count) {
-    run_groups(LAYER_DENSE, layer, in, out, count);
+    if (out.wide) run_groups(LAYER_DENSE, true, layer, in, out, count);
+    else run_groups(LAYER_DENSE, false, layer, in, out, count);
 }
 
 static void blocks(const orb_layer *layer, const int16_t *in, orb_layer_output out, uint32_t count) {
-    run_groups(LAYER_BLOCKS, layer, in, out, count);
+    if (out.wide) run_groups(LAYER_BLOCKS, true, layer, in, out, count);
+    else run_groups(LAYER_BLOCKS, false, layer, in, out, count);
 }
 
 #define ADD_SINGLE(lane)                                                                                     \
@@ -236,8 +244,9 @@ INLINE void sparse_runs(size_t runs, const orb_layer *layer, const int16_t *in, 
             ADD_SINGLE(2);
             ADD_SINGLE(3);
         }
-        ints shift = shift_of(layer, unit);
-        finish_sums(layer, sums, (ints[]){shift, shift, shift, shift}, runs, out, unit * TILE + x, 8);
+        ints shift = shift_of(layer, unit), shifts[] = {shift, shift, shift, shift};
+        if (out.wide) store_wide(sums, runs, out.wide + unit * TILE + x, 8);
+        else store_narrow(sums, shifts, lowest_of(layer), runs, out.narrow + unit * TILE + x, 8);
     }
 }
 

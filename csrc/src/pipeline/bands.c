@@ -52,20 +52,6 @@ static int32_t nodata_bits(const orb_encoding *encoding) {
     return bits & 0x7f800000 ? bits : 0;
 }
 
-/* Interleaved pixels are read a few bands at a time, a pattern that hardware prefetchers miss. So each
- * block of bands asks for its share of the next tile. A prefetch past the end is harmless. Unless this is
- * inlined first, GCC finds that it has no effect and drops the call. */
-#ifdef __GNUC__
-static inline __attribute__((always_inline)) void prefetch_share(orb_pixels pixels, size_t band) {
-    if (pixels.band_stride >= pixels.pixel_stride || pixels.band_stride > sizeof(double)) return;
-    uintptr_t share = (uintptr_t)pixels.first + TILE * (pixels.pixel_stride + band * pixels.band_stride);
-    for (size_t line = 0; line < BAND_BLOCK * pixels.band_stride; line++)
-        __builtin_prefetch((const void *)(share + TILE * line), 0, 2);
-}
-#else
-#define prefetch_share(pixels, band) ((void)0)
-#endif
-
 void orb_loader_lay_out(orb_band_loader *loader, const orb_kernels *kernels, const orb_model *model,
                         orb_arena *arena) {
     *loader = (orb_band_loader){.kernels = kernels, .model = model};
@@ -112,6 +98,7 @@ static void load_straight(const orb_band_loader *loader, orb_pixels pixels, uint
     const orb_encoding *encoding = &loader->encoding;
     uint32_t bands = loader->straight_bands;
     bool in_place = count == TILE && is_staged_already(encoding, pixels);
+    bool is_by_pixel = pixels.band_stride < pixels.pixel_stride && pixels.band_stride <= sizeof(double);
     orb_band_block block = {.sample = encoding->sample,
                             .pitch = in_place ? pixels.band_stride / pixels.pixel_stride : TILE,
                             .bands = in_place ? bands : smaller(bands, BAND_BLOCK),
@@ -122,7 +109,10 @@ static void load_straight(const orb_band_loader *loader, orb_pixels pixels, uint
         /* The last block overlaps the one before it, so that it is whole too. */
         size_t band = smaller(next, bands - block.bands);
         orb_pixels part = {pixels.first + band * pixels.band_stride, pixels.pixel_stride, pixels.band_stride};
-        prefetch_share(pixels, next);
+        /* No hardware prefetcher follows this order, so each block asks for its share of the next tile. */
+        for (size_t line = 0; is_by_pixel && line < BAND_BLOCK * pixels.band_stride; line++)
+            PREFETCH((uintptr_t)pixels.first +
+                     TILE * (pixels.pixel_stride + next * pixels.band_stride + line));
         if (!in_place)
             block.sample = stage(loader->kernels, encoding, part, block.bands, count, loader->staging);
         block.samples = in_place ? (const void *)part.first : loader->staging;
@@ -131,18 +121,6 @@ static void load_straight(const orb_band_loader *loader, orb_pixels pixels, uint
         loader->kernels->quantise(&block, round_up(count, WIDEST_LANES), out + band * TILE, valid);
     }
     memset(out + bands * TILE, 0, (loader->model->bands - bands) * TILE * sizeof *out);
-}
-
-/* To a logarithm, a gain is a sum. */
-static void destripe(const orb_band_loader *loader, uint32_t column, uint32_t count, int16_t *restrict out) {
-    int8_t stripes[TILE] = {0};
-    for (size_t band = 0; band < loader->model->bands; band++, out += TILE) {
-        const int8_t *own = stripes_at(loader->correction, band, column);
-        if (count == TILE) memcpy(stripes, own, TILE); /* a few loads, where the next is a call */
-        else memcpy(stripes, own, count);
-        for (size_t x = 0; x < TILE; x++)
-            out[x] = (int16_t)(out[x] + stripes[x] * (OCTAVE / STRIPES_AN_OCTAVE));
-    }
 }
 
 /* Fill that nobody declared has one value, such as 0, -9999 or 65535, in every band. */
@@ -183,5 +161,6 @@ void orb_load_tile(const orb_band_loader *loader, orb_pixels pixels, uint32_t co
         loader->kernels->quantise(&block, lanes, out + band * TILE, valid);
     }
     if (parts->takes_logarithms && loader->correction && loader->correction->findings.destriped)
-        destripe(loader, column, count, out);
+        loader->kernels->destripe(stripes_at(loader->correction, 0, column), loader->correction->columns,
+                                  loader->model->bands, count, out);
 }

@@ -4,7 +4,6 @@
 
 #include "../arena.h"
 #include "../kernels/kernels.h"
-#include "../sensor/samples.h"
 
 /* A band that comes straight from the capture's band of the same number has its correction folded into its
  * centre and scale, and so costs nothing a pixel. The others are mixed first. */

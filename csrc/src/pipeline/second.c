@@ -5,12 +5,10 @@
 void orb_second_lay_out(orb_second_explanation *second, const orb_model *model, orb_arena *arena) {
     const orb_model_parts *parts = parts_of(model);
     if (!parts->takes_logarithms || !orb_model_has_novelty(model)) return;
-    *second = (orb_second_explanation){.projected = parts->layers[0].outputs,
-                                       .features = parts->layers[1].inputs,
-                                       .classes = model->classes};
+    second->projected = parts->layers[0].outputs;
+    second->features = parts->layers[1].inputs;
     second->shifts = arena_take(arena, second->projected, sizeof(int32_t));
-    second->probabilities = arena_take(arena, model->classes * TILE, sizeof(float));
-    second->novelty = arena_take(arena, TILE, sizeof(float));
+    second->answers = arena_take(arena, (model->classes + 1) * TILE, sizeof(float));
 }
 
 void orb_second_start(orb_second_explanation *second, const orb_kernels *kernels, const orb_model *model,
@@ -27,33 +25,16 @@ void orb_second_start(orb_second_explanation *second, const orb_kernels *kernels
         second->shifts[i] = features[i * TILE + 1] - features[i * TILE];
 }
 
+/* Saturates by clipping first, which stays within 16 bits. */
 void orb_second_shift(const orb_second_explanation *second, uint32_t lanes, int16_t *features) {
-    for (size_t i = 0; i < second->features; i++, features += TILE) {
-        int32_t shift = second->shifts[i % second->projected];
-        for (size_t first = 0; first < lanes; first += RUN) EACH_PIXEL(x) {
-                int32_t sum = features[first + x] + shift;
-                features[first + x] = (int16_t)(sum < INT16_MIN   ? INT16_MIN
-                                                : sum > INT16_MAX ? INT16_MAX
-                                                                  : sum);
+    for (size_t i = 0, own = 0; i < second->features; i++, features += TILE) {
+        int32_t shift = second->shifts[own];
+        own = own + 1 < second->projected ? own + 1 : 0;
+        int16_t low = (int16_t)(INT16_MIN - (shift < 0 ? shift : 0)),
+                high = (int16_t)(INT16_MAX - (shift > 0 ? shift : 0));
+        for (int16_t *run = features; run < features + lanes; run += RUN) EACH_PIXEL(x) {
+                int16_t raised = run[x] > low ? run[x] : low;
+                run[x] = (int16_t)((raised < high ? raised : high) + shift);
             }
-    }
-}
-
-static void blend(float *restrict first, const float *restrict other, const float *restrict shares) {
-    EACH_PIXEL(x) first[x] += shares[x] * (other[x] - first[x]);
-}
-
-void orb_second_blend(const orb_second_explanation *second, uint32_t lanes, float *probabilities,
-                      size_t pitch, float *novelty) {
-    for (size_t first = 0; first < lanes; first += RUN) {
-        orb_run shares;
-        EACH_PIXEL(x) {
-            float odds =
-                second->odds * exponential(clamped(novelty[first + x] - second->novelty[first + x], -8, 8));
-            shares[x] = odds * f_reciprocal(1 + odds);
-        }
-        for (size_t k = 0; k < second->classes; k++)
-            blend(probabilities + k * pitch + first, second->probabilities + k * TILE + first, shares);
-        blend(novelty + first, second->novelty + first, shares);
     }
 }

@@ -7,9 +7,9 @@
 
 typedef struct {
     float odds; /* before a pixel is seen; 0: there is no second explanation */
-    uint32_t projected, features, classes;
-    int32_t *shifts;                /* of the projected features, since a gain adds to a logarithm */
-    float *probabilities, *novelty; /* of a tile under this explanation */
+    uint32_t projected, features;
+    int32_t *shifts; /* of the projected features, since a gain adds to a logarithm */
+    float *answers;  /* a tile's probabilities under this explanation, and then its novelty */
 } orb_second_explanation;
 
 void orb_second_lay_out(orb_second_explanation *second, const orb_model *model, orb_arena *arena);
@@ -20,9 +20,5 @@ void orb_second_start(orb_second_explanation *second, const orb_kernels *kernels
 
 /* Turns a tile's features, context means included, into those under this explanation. */
 void orb_second_shift(const orb_second_explanation *second, uint32_t lanes, int16_t *features);
-
-/* Mixes its answers into the first explanation's. Each counts as far as it makes the pixel familiar. */
-void orb_second_blend(const orb_second_explanation *second, uint32_t lanes, float *probabilities,
-                      size_t pitch, float *novelty);
 
 #endif

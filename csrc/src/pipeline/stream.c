@@ -2,10 +2,8 @@
  * the screen take no part in what follows it, so runs of them are passed over. */
 #include "stream.h"
 
-#include "../spatial/smoother.h"
 #include "../storage.h"
 #include "context.h"
-#include "doubt.h"
 #include "second.h"
 
 struct orb_stream {
@@ -157,11 +155,13 @@ static void score(const orb_stream *stream, int16_t *features, uint32_t column, 
     const orb_strip *input = &stream->smoother.input;
     const orb_second_explanation *second = &stream->second;
     size_t pitch = stream->smoother.input_pitch;
+    uint32_t classes = stream->model->classes;
     ask_network(stream, features, lanes, input->unary + column, pitch, stream->novelty);
     if (second->odds > 0) {
         orb_second_shift(second, lanes, features);
-        ask_network(stream, features, lanes, second->probabilities, TILE, second->novelty);
-        orb_second_blend(second, lanes, input->unary + column, pitch, stream->novelty);
+        ask_network(stream, features, lanes, second->answers, TILE, second->answers + classes * TILE);
+        stream->kernels->blend(second->answers, second->odds, classes, lanes, input->unary + column, pitch,
+                               stream->novelty);
     }
     for (size_t x = 0; x < lanes; x++)
         if (input->valid[column + x]) input->novelty[column + x] = stream->novelty[x];

@@ -2,6 +2,7 @@
 #ifndef ORB_STREAM_H
 #define ORB_STREAM_H
 
+#include "../spatial/smoother.h"
 #include "bands.h"
 
 /* A stream that takes `window` and classifies only `inner`, which lies inside it, at most the context's reach
@@ -27,6 +28,12 @@ bool orb_stream_push_projected(orb_stream *stream, const orb_storage *in, uint64
 
 /* [input][TILE]: what the second layer saw of the last tile that went through the network. */
 const int16_t *orb_stream_features(const orb_stream *stream);
+
+/* What stands for the score of a pixel that fails the screen: well past any that the model knows. */
+float orb_screened_novelty(const orb_model *model);
+
+/* Draws the row that the smoother has just finished towards even odds, and marks its unknown pixels. */
+void orb_doubt_row(const orb_model *model, const orb_smoother *smoother);
 
 orb_status orb_check_capture(const orb_model *model, const orb_options *options, const orb_capture *capture);
 

@@ -1,6 +1,5 @@
 /* Cuts a stored capture into windows that fit the arena. Each has halos, so the cuts leave no trace: the
  * network scores what the smoother needs of the kept pixels, and bands are read for the context of those. */
-#include "../spatial/smoother.h"
 #include "../storage.h"
 #include "context.h"
 #include "stream.h"

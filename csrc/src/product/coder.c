@@ -24,8 +24,10 @@ void orb_coder_start(orb_coder *coder, const orb_plane *plane, orb_writer *write
     coder->is_map = plane->is_map;
     memset(coder->rows, OUTSIDE, sizeof coder->rows);
     for (size_t i = 0; i < CODER_CONTEXTS; i++) coder->odds[i] = (orb_odds){1 << 15, 0};
-    for (uint32_t seen = 0; seen <= SLOWEST_LEARNING; seen++)
+    for (uint32_t seen = 0; seen <= SLOWEST_LEARNING; seen++) {
         coder->inverses[seen] = UINT32_MAX / (seen + 2) + 1;
+        coder->next_seen[seen] = (uint8_t)smaller(seen + 1, SLOWEST_LEARNING);
+    }
     for (size_t i = 0; !writer && i < 4; i++) coder->code = coder->code << 8 | next_byte(coder);
 }
 
@@ -61,16 +63,15 @@ INLINE void renormalise(interval *now) {
 }
 
 /* Encodes `bit` or, when decoding, ignores it. Returns the bit. */
-INLINE bool code_bit(interval *now, size_t context, bool bit) {
-    orb_odds *odds = now->coder->odds + context;
+INLINE bool code_bit(interval *now, orb_odds *odds, bool bit) {
     uint32_t chance = odds->chance;
     uint32_t share = (uint32_t)((uint64_t)now->range * (chance << 16) >> 32);
     if (!now->encodes) bit = now->coder->code - now->low < share;
 
     /* A running mean at first, then a slowly forgetting one. A Cortex-A9 has no divide, so this multiplies
      * by the divisor's inverse, which is exact for gaps of 16 bits. */
-    uint32_t seen = odds->seen, inverse = now->coder->inverses[seen];
-    if (seen < SLOWEST_LEARNING) odds->seen = (uint16_t)(seen + 1);
+    uint32_t inverse = now->coder->inverses[odds->seen];
+    odds->seen = now->coder->next_seen[odds->seen];
     if (bit) {
         now->range = share;
         odds->chance = (uint16_t)(chance + ((uint64_t)(65536 - LEAST_CHANCE - chance) * inverse >> 32));
@@ -84,10 +85,10 @@ INLINE bool code_bit(interval *now, size_t context, bool bit) {
 }
 
 /* Any value of `bits` bits, one by one down a tree of contexts. */
-INLINE uint32_t code_value(interval *now, size_t contexts, uint32_t bits, uint32_t value) {
+INLINE uint32_t code_value(interval *now, orb_odds *contexts, uint32_t bits, uint32_t value) {
     uint32_t node = 1;
-    for (uint32_t bit = 1u << bits >> 1; bit > 0; bit >>= 1)
-        node = 2 * node + code_bit(now, contexts + node, value & bit);
+#pragma GCC unroll 5
+    for (uint32_t bit = bits; bit-- > 0;) node = 2 * node + code_bit(now, contexts + node, value >> bit & 1);
     return node - (1u << bits);
 }
 
@@ -98,7 +99,7 @@ INLINE uint32_t code_label(interval *now, neighbours near, uint8_t label) {
                               (near.north == near.north_west) << 2 | (near.west == near.north_west) << 3 |
                               (near.west == near.north_east) << 4 | (near.west == near.far_west) << 5 |
                               (near.north == near.far_north) << 6);
-    size_t contexts = MAP_MATCH + 8 * pattern;
+    orb_odds *contexts = now->coder->odds + MAP_MATCH + 8 * pattern;
     if (near.west != OUTSIDE && code_bit(now, contexts, label == near.west)) return near.west;
     const uint8_t candidates[] = {near.west, near.north, near.north_east, near.far_north_east,
                                   near.north_west};
@@ -110,7 +111,7 @@ INLINE uint32_t code_label(interval *now, neighbours near, uint8_t label) {
     /* No-data and unknown wrap round to 1 and 0. */
     uint32_t count = now->coder->symbols + 2, bits = 0;
     while (1u << bits < count) bits++;
-    uint32_t value = code_value(now, MAP_ESCAPE, bits, (uint8_t)(label + 2));
+    uint32_t value = code_value(now, now->coder->odds + MAP_ESCAPE, bits, (uint8_t)(label + 2));
     return value < count ? (uint8_t)(value - 2) : OUTSIDE;
 }
 
@@ -123,9 +124,9 @@ INLINE uint32_t code_level(interval *now, neighbours near, uint8_t level) {
         if (west >= LEVELS) west = north < LEVELS ? north : LEVELS - 1;
         if (north >= LEVELS) north = west;
     }
-    if (code_bit(now, GRADED_MISSING + missing, level == ORB_NO_DATA)) return ORB_NO_DATA;
+    if (code_bit(now, now->coder->odds + GRADED_MISSING + missing, level == ORB_NO_DATA)) return ORB_NO_DATA;
     size_t guess = (west + north) / 2, rough = west - north + 2 > 4; /* they differ by more than two */
-    return code_value(now, GRADED_LEVEL + (2 * guess + rough) * LEVELS, LEVEL_BITS, level);
+    return code_value(now, now->coder->odds + GRADED_LEVEL + (2 * guess + rough) * LEVELS, LEVEL_BITS, level);
 }
 
 INLINE bool code_cells(orb_coder *coder, bool encodes, bool is_map, uint8_t *cells, uint32_t count) {

@@ -40,8 +40,9 @@ static bool load_stretch(scanner *scan, uint32_t row) {
     scan->loaded_from = scan->column;
     scan->loaded_end = scan->column + count;
     scan->failed |= !storage_read(&scan->maps->labels, pixel, scan->labels, count);
-    bool holds_class = false;
-    for (size_t i = 0; i < count; i++) holds_class |= scan->labels[i] == scan->label;
+    memset(scan->labels + count, ~scan->label, SCAN_PIXELS - count); /* a constant count gives vector code */
+    uint8_t holds_class = 0;
+    for (size_t i = 0; i < SCAN_PIXELS; i++) holds_class |= scan->labels[i] == scan->label;
     if (holds_class)
         scan->failed |= !storage_read(&scan->maps->confidence, pixel * sizeof(float), scan->confidence,
                                       count * sizeof(float));

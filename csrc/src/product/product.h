@@ -48,6 +48,8 @@ typedef struct {
     uint16_t chance, seen;
 } orb_odds;
 typedef struct {
+    uint32_t inverses[SLOWEST_LEARNING + 1];
+    uint8_t next_seen[SLOWEST_LEARNING + 1];
     orb_writer *writer; /* null when decoding */
     orb_reader reader;
     uint32_t low, range, code;
@@ -55,7 +57,6 @@ typedef struct {
     bool is_map;
     uint8_t rows[3][CODED_TILE + 2 * CODER_MARGIN];
     orb_odds odds[CODER_CONTEXTS];
-    uint32_t inverses[SLOWEST_LEARNING + 1];
 } orb_coder;
 
 void orb_coder_start(orb_coder *coder, const orb_plane *plane, orb_writer *writer, orb_bytes tile);

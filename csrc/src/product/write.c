@@ -102,8 +102,7 @@ static orb_status take_tally(const orb_product_source *source, tally *found, str
     grid cells = spread_over(source->capture, source->spectra);
     cursor at = {.cell_end = cells.width};
     memset(found->uncertain, 0xff, sizeof found->uncertain);
-    found->least_novelty = 1e30f;
-    found->most_novelty = -1e30f;
+    float least = 1e30f, most = -1e30f, novel_above = source->options->novel_above;
     for (uint64_t first = 0; first < pixels; first += TALLY_PIXELS) {
         uint32_t count = smaller(TALLY_PIXELS, (uint32_t)(pixels - first));
         if (!storage_read(&maps->labels, first, read->labels, count) ||
@@ -120,13 +119,13 @@ static orb_status take_tally(const orb_product_source *source, tally *found, str
             offer(&found->uncertain[at.cell], read->confidence[i], (uint32_t)first + i);
             float novelty = read->novelty[i];
             if (!has_novelty || !within(novelty, -1e30f, 1e30f)) continue;
-            found->novel_count += novelty > source->options->novel_above;
-            if (novelty < found->least_novelty) found->least_novelty = novelty;
-            if (novelty > found->most_novelty) found->most_novelty = novelty;
+            found->novel_count += novelty > novel_above;
+            if (novelty < least) least = novelty;
+            if (novelty > most) most = novelty;
         }
     }
     sort_offers(found, source->spectra);
-    if (found->least_novelty > found->most_novelty) found->least_novelty = found->most_novelty = 0;
+    if (least <= most) found->least_novelty = least, found->most_novelty = most;
     return ORB_OK;
 }
 

@@ -4,7 +4,7 @@
  * one. Blocks update in four phases, by the parity of their scene row and then column, and blocks of one
  * phase never overlap. A block with a pixel missing has no factor.
  */
-#include "alternative.h"
+#include "ring.h"
 
 #include "../kernels/scalar_lanes.h"
 #include "../kernels/shared/maths.h"

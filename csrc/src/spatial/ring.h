@@ -37,4 +37,8 @@ orb_strip orb_ring_strip(const orb_ring *ring, uint32_t row, uint32_t parity);
 /* Moves a whole row in, with messages of 1 and a link wherever two neighbours have data. */
 void orb_ring_admit(const orb_ring *ring, uint32_t row, orb_strip input, size_t input_pitch);
 
+/* For each factor. Stage `half_sweeps` is the last; after it the row's unary factors have become beliefs. */
+void orb_triplet_stage(const orb_ring *ring, uint32_t row, uint32_t stage);
+void orb_alternative_stage(const orb_ring *ring, uint32_t row, uint32_t stage);
+
 #endif

@@ -2,9 +2,6 @@
 
 #include "../kernels/scalar_lanes.h"
 #include "../kernels/shared/maths.h"
-#include "alternative.h"
-#include "unary.h"
-#include "triplet.h"
 
 #define SURE 0.8f
 
@@ -105,9 +102,7 @@ static const orb_row *advance(orb_smoother *smoother) {
 }
 
 const orb_row *orb_smoother_push(orb_smoother *smoother) {
-    orb_window row = smoother->window;
-    row.first_row += smoother->pushed;
-    orb_weigh_unary(&smoother->options, row, smoother->input.unary, smoother->input_pitch, smoother->classes);
+    orb_weigh_unary(smoother);
     smoother->pushed++;
     if (smoother->ring.half_sweeps) return advance(smoother);
     decide(smoother, smoother->input, smoother->input_pitch, 0, 1, 1);

@@ -33,4 +33,7 @@ void orb_smoother_lay_out(orb_smoother *smoother, const orb_options *options, ui
 const orb_row *orb_smoother_push(orb_smoother *smoother);
 const orb_row *orb_smoother_drain(orb_smoother *smoother);
 
+/* Applies the blanket error rate and the priors to the input. */
+void orb_weigh_unary(const orb_smoother *smoother);
+
 #endif

@@ -3,7 +3,7 @@
  * An edge holds one message: whichever of its two pixels was updated last has overwritten the other's.
  * A strip keeps the edges to the right of its pixels and those above them.
  */
-#include "triplet.h"
+#include "ring.h"
 
 static orb_edges to_the_right(orb_strip strip) { return (orb_edges){strip.messages, strip.linked_right}; }
 

@@ -1,8 +1,8 @@
-#include "unary.h"
+/* Unary factors: a pixel's probabilities as its neighbours see them. McGregor (2020), section 7.3.1. */
+#include "smoother.h"
 
 #include "../kernels/scalar_lanes.h"
 #include "../kernels/shared/maths.h"
-#include "../numbers.h"
 
 /* Far below the softmax's floor, so that a class with no weight loses to any that has some. */
 #define WEIGHED_FLOOR 1e-24f
@@ -22,14 +22,17 @@ static void weigh(float *pixel, size_t pitch, uint32_t classes, const float *wei
     for (size_t k = 0; k < classes; k++) pixel[k * pitch] = f_max(pixel[k * pitch] * share, WEIGHED_FLOOR);
 }
 
-void orb_weigh_unary(const orb_options *options, orb_window window, float *pixels, size_t pitch,
-                     uint32_t classes) {
+void orb_weigh_unary(const orb_smoother *smoother) {
+    const orb_options *options = &smoother->options;
+    orb_window window = smoother->window;
+    float *pixels = smoother->input.unary;
+    uint32_t pitch = (uint32_t)smoother->input_pitch, classes = smoother->classes;
     if (options->smoothing.factor != ORB_FACTOR_NONE && options->smoothing.sweeps &&
         options->smoothing.error_rate != 0)
         for (uint32_t x = 0; x < window.width; x++)
             blanket(pixels + x, pitch, classes, options->smoothing.error_rate);
 
-    uint32_t row = window.first_row;
+    uint32_t row = window.first_row + smoother->pushed;
     for (uint32_t i = 0; i < options->prior_count; i++) {
         const orb_prior *prior = &options->priors[i];
         if (row < prior->first_row || row >= prior->end_row) continue;

@@ -21,7 +21,7 @@ INLINE floats load_samples(orb_sample sample, bool can_lack_data, const void *sa
 
 INLINE shorts s_fraction(float value) { return (shorts)((shorts){0} + (uint16_t)(int16_t)(value * 32768)); }
 
-/* A float's bits are its logarithm but for a bow between powers of two, which a quartic takes out to 0.03%. */
+/* A float's bits are its logarithm but for a bow between powers of two, which a quartic cuts to 0.03%. */
 INLINE void store_logarithms(int16_t *to, floats first, floats second) {
     const uint16_t offset = (uint16_t)(127 * OCTAVE + DEEPEST_INPUT);
     shorts straight[2 * LANES * sizeof *to / sizeof(shorts)];
@@ -51,8 +51,11 @@ INLINE void quantise_as(orb_sample sample, bool can_lack_data, bool takes_logari
         }
         floats centre = f_all(block.centres[band]), scale = f_all(block.scales[band]);
         const uint8_t *samples = (const uint8_t *)block.samples + band * block.pitch * size;
+        /* The next tile, since no hardware prefetcher follows so many bands. */
+        UNROLL
+        for (size_t line = 1; line <= size; line++) PREFETCH((uintptr_t)samples + TILE * (size + line));
         int16_t *to = out;
-        for (size_t x = 0; x < count; x += 2 * LANES, to += 2 * LANES) {
+        for (size_t x = 0; to < out + count; x += 2 * LANES, to += 2 * LANES) {
             floats values[2];
             UNROLL
             for (size_t v = 0; v < 2; v++) {
@@ -81,7 +84,16 @@ KERNEL void quantise(const orb_band_block *block, uint32_t count, int16_t *out, 
     else quantise_by(false, block, count, out, valid);
 }
 
-/* Plain C in runs of a fixed length, which compilers vectorise. */
+/* These two are plain C in runs of a fixed length, which compilers vectorise. */
+KERNEL void destripe(const int8_t *restrict stripes, size_t pitch, uint32_t bands, uint32_t count,
+                     int16_t *restrict out) {
+    int8_t part[TILE] = {0};
+    for (size_t band = 0; band < bands; band++, stripes += pitch, out += TILE) {
+        const int8_t *own = count == TILE ? stripes : memcpy(part, stripes, count);
+        for (size_t x = 0; x < TILE; x++) out[x] = (int16_t)(out[x] + own[x] * (OCTAVE / STRIPES_AN_OCTAVE));
+    }
+}
+
 KERNEL void keep(const int16_t *restrict tile, const int32_t *restrict valid, uint32_t features,
                  uint32_t count, int16_t *restrict out, size_t pitch) {
     for (size_t x = 0; x < count; x += WIDEST_LANES) {

@@ -68,6 +68,20 @@ KERNEL void novelty(const orb_novelty_head *head, const int16_t *whitened, const
     }
 }
 
+KERNEL void blend(const float *other, float odds, uint32_t classes, uint32_t count, float *probabilities,
+                  size_t pitch, float *novelty) {
+    for (size_t x = 0; x < count; x += LANES) {
+        floats gap = f_sub(f_load(novelty + x), f_load(other + classes * TILE + x));
+        floats weight =
+            f_mul(f_all(odds), f_exp2(f_mul(f_min(f_max(gap, f_all(-8)), f_all(8)), f_all(1.44269504f))));
+        floats share = f_mul(weight, f_reciprocal(f_add(f_all(1), weight)));
+        for (size_t k = 0; k <= classes; k++) {
+            float *own = k < classes ? probabilities + k * pitch + x : novelty + x;
+            f_store(own, f_mul_add(share, f_sub(f_load(other + k * TILE + x), f_load(own)), f_load(own)));
+        }
+    }
+}
+
 /* Raises beliefs, as shares of the top one, to a power. `tops` become 1, and `sums` the new sums. Each step
  * has a loop of its own, whose constants then fit ARMv7's registers. */
 INLINE void temper(float *beliefs, size_t pitch, uint32_t classes, uint32_t count, float power, float *tops,

@@ -65,33 +65,6 @@ INLINE void finish_sums(pixel_sums sums, ints shift, ints lowest, orb_layer_outp
 
 enum { UNITS = LANES / 2 }; /* their sums take half of the registers */
 
-/* Several units at a time share each load and unpack. A short last block repeats its first unit. */
-KERNEL void dense(const orb_layer *shared_layer, const int16_t *in, orb_layer_output out, uint32_t count) {
-    const orb_layer layer = *shared_layer; /* a copy, which stores cannot alias */
-    size_t pitch = dense_pitch(&layer);
-    for (size_t first = 0; first < layer.outputs; first += UNITS) {
-        size_t units[UNITS];
-        UNROLL
-        for (size_t i = 0; i < UNITS; i++) units[i] = first + i < layer.outputs ? first + i : first;
-        for (size_t x = 0; x < count; x += SHORTS) {
-            pixel_sums sums[UNITS];
-            UNROLL
-            for (size_t i = 0; i < UNITS; i++) sums[i] = start_sums(layer.bias[units[i]]);
-            UNROLL_TWICE
-            for (size_t source = 0; source < pitch; source += 2) {
-                ints a = load_shorts(in + source * TILE + x), b = load_shorts(in + (source + 1) * TILE + x);
-                UNROLL
-                for (size_t i = 0; i < UNITS; i++)
-                    sums[i] = add_pair(sums[i], a, b, weight_pair(layer.weights + units[i] * pitch + source));
-            }
-            UNROLL
-            for (size_t i = 0; i < UNITS; i++)
-                finish_sums(sums[i], i_all(layer.shift[units[i]]), lowest_of(&layer), out,
-                            units[i] * TILE + x);
-        }
-    }
-}
-
 INLINE void sparse_vectors(size_t vectors, const orb_layer *shared_layer, const int16_t *in,
                            orb_layer_output out) {
     const orb_layer layer = *shared_layer;
@@ -131,38 +104,39 @@ KERNEL void sparse(const orb_layer *layer, const int16_t *in, orb_layer_output o
 
 /* A group's units share each load and unpack. A short last group fills the room after the outputs with
  * scrap. */
-INLINE void blocks_by(size_t vectors, const orb_layer *shared_layer, const int16_t *in, orb_layer_output out,
-                      uint32_t count) {
-    const orb_layer layer = *shared_layer;
-    const int16_t *weights = layer.weights;
-    const uint32_t *jumps = layer.jumps;
+INLINE void groups_by(orb_layer_kind kind, size_t vectors, const orb_layer *shared_layer, const int16_t *in,
+                      orb_layer_output out, uint32_t count) {
+    const orb_layer layer = *shared_layer; /* a copy, which stores cannot alias */
+    bool is_dense = kind == LAYER_DENSE;
     ints lowest = lowest_of(&layer);
-    for (size_t first = 0; first < layer.outputs; first += GROUP) {
-        ptrdiff_t entries = 2 * layer.pairs[first / GROUP];
-        jumps += entries;
-        weights += GROUP * entries;
+    for (size_t first = 0, start = 0, entries; first < layer.outputs; first += GROUP, start += entries) {
+        entries = is_dense ? dense_pitch(&layer) : 2u * layer.pairs[first / GROUP];
+        const int16_t *rows[GROUP];
         int32_t biases[GROUP];
         ints shifts[GROUP];
         UNROLL
         for (size_t i = 0; i < GROUP; i++) {
-            biases[i] = layer.bias[first + i < layer.outputs ? first + i : first];
-            shifts[i] = i_all(layer.shift[first + i]); /* the array is padded to whole groups */
+            size_t unit = first + i < layer.outputs ? first + i : first;
+            rows[i] = layer.weights + (is_dense ? unit * entries : GROUP * start + 2 * i);
+            biases[i] = layer.bias[unit];
+            shifts[i] = i_all(layer.shift[unit]);
         }
         for (size_t x = 0; x < count; x += vectors * SHORTS) {
             pixel_sums sums[UNITS];
             UNROLL
             for (size_t i = 0; i < vectors * GROUP; i++) sums[i] = start_sums(biases[i % GROUP]);
             const int16_t *second = in + x;
-            for (ptrdiff_t entry = -entries; entry != 0; entry += 2) {
-                const int16_t *source = jumped(second, jumps[entry]);
-                second = jumped(source, jumps[entry + 1]);
+            for (size_t entry = 0; entry < entries; entry += 2) {
+                const int16_t *source =
+                    is_dense ? in + entry * TILE + x : jumped(second, layer.jumps[start + entry]);
+                second = jumped(source, is_dense ? JUMP_BYTES : layer.jumps[start + entry + 1]);
                 UNROLL
                 for (size_t v = 0; v < vectors; v++) {
                     ints a = load_shorts(source + v * SHORTS), b = load_shorts(second + v * SHORTS);
                     UNROLL
                     for (size_t i = 0; i < GROUP; i++)
-                        sums[v * GROUP + i] =
-                            add_pair(sums[v * GROUP + i], a, b, weight_pair(weights + GROUP * entry + 2 * i));
+                        sums[v * GROUP + i] = add_pair(sums[v * GROUP + i], a, b,
+                                                       weight_pair(rows[i] + (is_dense ? 1 : GROUP) * entry));
                 }
             }
             UNROLL
@@ -173,9 +147,14 @@ INLINE void blocks_by(size_t vectors, const orb_layer *shared_layer, const int16
     }
 }
 
+KERNEL void dense(const orb_layer *layer, const int16_t *in, orb_layer_output out, uint32_t count) {
+    if (count <= SHORTS) groups_by(LAYER_DENSE, 1, layer, in, out, count);
+    else groups_by(LAYER_DENSE, UNITS / GROUP, layer, in, out, count);
+}
+
 KERNEL void blocks(const orb_layer *layer, const int16_t *in, orb_layer_output out, uint32_t count) {
-    if (count <= SHORTS) blocks_by(1, layer, in, out, count);
-    else blocks_by(UNITS / GROUP, layer, in, out, count);
+    if (count <= SHORTS) groups_by(LAYER_BLOCKS, 1, layer, in, out, count);
+    else groups_by(LAYER_BLOCKS, UNITS / GROUP, layer, in, out, count);
 }
 
 /* Two 8 x 8 blocks at a time, one in each half of a 256-bit vector. */

@@ -34,7 +34,8 @@ def smoothing_text(model: Model) -> str:
     smoothing = model.smoothing
     if smoothing.factor == "none":
         return "none"
-    return f"{smoothing.factor}, strength {smoothing.strength:.3g}, {smoothing.sweeps} sweeps"
+    sweeps = "1 sweep" if smoothing.sweeps == 1 else f"{smoothing.sweeps} sweeps"
+    return f"{smoothing.factor}, strength {smoothing.strength:.3g}, {sweeps}"
 
 
 def layer_table(model: Model, caption: str = "") -> Table:

@@ -13,7 +13,7 @@ from orbayes.shared.formats.description import Description
 
 _USUAL_DENSITY = 0.03  # McGregor (2020), chapter 8
 # Unless a density is asked for. So many match the teacher on Indian Pines, and more cost time in flight.
-_USUAL_LAYER_WEIGHTS = 9000
+_USUAL_LAYER_WEIGHTS, _LEAN_LAYER_WEIGHTS = 9000, 5400
 _LEAST_WEIGHTS_PER_CLASS = 32  # a density that gives fewer is refused
 _SPARED_WEIGHTS_PER_CLASS = 128  # so that a share of a small teacher is not too few to learn with
 _PROJECTION_SHARE, _NOVELTY_SHARE, _SCREEN_SHARE = 0.5, 0.1, 0.05  # at most; the layers have the rest
@@ -33,6 +33,7 @@ class Budget:
     hidden: tuple[int, ...]
     total: int
     spared: int = 0  # what a small teacher keeps whatever the density
+    is_usual: bool = False  # no density was asked for, the teacher is not small, and classes are not many
 
     @classmethod
     def of(cls, description: Description, recipe: Recipe) -> "Budget":
@@ -58,9 +59,10 @@ class Budget:
         if own < usuals and (recipe.density is None or not hidden):
             return cls(recipe.density, usual, usuals)
         spared = min(usuals, _SPARED_WEIGHTS_PER_CLASS * classes)
-        return (
-            cls(recipe.density, hidden, spared, spared) if own < spared else cls(recipe.density, hidden, own)
-        )
+        if own < spared:
+            return cls(recipe.density, hidden, spared, spared)
+        has_few_classes = _SPARED_WEIGHTS_PER_CLASS * classes <= _LEAN_LAYER_WEIGHTS
+        return cls(recipe.density, hidden, own, is_usual=has_few_classes and not recipe.density)
 
     @property
     def projection(self) -> int:
@@ -74,6 +76,10 @@ class Budget:
     def screen(self) -> int:
         return int(self.total * _SCREEN_SHARE)
 
+    def is_lean(self, extractor: FlightNetwork) -> bool:
+        """Context costs time in flight. It also makes the task easier, so the layers can give that back."""
+        return self.is_usual and bool(extractor.context_radii)
+
     def left_by(self, extractor: FlightNetwork) -> int:
         """What remains for the layers beside a network's projection, novelty head and screen."""
         parts = [extractor.projection.weight] if extractor.projection else []
@@ -82,7 +88,8 @@ class Budget:
             parts += [layer.weight for layer in extractor.screen.flown(extractor.projection)]
         allowed = int((self.density or _USUAL_DENSITY) * sum(extractor.weights_with(self.hidden)))
         left = max(allowed, self.spared) - sum(np.count_nonzero(part) for part in parts)
-        return int(left if self.density else min(left, _USUAL_LAYER_WEIGHTS))
+        most = _LEAN_LAYER_WEIGHTS if self.is_lean(extractor) else _USUAL_LAYER_WEIGHTS
+        return int(left if self.density else min(left, most))
 
 
 def projection_shape(bands: int, components: int, allowance: int) -> tuple[int, int]:

@@ -179,11 +179,11 @@ def _learn(data: TrainingData, extractor: FlightNetwork, journal: StageJournal) 
         _soft_labels_under_skies(data, extractor, teacher, propagation),
         data.budget.left_by(extractor),
     )
-    data = for_flown_networks(data, extractor, propagation)
-    sparsify = partial(compression.train_sparse, data, teacher, soft_labels, keep)
+    data, lean = for_flown_networks(data, extractor, propagation), data.budget.is_lean(extractor)
+    sparsify = partial(compression.train_sparse, data, teacher, soft_labels, keep, lean=lean)
     flown = {"sparse": journal.network("Sparse network", SPARSE, sparsify)}
     if data.recipe.student:
-        distil = partial(compression.train_student, data, soft_labels, keep)
+        distil = partial(compression.train_student, data, soft_labels, keep, lean=lean)
         flown["student"] = journal.network("Student network", _DESIGNS["student"], distil)
     return _Networks(teacher, propagation, soft_labels, flown)
 
@@ -199,7 +199,7 @@ def _relearn(
         name: journal.network(
             f"{name.title()} network on all labels",
             _DESIGNS[name],
-            partial(compression.refit, data, network, soft_labels),
+            partial(compression.refit, data, network, soft_labels, lean=data.budget.is_lean(extractor)),
         )
         for name, network in first.flown.items()
     }

@@ -72,15 +72,19 @@ class DistillationRecipe(_Table):
 
 
 class SmoothingRecipe(_Table):
-    """The belief update that the models fly with. Without a `strength`, validation chooses one."""
+    """The belief update that the models fly with. Without a `strength`, validation chooses one.
+
+    Without `sweeps` there are two, or one for a model with context, which has heard its neighbours already.
+    """
 
     factor: Annotated[str, Choice] = "triplet"
-    sweeps: int = 2
+    sweeps: int | None = None
     strength: float | None = None
     table: tuple[float, ...] | None = None
 
     def at(self, strength: float) -> Smoothing:
-        return Smoothing(self.factor if strength else "none", self.sweeps, strength, self.table)
+        sweeps = 2 if self.sweeps is None else self.sweeps
+        return Smoothing(self.factor if strength else "none", sweeps, strength, self.table)
 
 
 class ClassRecipe(_Table):

@@ -31,20 +31,30 @@ _VARIANCE_RATE = 10  # times the means' learning rate
 PRUNING_SHARE = 2 / 3
 _STUDENT_SHARE = 1.3
 _THINNING_SHARE = 0.1
+_LEAN_PATIENCE = 2  # times the steps, with which a lean network matches one of the usual size
 
 
 def train_sparse(
-    data: TrainingData, teacher: Network, soft_labels: Examples, keep: int, progress: Progress | None = None
+    data: TrainingData,
+    teacher: Network,
+    soft_labels: Examples,
+    keep: int,
+    progress: Progress | None = None,
+    *,
+    lean: bool = False,
 ) -> Network:
-    """Prune the teacher itself by variational dropout: units, then weights. Then fit the rest's posterior."""
-    network = teacher
-    for weights in narrowing_rounds(teacher, room_for(keep)):
+    """Prune the teacher itself by variational dropout: units, then weights. Then fit the rest's posterior.
+
+    A `lean` network learns for longer, and has few units, since each costs time in flight.
+    """
+    network, patience = teacher, _LEAN_PATIENCE if lean else 1
+    for weights in narrowing_rounds(teacher, _LEAST_ROOM if lean else room_for(keep)):
         schedule = _priced(unit_schedule(data, soft_labels), soft_labels, _UNIT_PRICE)
         network = drop_units(network, soft_labels, schedule, weights, progress)
-    final = _posterior_schedule(data, soft_labels, 1, min(keep, network.weights))
+    final = _posterior_schedule(data, soft_labels, patience, min(keep, network.weights))
     if network.weights <= keep:
         return variational_dropout(network, soft_labels, final, progress)
-    pruning = _posterior_schedule(data, soft_labels, PRUNING_SHARE, keep)
+    pruning = _posterior_schedule(data, soft_labels, patience * PRUNING_SHARE, keep)
     pruning = _priced(pruning, soft_labels, _WEIGHT_PRICE * _tightness(keep))
     network = drop_weights(network, soft_labels, pruning, keep, block=block_for(keep), progress=progress)
     fit(network, soft_labels, final, progress)
@@ -52,16 +62,25 @@ def train_sparse(
 
 
 def train_student(
-    data: TrainingData, soft_labels: Examples, keep: int, progress: Progress | None = None
+    data: TrainingData,
+    soft_labels: Examples,
+    keep: int,
+    progress: Progress | None = None,
+    *,
+    lean: bool = False,
 ) -> Network:
     widths = student_widths(soft_labels.inputs.shape[1], data.classes, keep)
-    return distil(soft_labels, widths, schedule_of(data, soft_labels, _STUDENT_SHARE), progress)
+    share = _STUDENT_SHARE * (_LEAN_PATIENCE if lean else 1)
+    return distil(soft_labels, widths, schedule_of(data, soft_labels, share), progress)
 
 
-def refit(data: TrainingData, network: Network, soft_labels: Examples, progress: Progress) -> Network:
+def refit(
+    data: TrainingData, network: Network, soft_labels: Examples, progress: Progress, *, lean: bool = False
+) -> Network:
     """A copy that has gone on learning, with the same pattern of weights."""
     refitted = copy.deepcopy(network)
-    schedule = _posterior_schedule(data, soft_labels, REFIT_SHARE * data.plenty, network.weights)
+    share = REFIT_SHARE * data.plenty * (_LEAN_PATIENCE if lean else 1)
+    schedule = _posterior_schedule(data, soft_labels, share, network.weights)
     fit(refitted, soft_labels, schedule, progress)
     return refitted
 

@@ -178,4 +178,4 @@ def _check_classes(training_set: TrainingSet, recipe: Recipe) -> None:
 
 def _margin(recipe: Recipe) -> int:
     """How far away a pixel can sway another's class."""
-    return max(recipe.features.context_radii) + 2 * recipe.smoothing.sweeps + 1
+    return max(recipe.features.context_radii) + 2 * recipe.smoothing.at(1.0).sweeps + 1

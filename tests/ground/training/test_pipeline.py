@@ -122,7 +122,7 @@ def test_a_bad_request_is_refused_before_anything_is_written(
 
 
 def test_a_stopped_run_resumes_to_the_same_bytes_without_repeating_a_stage(run, tmp_path, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
@@ -206,6 +206,14 @@ def test_context_and_smoothing_are_dropped_where_neighbours_say_nothing(tmp_path
     model = Model.load(pipeline.train(training_set, tmp_path, recipe, report=False, progress=False).sparse)
     assert model.context_radii == ()
     assert model.smoothing.factor == "none"
+
+
+@pytest.mark.parametrize(
+    ("context", "asked", "sweeps"), [("always", None, 1), ("never", None, 2), ("always", 2, 2)]
+)
+def test_a_model_with_context_sweeps_once_unless_told_otherwise(tmp_path, context, asked, sweeps):
+    recipe = LEAN.changed(context=context, smoothing={"sweeps": asked, "strength": 0.5})
+    assert Model.load(once(tmp_path, CUBE, LABELS, recipe).sparse).smoothing.sweeps == sweeps
 
 
 def test_a_table_sorted_by_class_gets_no_help_from_its_order(tmp_path):

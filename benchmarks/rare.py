@@ -145,7 +145,7 @@ def aircraft(seeds):
     import matplotlib.pyplot as plt
 
     data = np.load(REFERENCE_DATA / "captures" / "aircraft_aviris.npz")
-    figure, plots = plt.subplots(1, 2, figsize=(9, 3.6), sharey=True, layout="constrained")
+    figure, plots = plt.subplots(1, 2, figsize=(9, 3.9), sharey=True, layout="constrained")
     for (source, other), plot in zip(((0, 1), (1, 0)), plots, strict=True):
         cube, known, truth = data["cubes"][source], data["labels"][source], data["labels"][other].ravel() == 2
         areas = {}
@@ -169,7 +169,7 @@ def aircraft(seeds):
         print(f"aircraft {source} to {other}: average precision {areas}", flush=True)
         plot.set(xlabel="Recall", title=f"Taught on crop {source + 1}, tried on crop {other + 1}")
     plots[0].set_ylabel("Precision")
-    plots[0].legend(loc="lower left")
+    figure.legend(*plots[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(FIGURE, dpi=100)
 
 

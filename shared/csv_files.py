@@ -21,7 +21,7 @@ MAX_TABLE_LINES = 2**20  # as many as a spreadsheet holds; each takes a kilobyte
 _SEPARATORS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 50
 _PLAIN = str.maketrans(",\N{MINUS SIGN}", ".-")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class CsvTable:
     path: Path
     columns: dict[str, list[str]]
     lines: list[int]
-    separator: str
+    grouping: str | None  # the mark that may stand between thousands in this file
 
     def find(self, headings: Sequence[str]) -> str | None:
         return next((name for name in headings if name in self.columns), None)
@@ -39,9 +39,9 @@ class CsvTable:
     def numbers(self, column: str, *, blank: float | None = None) -> NDArray[np.float64]:
         """A column's finite numbers, with a decimal point or comma. Empty cells take `blank`, if given."""
         cells = self.columns[column]
-        with_comma = [row for row, cell in enumerate(cells) if "," in cell]
-        if with_comma and self.separator != ";" and all(_THOUSANDS.fullmatch(cells[r]) for r in with_comma):
-            raise self.error(with_comma[0], column, "whose comma could mark decimals or thousands")
+        marked = [row for row, cell in enumerate(cells) if self.grouping and self.grouping in cell]
+        if marked and all(_THOUSANDS.fullmatch(cells[row]) for row in marked):
+            raise self.error(marked[0], column, f"whose {self.grouping!r} could mark decimals or thousands")
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
@@ -103,4 +103,6 @@ def _assemble(path: Path, header: list[str], rows: list[tuple[int, list[str]]], 
             )
         cells += [""] * (width - len(cells))
     columns = {name: [cells[place] for _, cells in rows] for place, name in enumerate(header) if name}
-    return CsvTable(path, columns, [line for line, _ in rows], separator)
+    has_commas = (re.fullmatch(r"-?\d+,\d+", cell) for _, cells in rows for cell in cells)
+    grouping = "," if separator != ";" else "." if any(has_commas) else None
+    return CsvTable(path, columns, [line for line, _ in rows], grouping)

@@ -167,7 +167,7 @@ def _write(section: Section, results: Results) -> None:
 
     section.text("""These [starter models](first-day.md) learnt only simulated pixels. Their camera files give
         the bands' wavelengths and widths. Each figure is the sparse model's, for one seed, and unknown counts
-        as wrong. The simulator was developed with the three real scenes below in view, so they are no blind
+        as wrong. The simulator was developed with all the captures below in view, so they are no blind
         test. The two peers learnt from labelled images, and the Landsat scene comes with ukis-csmask.""")
     rows, csmask = [], results.get("ukis-csmask")
     for bands in (6, 4):

@@ -26,9 +26,10 @@ from orbayes.shared.formats.description import MAX_CLASSES, Band, Description, L
 
 _STARTER_PIXELS, _MOST_VALUES = 60_000, 12_000_000
 _BLOCK = 8  # a library's pixels lie in squares of this side, so that their context is like a scene's
-_CLOUDY_TILES, _CLOUDY_SIDE, _LABELLED_SHARE = 24, 48, 0.1
+_CLOUDY_TILES, _CLOUDY_SIDE, _LABELLED_SHARE = 48, 32, 0.1
 _SMILE = 5  # nanometres by which the ends of a sound range move across the swath
 _NOT_VALIDATED = "none, since scores on simulated pixels are no forecast"
+_UNTAUGHT = TrainingSet(Description((), ()), (), _NOT_VALIDATED, is_simulated=True)
 
 
 def starter_training_set(sensor: str | PathLike[str], *, seed: int = 0) -> TrainingSet:
@@ -87,9 +88,7 @@ def completed(
         first = next(iter(libraries.values()))
         bands, ones = [replace(band, gain=first.scale) for band in first.bands], np.ones(len(first.bands))
         own = Radiometry(tuple(bands), "surface reflectance", 0 * ones, ones / first.scale, Sky())
-        training_set = TrainingSet(
-            Description(own.bands, ()), (), _NOT_VALIDATED, radiometry=own, is_simulated=True
-        )
+        training_set = replace(_UNTAUGHT, description=Description(own.bands, ()), radiometry=own)
     if not libraries:
         return training_set
 
@@ -126,13 +125,11 @@ def with_weather(training_set: TrainingSet, *, seed: int = 0) -> TrainingSet:
     for number in range(_CLOUDY_TILES):
         tile = labelled[random.integers(len(labelled))]
         half = _CLOUDY_SIDE // 2 if min(tile.training.shape) > 1 else _CLOUDY_SIDE**2 // 8
-        window = tuple(
-            slice(max(at - half, 0), at + half) for at in random.choice(np.argwhere(tile.training >= 0))
-        )
-        cube = tile.cube[window].copy()
-        weather = Weather(
-            radiometry.sky, cloud=0.3, cloud_size=random.uniform(12, 40), cloud_height=random.uniform(1, 8)
-        )
+        centre = random.choice(np.argwhere(tile.training >= 0))
+        cube = tile.cube[tuple(slice(max(at - half, 0), at + half) for at in centre)].copy()
+        share, size, height = random.uniform(0.2, 0.7), random.uniform(12, 40), 0.3 * 30 ** random.random()
+        depths = (1, 2 * 30 ** random.random())
+        weather = Weather(radiometry.sky, 0, share, size, cloud_height=height, cloud_depths=depths)
         sight = under(weather, cube[..., used], radiometry, seed + number)
         cube[..., used], is_taught = sight.cube, random.random(sight.cloud.shape) < _LABELLED_SHARE
         is_taught &= ~np.isnan(cube[..., 0])
@@ -152,18 +149,13 @@ def _used(bands: Sequence[Band]) -> NDArray[np.bool_]:
 
 
 def _empty(camera: Camera) -> TrainingSet:
-    if not (used := _used(camera.bands)).any():
-        raise BandMismatchError(
-            f"The libraries cover no band of {camera.path}. Use some that reach its range."
-        )
-    centres = centres_of(camera.bands)
-    beyond = centres[(centres < centres[used].min()) | (centres > centres[used].max())]
-    used &= (np.abs(centres[:, None] - beyond) > _SMILE).all(axis=1)
+    centres, used = centres_of(camera.bands), _used(camera.bands)
+    beyond = (centres < centres[used].min(initial=np.inf)) | (centres > centres[used].max(initial=0))
+    if not (used := used & (np.abs(centres[:, None] - centres[beyond]) > _SMILE).all(axis=1)).any():
+        raise BandMismatchError(f"No sound band of {camera.path} is left. Libraries must reach its range.")
     bands = tuple(replace(band, used=bool(each)) for band, each in zip(camera.bands, used, strict=True))
     own, hashes = radiometry_of(camera, used), hash_files([camera.path])
-    return TrainingSet(
-        Description(bands, ()), (), _NOT_VALIDATED, input_hashes=hashes, radiometry=own, is_simulated=True
-    )
+    return replace(_UNTAUGHT, description=Description(bands, ()), input_hashes=hashes, radiometry=own)
 
 
 def _radiometry(training_set: TrainingSet) -> tuple[Radiometry, NDArray[np.bool_]]:

@@ -175,7 +175,8 @@ def _listed(given: FileOrArray, options: SceneOptions) -> list[SceneSource]:
     listing = read_listing(given, options)
     if listing is None and Path(given).suffix.lower() in TABLE_SUFFIXES:
         raise OrbayesError(
-            f"{given} is not a list of scenes. It needs the header scene,labels or just scene."
+            f"{given} is not a list of scenes. It needs the header scene,labels or just scene, "
+            "and a spectral library needs a column class."
         )
     return listing or [SceneSource(_stem(given), (Path(given),), options)]
 

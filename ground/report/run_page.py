@@ -141,16 +141,18 @@ def _models(
 def _model_facts(result: ModelResult, width: int) -> dict[str, str]:
     model, scores = result.model, result.scores
     least, full_width = model.memory_needed(width)
-    return {
-        "Accuracy": percent(scores.accuracy if scores else None),
-        "Mean class recall": percent(scores.mean_recall if scores else None),
-        "Brier score": decimal(scores.brier if scores else None),
-        "Calibration error": percent(scores.ece if scores else None),
+    measures = scores and {
+        "Accuracy": percent(scores.accuracy),
+        "Mean class recall": percent(scores.mean_recall),
+        "Brier score": decimal(scores.brier),
+        "Calibration error": percent(scores.ece),
+    }
+    return (measures or {}) | {
         "Weights": f"{model.weights:,}",
         "Density": f"{result.density:.2%}",
         "Size of the model image": format_size(len(model.image)),
         "Least memory": format_size(least),
-        f"Memory to stream rows of {width:,} pixels": format_size(full_width),
+        **({f"Memory to stream rows of {width:,} pixels": format_size(full_width)} if width > 1 else {}),
         "Layers": "-".join(map(str, model.layer_widths)),
         "Context": context_text(model),
         "Smoothing": smoothing_text(model),

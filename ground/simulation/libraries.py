@@ -15,7 +15,7 @@ from orbayes.shared.formats.description import Band, describe_bands
 from orbayes.shared.formats.envi import check_size, data_of, header_bytes, header_entries, header_of
 
 _CLASS_COLUMNS = ("class", "label", "name")
-_WAVELENGTH = re.compile(r"(\d+([.,]\d+)?)_?(nm|um|μm)?")
+_WAVELENGTH = re.compile(r"(\d+([.,]\d+)?(e[+_]\d+)?)_?(nm|um|μm)?")  # a heading has _ for a minus sign
 _REACH = 25  # nanometres beyond its ends, over which a spectrum is taken to be level
 _ENVI_TYPES = {"1": "u1", "2": "i2", "3": "i4", "4": "f4", "5": "f8", "12": "u2"}
 
@@ -51,11 +51,9 @@ def read_library(path: Path, field: str | None = None, scale: float | None = Non
         if table is None or not table.lines or not table.find([heading(field or ""), *_CLASS_COLUMNS]):
             return None
         found = [match for match in map(_WAVELENGTH.fullmatch, table.columns) if match]
-        bands = bands_at([float(match[1].replace(",", ".")) for match in found], [], "", len(found))
-        spectra, classes = (
-            np.transpose([table.numbers(m[0], blank=-1) for m in found]),
-            _classes(table, field),
-        )
+        centres = [float(match[1].replace(",", ".").replace("_", "-")) for match in found]
+        bands, classes = bands_at(centres, [], "", len(found)), _classes(table, field)
+        spectra = np.transpose([table.numbers(match[0], blank=-1) for match in found])
     else:
         header = path if path.suffix.lower() == ".hdr" else header_of(path)
         entries = header_entries(header_bytes(header)) if header else {}

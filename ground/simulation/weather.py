@@ -11,7 +11,7 @@ from orbayes.ground.simulation.atmosphere import Sky
 from orbayes.ground.simulation.radiometry import Radiometry
 from orbayes.ground.simulation.spectrum import Floats, responses
 
-_CLOUD_DEPTHS = np.geomspace(2, 60, 16)  # from a cloud's edge to its heart
+_LAYERS = 16  # from a cloud's edge to its heart
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Weather:
     cloud_size: float = 30.0
     shadow_at: tuple[int, int] = (9, 6)
     cloud_height: float = 2.0  # kilometres
+    cloud_depths: tuple[float, float] = (2, 60)  # optical, at the edge and the heart
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,10 @@ def under(weather: Weather, cube: Floats, radiometry: Radiometry, seed: int = 0)
     down, across = weather.shadow_at
     order = ranks((rows + down, columns + across), weather.cloud_size / 4, random)
     inside = (order - 1 + weather.cloud) / max(weather.cloud, 1e-9)
-    steps = np.ceil(np.sqrt(inside.clip(0, 1)) * len(_CLOUD_DEPTHS)).astype(int)  # 0 where it is clear
-    layers = [
-        surfaces.cloud(1, np.random.default_rng(seed), (depth, depth)) for depth in (0.001, *_CLOUD_DEPTHS)
-    ]
-    reflected, passed = (
-        np.concatenate(each) @ responses(radiometry.bands) for each in zip(*layers, strict=True)
-    )
+    steps = np.ceil(np.sqrt(inside.clip(0, 1)) * _LAYERS).astype(int)  # 0 where it is clear
+    depths = (0.001, *np.geomspace(*weather.cloud_depths, _LAYERS))
+    layers = [surfaces.cloud(1, np.random.default_rng(seed), (depth, depth)) for depth in depths]
+    reflected, passed = np.concatenate(layers, axis=1) @ responses(radiometry.bands)
     cloud, shadow = steps[down:, across:], steps[:rows, :columns]
     lit, seen = (shadow > 0) & (cloud == 0), cloud > 0
     signal[lit] -= ((signal - path) * direct)[lit] * (1 - passed[shadow[lit]] ** 4)

@@ -13,9 +13,11 @@ from orbayes.ground.dataset.training_set import count_labels
 from orbayes.ground.scenes.options import LabelOptions
 from orbayes.ground.simulation.atmosphere import Sky, light_of
 from orbayes.ground.simulation.spectrum import responses
+from orbayes.ground.training.recipe import quick_recipe
 from orbayes.ground.training.stages.patches import labelled_features
 from orbayes.hil import read_scenario, run_scenario
 from orbayes.shared.errors import OrbayesError
+from rigs.real_tasks import SENTINEL_2
 from tests.ground.scenes.files import write_raster
 from tests.needs import ROOT
 
@@ -125,8 +127,25 @@ def test_weather_adds_cloud_and_shadow_after_the_users_classes(tmp_path):
     assert shadow[:, 3].mean() < 0.15
 
 
+def test_weather_over_a_clear_date_teaches_the_real_cloud_of_others(reference_data, tmp_path):
+    overcast, veiled, taught, clear, _ = np.load(reference_data / "slovenia_s2/REFERENCE_SCENES.npy")
+    labels = np.load(reference_data / "slovenia_s2/LULC.npy")[..., 0]
+    scene = write_raster(tmp_path / "a.tif", taught, wavelengths=list(SENTINEL_2.values()))
+    cloudy = with_weather(load_training_set(scene, labels * (labels > 1)))
+    recipe = quick_recipe().changed(student=False, context="never")
+    model = Model.load(train(cloudy, tmp_path / "run", recipe, report=False, progress=False).sparse)
+    shares = [(classify(model, cube).labels == 4).mean() for cube in (overcast, veiled, clear)]
+    np.testing.assert_array_less([0.85, 0.5, shares[2]], [*shares[:2], 0.03])
+
+
+def test_a_point_that_may_mark_thousands_beside_decimal_commas_is_refused(tmp_path):
+    text = "wavelength;width;gain;offset;saturation\n490;30;0,0001;0;4.095\n"
+    with pytest.raises(OrbayesError, match=r"4\.095.*thousands"):
+        starter_training_set(written(tmp_path / "camera.csv", text))
+
+
 @pytest.mark.parametrize(
-    "text", [LIBRARY, "Field day\n\nClass;0,45;0,55;0,65;0,85 um\nsand;20;30;38;42\n;;;;\nlawn;3;9;4;50\n"]
+    "text", [LIBRARY, "Field day\n\nClass;0,45;5,5E-01;0,65;0,85 um\nsand;20;30;38;42\n;;;;\nlawn;3;9;4;50\n"]
 )
 def test_one_spectrum_is_enough_for_a_class(text, tmp_path):
     loaded = load_training_set(written(tmp_path / "library.csv", text))

@@ -5,7 +5,6 @@
 
 #include "../kernels/scalar_lanes.h"
 #include "../kernels/shared/maths.h"
-#include "../numbers.h"
 #include "orbayes.h"
 
 enum { RUN = 16 };
@@ -20,7 +19,6 @@ static inline float clamped(float value, float low, float high) { return f_min(f
 
 static inline float natural_log(float value) { return f_log2(clamped(value, 1e-30f, 1e30f)) * 0.69314718f; }
 static inline float exponential(float value) { return f_exp2(clamped(value, -60, 60) * 1.44269504f); }
-static inline float square_root(float value) { return exponential(natural_log(value) / 2); }
 
 static inline float total(const orb_run values) {
     float sum = 0;

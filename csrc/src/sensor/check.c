@@ -133,9 +133,8 @@ static levels levels_in(units how, const orb_sensor *sensor, const orb_band *hav
         if (wanted->unused || !(wanted->deviation > 0) || source->mean == 0) continue;
         orb_band_correction mix = converted(mixes[i], how, wanted, have);
         double mean = mix.bias;
-        for (size_t tap = 0; tap < ORB_TAPS; tap++) {
+        for (size_t tap = 0; tap < ORB_TAPS; tap++)
             mean += (double)mix.weights[tap] * have[mix.sources[tap]].mean;
-        }
         sums.means += (double)wanted->mean * wanted->mean;
         sums.values += (double)wanted->mean * wanted->mean + (double)wanted->deviation * wanted->deviation;
         sums.found += mean * mean;

@@ -29,11 +29,6 @@ void orb_grid_lay_out(orb_grid *grid, const orb_capture *capture, uint32_t bands
     grid->buffer = arena_take(arena, BUFFER_BYTES, 1);
 }
 
-void orb_grid_start(orb_grid *grid, orb_encoding encoding) {
-    grid->encoding = encoding;
-    grid->kept = 0;
-}
-
 /* `size` bytes from `offset`. Storage that is not in memory is read ahead, at most to those from `last`. */
 static const uint8_t *bytes_at(orb_grid *grid, uint64_t offset, uint64_t last, size_t size) {
     const orb_storage *storage = &grid->capture->storage;
@@ -46,10 +41,6 @@ static const uint8_t *bytes_at(orb_grid *grid, uint64_t offset, uint64_t last, s
         grid->buffered_to = offset + length;
     }
     return grid->buffer + (offset - grid->buffered_from);
-}
-
-static float value_at(orb_grid *grid, uint64_t offset, uint64_t last, size_t size) {
-    return orb_data_value(&grid->encoding, bytes_at(grid, offset, last, size));
 }
 
 /* Pixels that lie side by side in each band. One read serves as many bands as the buffer spans. */
@@ -69,13 +60,13 @@ static void read_pixels(orb_grid *grid, const uint64_t *offsets, uint32_t count,
     size_t size = orb_sample_bytes(grid->encoding.sample);
     uint64_t stride = capture->band_stride, span = (capture->bands - 1) * stride;
     bool by_pixel = stride < capture->pixel_stride;
-    for (size_t x = 0; by_pixel && x < count; x++)
-        for (size_t band = 0; band < capture->bands; band++)
-            out[band][x] = value_at(grid, offsets[x] + band * stride, offsets[x] + span, size);
-    for (size_t band = 0; !by_pixel && band < capture->bands; band++)
-        for (size_t x = 0; x < count; x++)
+    for (size_t outer = 0; outer < (by_pixel ? count : capture->bands); outer++)
+        for (size_t inner = 0; inner < (by_pixel ? capture->bands : count); inner++) {
+            size_t x = by_pixel ? outer : inner, band = by_pixel ? inner : outer;
+            uint64_t last = by_pixel ? offsets[x] + span : offsets[count - 1] + band * stride;
             out[band][x] =
-                value_at(grid, offsets[x] + band * stride, offsets[count - 1] + band * stride, size);
+                orb_data_value(&grid->encoding, bytes_at(grid, offsets[x] + band * stride, last, size));
+        }
     for (size_t band = 0; band < capture->bands; band++)
         for (size_t x = count; x < RUN; x++) out[band][x] = not_a_number();
 }

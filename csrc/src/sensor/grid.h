@@ -32,9 +32,6 @@ typedef struct {
 void orb_grid_lay_out(orb_grid *grid, const orb_capture *capture, uint32_t bands, bool keeps_all,
                       orb_arena *arena);
 
-/* Forgets what was read, so that another no-data value can apply. */
-void orb_grid_start(orb_grid *grid, orb_encoding encoding);
-
 void orb_grid_read(orb_grid *grid, uint32_t run);
 
 /* Reads adjacent columns of one of the grid's rows instead. */

@@ -10,13 +10,12 @@ static orb_band *lay_out(orb_survey *survey, const orb_sensor *sensor, const orb
     orb_grid_lay_out(survey ? &survey->grid : &(orb_grid){0}, capture, bands, keeps_all, arena);
     orb_band_extremes *extremes = arena_take(arena, bands, sizeof *extremes);
     float *means = arena_take(arena, bands, sizeof *means);
-    orb_run *upper = arena_take(arena, bands, sizeof *upper);
-    orb_run *lower = arena_take(arena, bands, sizeof *lower);
+    orb_run *sums = arena_take(arena, 2 * bands, sizeof *sums);
     if (survey) {
         survey->extremes = extremes;
         survey->means = means;
-        survey->halves[0].signals = upper;
-        survey->halves[1].signals = lower;
+        survey->halves[0].signals = sums;
+        survey->halves[1].signals = sums + bands;
     }
     return arena_take(arena, capture->bands, sizeof(orb_band));
 }
@@ -124,7 +123,7 @@ orb_status orb_measure(const orb_sensor *sensor, const orb_capture *capture, boo
     orb_band *declared = lay_out(survey, sensor, capture, arena_bytes >= needed.ample, &arena);
 
     if (capture->declared) memcpy(declared, capture->declared, capture->bands * sizeof *declared);
-    orb_grid_start(&survey->grid, orb_encoding_for(sensor, NULL, capture->encoding));
+    survey->grid.encoding = orb_encoding_for(sensor, NULL, capture->encoding);
     find_means(&survey->grid, declared);
     float light = declared_light(survey, declared);
     for (uint32_t band = 0; band < capture->bands; band++) declared[band].mean /= light;
@@ -137,8 +136,8 @@ orb_status orb_measure(const orb_sensor *sensor, const orb_capture *capture, boo
         if (survey->reference.band[band].scale != 0)
             scale_about(correction->bands + band, survey->reference.band[band].zero, 1 / light);
     if (corrects && sensor->reference.size && correction->findings.verdict != ORB_OTHER_UNITS) {
-        if (correction->findings.converted)
-            orb_grid_start(&survey->grid, orb_encoding_for(sensor, correction, capture->encoding));
+        survey->grid.encoding = orb_encoding_for(sensor, correction, capture->encoding);
+        if (correction->findings.converted) survey->grid.kept = 0; /* another no-data value may apply */
         correct(survey);
     }
     return survey->grid.failed ? ORB_STORAGE_FAILED : ORB_OK;

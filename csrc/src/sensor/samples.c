@@ -1,7 +1,5 @@
 #include "samples.h"
 
-#include <string.h>
-
 #include "../format/reference.h"
 #include "../storage.h"
 #include "arithmetic.h"
@@ -9,11 +7,6 @@
 size_t orb_sample_bytes(orb_sample sample) {
     static const uint8_t sizes[] = {1, 1, 2, 2, 4, 4, 4, 8};
     return (size_t)sample < sizeof sizes ? sizes[sample] : 0;
-}
-
-/* Converting a double beyond float's range is undefined. Such a pixel is treated as not finite. */
-static float narrowed(double value) {
-    return value >= -FLT_MAX && value <= FLT_MAX ? (float)value : not_a_number();
 }
 
 static inline float read_as(orb_sample type, bool big_endian, const uint8_t *sample) {
@@ -41,7 +34,8 @@ static inline float read_as(orb_sample type, bool big_endian, const uint8_t *sam
     case ORB_F32: return as.f32;
     case ORB_F64: break;
     }
-    return narrowed(as.f64);
+    /* Converting a double beyond float's range is undefined. Such a pixel is treated as not finite. */
+    return as.f64 >= -FLT_MAX && as.f64 <= FLT_MAX ? (float)as.f64 : not_a_number();
 }
 
 /* The usual types are named, so that the compiler reduces each to one load. */

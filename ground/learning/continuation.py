@@ -35,8 +35,7 @@ _JITTER = 0.7  # of the standard deviation of known pixels around their modes
 _STEPS, _KL_WEIGHT = 800, 0.01  # the prior's term weighs as much as in the default teacher
 _MOST_NEW_CENTRES = 8  # of the novelty head, since each adds to the upload
 _MOST_FURTHER_CENTRES = 24  # for a class as varied as cloud
-_STRANGE_FROM = 3.0  # times the squared distance that is usual within a class
-_FAR_FROM = 6.0  # likewise; about half-way to unknown
+_STRANGE_FROM = 3.0  # times the squared distance that is usual within a class; about where novel begins
 
 
 @dataclass(frozen=True)
@@ -176,7 +175,7 @@ def _widened(
 
 def _covering(head: NoveltyHead, features: Floats) -> NoveltyHead:
     """The head with the fewest further centres that leave none of the features far from all."""
-    limit = _FAR_FROM * head.centres.shape[1]
+    limit = _STRANGE_FROM * head.centres.shape[1]
     far = np.unique(features[squared_distances(head, features) > limit], axis=0)
     wider = head
     for count in range(1, min(_MOST_FURTHER_CENTRES, len(far)) + 1):

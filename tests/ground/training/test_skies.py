@@ -49,7 +49,10 @@ def test_a_few_labels_teach_the_screen_a_class_that_it_rejected(run, tmp_path):
     cube, truth = skies.clouded(LATER, rows=24), TRUTH + 1
     truth[:24] = 7
     updated = update(run, cube, some_of(truth * (truth == 7), 0.01), tmp_path, progress=False)
-    assert (classify(Model.load(updated.sparse), cube).labels + 1 == truth).mean() > 0.9
+    model = Model.load(updated.sparse)
+    found = classify(model, cube, novelty=True)
+    assert (found.labels + 1 == truth).mean() > 0.9
+    assert (found.novelty[:24] > model.novelty_threshold(0.01)).mean() < 0.1
 
 
 def test_scenes_are_brought_to_one_sun_and_exposure():

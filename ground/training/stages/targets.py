@@ -87,7 +87,8 @@ def implanted(
             box, fill = np.s_[row : row + high, column : column + wide], random.uniform(_LEAST_FILL, 1)
             mixed = cube[box] + fill * (random.choice(targets[index], labels[box].shape) - cube[box])
             # Bright ground can drown a dark target, and its label would then teach that ground as the target.
-            if free[box].all() and filters[index](seen(mixed)).min() > _PASSING:
+            shown = filters[index](seen(mixed)) - filters[index](seen(cube[box])).clip(0)
+            if free[box].all() and shown.min() > fill / 2:
                 cube[box], labels[box], free[box] = mixed, index, False
         labels[~binary_dilation(has_data(cube) & ~free, np.ones((5, 5), bool))] = UNLABELLED
         copies.append(replace(patch, cube=cube, training=labels, validation=np.full_like(labels, UNLABELLED)))

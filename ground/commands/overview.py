@@ -1,5 +1,6 @@
 """``orbayes overview``"""
 
+import gc
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ def overview(downlink: Path, out: Path, as_json: bool, **options: Any) -> None:
 
     Run it again after each pass: it decodes only what is new.
     """
+    gc.set_threshold(100_000)  # collecting often would take a sixth of a rerun
     from rich.console import Console
     from rich.progress import track
 

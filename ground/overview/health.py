@@ -70,6 +70,11 @@ def health_pictures(mission: Mission) -> list[Picture]:
 
     figure = timeline([draw_marks, *(partial(draw_measure, measure) for measure in MEASURES)], "UTC")
     caption = "A dot is a capture, in its model's colour. Dashed lines mark uploads of models."
-    wide = picture(figure, "Over time", caption, wide=True)
-    figure.set_figwidth(4.2)
-    return [wide, picture(figure, "Over time", caption)]
+    figure.set_layout_engine(None)  # fitting the margins would take a sixth of a rerun
+
+    def drawn(inches: float) -> Picture:
+        figure.set_figwidth(inches)
+        figure.subplots_adjust(0.8 / inches, 0.085, 1 - 0.2 / inches, 0.985, hspace=0.14)
+        return picture(figure, "Over time", caption, wide=inches > 5)
+
+    return [drawn(11), drawn(4.2)]

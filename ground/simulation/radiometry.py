@@ -22,7 +22,7 @@ _PRICE_OF_RESPONSE, _CLEARLY_BETTER = 0.15, 0.8  # the simpler account of the va
 ASSUMED_SPECTRUM = (450, 900)  # nanometres, for bands that state none
 _CLEAR = 0.5  # of the light, that must pass the air for a band to show the ground
 # In reflectance. Surface reflectance is specified to 0.005 + 5% (Vermote and Kotchenova 2008). Where the air
-# hides the ground, the faintest light shows cloud.
+# hides the ground in a broad band, the faintest light shows cloud.
 _CORRECTED_FLOOR, _FLOOR, _OPAQUE_FLOOR = 0.1, 0.02, 0.001
 
 
@@ -84,10 +84,15 @@ class Radiometry:
         """Whether some processor may have taken the air out, with errors of its own."""
         return self.quantity == "surface reflectance" or self.is_guessed
 
+    @property
+    def shows_lines(self) -> bool:
+        """Whether bands lie on the steep sides of the air's absorption lines."""
+        return len(self.bands) > _FEW_BANDS and not self.may_be_corrected
+
     def floors(self) -> Floats:
         """The stored values at which a band's additive errors are as large as its relative ones."""
-        if self.may_be_corrected:
-            return _CORRECTED_FLOOR * np.abs(self.white)
+        if self.may_be_corrected or self.shows_lines:
+            return np.abs(self.white) * (_FLOOR if self.shows_lines else _CORRECTED_FLOOR)
         passing = light_of(self.sky, responses(self.bands)).gain[0]
         return np.abs(self.white) * np.interp(passing, (0, _CLEAR / 5), (_OPAQUE_FLOOR, _FLOOR))
 

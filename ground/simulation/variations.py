@@ -12,7 +12,7 @@ from orbayes.ground.simulation.radiometry import Radiometry
 from orbayes.ground.simulation.spectrum import Floats, centres_of, responses
 
 _COUNT = 1024
-_SHIFT = 1.5  # nanometres
+_SHIFT, _SHIFT_AT_LINES = 1.5, 2.5  # nanometres; the slope between neighbours understates a line's
 # Deviations of log gains: of all bands, by slopes and by an undeclared exposure; along the spectrum.
 _BRIGHTNESS, _EXPOSURE, _COLOUR = 0.1, 0.25, 0.04
 _CAMERA_COLOUR = 0.015  # the same for radiance, which has passed through no processor's assumptions
@@ -69,7 +69,8 @@ class Variations:
         ripple = RIPPLE * random.random((_COUNT, 1)) * random.standard_normal(gains.shape)
         colour = _CAMERA_COLOUR if radiometry.described() == "radiance" else _COLOUR
         camera = np.exp(brightness + colour * smooth_curves(radiometry, _COUNT, random) + ripple)
-        shifts = random.normal(0, _SHIFT * (not radiometry.is_guessed), _COUNT)
+        shift = _SHIFT_AT_LINES if radiometry.shows_lines else _SHIFT * (not radiometry.is_guessed)
+        shifts = random.normal(0, shift, _COUNT)
         clear = (kind[:, 0] >= _VEILED) & (kind[:, 0] <= 1 - _SHADED)
         return cls(radiometry, gains * camera, offsets * camera, shifts, clear, camera, at_ground, aloft)
 

@@ -25,6 +25,7 @@ MOST_UNITS = 24
 _BROAD_BINS = 8
 _EXAMPLES, _KEPT, _STEPS = 4000, 3000, 1600
 _ALIKE = 0.08  # the root mean square of the gaps between two pixels' logarithms, within which they may be one
+_TAUGHT_REACH = 2 * _ALIKE  # a few labels show less of a class than its scenes do
 _BENEFIT_OF_DOUBT = 2.0  # what known ground weighs, against the rest
 
 
@@ -124,9 +125,9 @@ def taught(screen: Screen, features: Floats, recipe: Recipe) -> Screen:
         return screen
     random = np.random.default_rng(recipe.seed)
     new = random.choice(screen.coarse(features), len(screen.examples) // 4)
-    new += _ALIKE * (random.standard_normal((len(new), 1)) + random.standard_normal(new.shape) / 2)
+    new += _TAUGHT_REACH * (random.standard_normal((len(new), 1)) + random.standard_normal(new.shape) / 2)
     rejected = screen.odds(screen.examples) > 0
-    kept = ~rejected | (_gaps(screen.examples, new) > _ALIKE)
+    kept = ~rejected | (_gaps(screen.examples, new) > _TAUGHT_REACH)
     wider = replace(screen, examples=np.vstack([screen.examples[kept], new]).astype(np.float32))
     return _fitted(wider, np.r_[rejected[kept], np.zeros(len(new), bool)], len(screen.layers[0].bias), recipe)
 

@@ -10,7 +10,7 @@
 #include "survey.h"
 
 #define SAME_MIX 0.02f  /* of the variance of ground: what is left of it in the mean of a fair sample */
-#define NEITHER 0.4f    /* the chance that both explanations are wrong, over that of the second */
+#define NEITHER 0.4f    /* the chance that a strange capture has no explanation, over `same_mix` */
 #define SMOOTH_RIPPLE 3 /* gains err smoothly too, so their variance is greater along the factors */
 
 typedef struct {
@@ -85,7 +85,7 @@ void orb_explain(orb_survey *survey, float variety) {
     float is_strange = clamped(2 * distance - 2, 0, 1);
     float told = has_many_bands(survey) ? 0 : f_min(2 * same_mix, 1) * (1 - is_strange);
     correction->other_odds = same_mix * is_strange;
-    correction->findings.trust *= 1 - NEITHER * correction->other_odds;
+    correction->findings.trust *= 1 - NEITHER * reference->settings.same_mix * is_strange;
     solve(survey, (explanation){SAME_MIX, ripple, true}, gap, unusual);
     /* The less of that variety a capture has, the further its mean may lie from training's. */
     solve(survey, (explanation){f_max(1 - variety, SAME_MIX), SMOOTH_RIPPLE * ripple, false}, gap, usual);

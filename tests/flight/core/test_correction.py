@@ -136,7 +136,12 @@ def test_where_light_may_be_new_the_probabilities_lie_between_both_explanations(
     assert passed.mean() > 0.3
     gaps = [np.abs(each.probabilities - undone.probabilities)[passed].mean() for each in (found, as_it_is)]
     assert gaps[0] < 0.7 * gaps[1]
-    assert measure(MODEL, recoloured(ground(kinds=(3,)))).findings.verdict != "ambiguous"
+
+
+def test_one_kind_of_ground_gets_no_second_explanation_and_less_trust_only_if_it_is_strange():
+    known, strange = (measure(MODEL, each(ground(kinds=(3,)))).findings for each in (np.copy, recoloured))
+    assert strange.verdict != "ambiguous"
+    assert strange.trust < known.trust == 1
 
 
 def test_a_capture_too_small_to_tell_stays_as_it_is():

@@ -151,10 +151,10 @@ def _write_weather(section: Section, results: Results) -> None:
     means = {name: _over_folds(record[name] for record in records) for name in records[0]}
     section.text(
         f"""The same models and test pixels, as the mean over those skies and {len(records)} seeds. A filled
-        capture has the test pixels of a class that has {_FILLING_PIXELS} or more. No class is more than
-        {means["Filled with one class"]["gap"]:.1f} points worse alone than in the whole scene, and no pair
-        more than {means["Filled with two classes"]["gap"]:.1f}. The models have no class for cloud, desert,
-        snow or sea, so there only unknown is not wrong."""
+        capture has the test pixels of a class that has {_FILLING_PIXELS} or more. Alone, a model's worst
+        class is {means["Filled with one class"]["gap"]:.1f} points below what it is in the whole scene, and
+        its worst pair {means["Filled with two classes"]["gap"]:.1f}. The models have no class for cloud,
+        desert, snow or sea, so there only unknown is not wrong."""
     )
     columns = ("accuracy", "unknown", "wrong", "sure_and_wrong")
     rows = [[name, *(f"{scores[column]:.1f}" for column in columns)] for name, scores in means.items()]

@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from orbayes.ground.model.network import Floats, with_context
 
-_IN_GAPS, _AMONG_THEIR_OWN = 0.25, 0.3  # examples, as shares of the patch's pixels
+_IN_GAPS, _AMONG_THEIR_OWN = 0.25, 0.6  # examples, as shares of the patch's pixels
 _GROUPS, _GAP_SIZE = 4, 3.0  # the second in pixels
 _NEIGHBOURING_FIELDS = 3
 

@@ -21,6 +21,7 @@ from orbayes.ground.training.pipeline import train
 from orbayes.ground.training.posterior import restore_extractor
 from orbayes.ground.training.recipe import Recipe
 from orbayes.ground.training.run import METRICS, Run
+from rigs.class_ids import class_ids
 
 UNSMOOTHED = Smoothing("none")
 
@@ -33,13 +34,6 @@ def trained(cache: Path, training_set: TrainingSet, recipe: Recipe) -> Run:
     if (folder / METRICS).exists():
         return Run.open(folder)
     return train(training_set, folder, recipe, report=False, progress=False)
-
-
-def class_ids(model: Model) -> NDArray:
-    """The id for each label of a map: 0 for unknown and no data."""
-    ids = np.zeros(256, int)
-    ids[: len(model.description.classes)] = [each.id for each in model.description.classes]
-    return ids
 
 
 def accuracy_of(model: Model, cube: NDArray, ids: NDArray) -> float:

@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 
 from benchmarks.accuracy import captures, weather
 from benchmarks.accuracy.comparison import default_recipe, seeds
-from benchmarks.accuracy.flown import class_ids, trained
+from benchmarks.accuracy.flown import trained
 from benchmarks.accuracy.skies import TEST_SKIES, Sky
 from benchmarks.scenes import reference_split
 from benchmarks.studies.section import Section
@@ -24,6 +24,7 @@ from benchmarks.studies.study import Cell, Results, Scale, Study
 from orbayes.flight import UNKNOWN, Classification, Model, classify
 from orbayes.ground import load_indian_pines
 from orbayes.ground.training.recipe import Recipe
+from rigs.class_ids import class_ids
 from rigs.real_tasks import TASKS, Fold, LabelledCapture, slovenia_dates
 from rigs.reference_data import REFERENCE_DATA
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.accuracy import hypso
-from benchmarks.accuracy.flown import accuracy_of, class_ids, trained
+from benchmarks.accuracy.flown import accuracy_of, trained
 from benchmarks.accuracy.hypso import CLOUD, LAND, SHADOW, WATER
 from benchmarks.studies.section import Section
 from benchmarks.studies.study import Cell, Results, Scale, Study
@@ -24,6 +24,7 @@ from orbayes.ground import (
     update,
 )
 from orbayes.ground.training.recipe import quick_recipe
+from rigs.class_ids import class_ids
 from rigs.real_tasks import LANDSAT_7, SENTINEL_2, santa_barbara, slovenia_dates
 from rigs.reference_data import REFERENCE_DATA
 

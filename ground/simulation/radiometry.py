@@ -21,8 +21,8 @@ _USUAL_SCALES = (1.0, 10_000.0)  # what files store for a reflectance of 1
 _PRICE_OF_RESPONSE, _CLEARLY_BETTER = 0.15, 0.8  # the simpler account of the values stands unless it loses
 ASSUMED_SPECTRUM = (450, 900)  # nanometres, for bands that state none
 _CLEAR = 0.5  # of the light, that must pass the air for a band to show the ground
-# In reflectance. Surface reflectance is specified to 0.005 + 5% (Vermote and Kotchenova 2008). Where the air
-# hides the ground in a broad band, the faintest light shows cloud.
+# In reflectance. Surface reflectance is usually held to 0.005 + 5%. Where the air hides the ground in a
+# broad band, the faintest light shows cloud.
 _CORRECTED_FLOOR, _FLOOR, _OPAQUE_FLOOR = 0.1, 0.02, 0.001
 
 
@@ -91,8 +91,10 @@ class Radiometry:
 
     def floors(self) -> Floats:
         """The stored values at which a band's additive errors are as large as its relative ones."""
-        if self.may_be_corrected or self.shows_lines:
-            return np.abs(self.white) * (_FLOOR if self.shows_lines else _CORRECTED_FLOOR)
+        if self.may_be_corrected:
+            return np.abs(self.white) * _CORRECTED_FLOOR
+        if self.shows_lines:
+            return np.abs(self.white) * _FLOOR
         passing = light_of(self.sky, responses(self.bands)).gain[0]
         return np.abs(self.white) * np.interp(passing, (0, _CLEAR / 5), (_OPAQUE_FLOOR, _FLOOR))
 

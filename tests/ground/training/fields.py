@@ -6,6 +6,7 @@ from orbayes.flight import Model, classify
 from orbayes.ground.dataset.loading import load_training_set
 from orbayes.ground.training.pipeline import train
 from orbayes.ground.training.recipe import quick_recipe
+from rigs.class_ids import class_ids
 
 IDS = np.array([2, 5, 7, 11])
 BRIEF = quick_recipe().changed(
@@ -38,6 +39,4 @@ def trained(folder, cube, labels, recipe=BRIEF, **options):
 
 def mapped(path, cube, **options):
     model = Model.load(path)
-    ids = np.zeros(256, int)
-    ids[: len(model.description.classes)] = [each.id for each in model.description.classes]
-    return ids[classify(model, cube, **options).labels]
+    return class_ids(model)[classify(model, cube, **options).labels]

@@ -6,6 +6,7 @@ import pytest
 from orbayes.flight import Model, classify
 from orbayes.ground import train
 from orbayes.ground.training.recipe import quick_recipe
+from rigs.class_ids import class_ids
 from rigs.real_tasks import TASKS
 
 
@@ -17,8 +18,7 @@ def test_another_site_instrument_or_date_is_mostly_right_and_not_much_surer(tmp_
     (fold,) = TASKS[task]()
     recipe = quick_recipe().changed(student=False)
     model = Model.load(train(fold.training_set(), tmp_path, recipe, report=False, progress=False).sparse)
-    ids = np.zeros(256, int)
-    ids[: len(model.description.classes)] = [each.id for each in model.description.classes]
+    ids = class_ids(model)
     found = [(classify(model, test.cube), test.ids) for test in fold.tests]
     right = np.concatenate([(ids[each.labels] == truth)[truth > 0] for each, truth in found]).mean()
     confidence = np.concatenate([each.confidence[truth > 0] for each, truth in found]).mean()

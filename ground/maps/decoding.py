@@ -9,7 +9,7 @@ from orbayes.ground.maps.products import find_products, fingerprint
 from orbayes.ground.maps.reading import MAX_MAP_PIXELS, open_layer
 from orbayes.ground.maps.writing import SUFFIXES, MapFiles, map_writer
 from orbayes.ground.scenes import Grid
-from orbayes.ground.scenes.formats.envi import grid_in_header
+from orbayes.ground.scenes.formats.rasters import grid_in_header
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.navigation.placing import Camera, Placing, place_capture
 

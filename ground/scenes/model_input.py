@@ -90,27 +90,18 @@ class ModelInput:
         Margins are carried over from the pieces above and to the left, and each piece's own window lags
         behind what has been read, so no block of the file is read or decompressed twice.
         """
-        rows, columns, count = self._scene.shape
-        above = np.empty((0, columns, count), self.dtype)
+        (rows, columns), overlap = self.grid.shape, 2 * halo
+        beside: list[NDArray] = []
+        above: dict[int, list[NDArray]] = {}  # by the first fresh column
         for fresh in self.grid.windows(*self._piece_shape):
-            top, left = max(fresh[0].start - 2 * halo, 0), max(fresh[1].start - 2 * halo, 0)
+            top, left = (max(part.start - overlap, 0) for part in fresh)
             held = slice(top, fresh[0].stop), slice(left, fresh[1].stop)
-            cube = values = self.read(fresh)
-            if fresh[1].start == 0:
-                kept = 0 if fresh[0].stop == rows else min(2 * halo, fresh[0].stop)
-                below = above if len(above) == kept else np.empty_like(values, shape=(kept, columns, count))
-                beside = np.empty((fresh[0].stop - top, 0, count), self.dtype)
+            cube = self.read(fresh)
             if halo:
-                cube = np.empty_like(values, shape=(*window_shape(held), count))
-                inside = relative(fresh, held)
-                cube[inside] = values
-                cube[: inside[0].start, inside[1]] = above[:, fresh[1]]
-                cube[:, : inside[1].start] = beside
-                below[:, fresh[1]] = cube[len(cube) - kept :, inside[1]]
-                beside = cube[:, -2 * halo :].copy(order="K")
-            del values
-            if fresh[1].stop == columns:
-                above = below
+                cube = np.hstack([*beside, cube])
+                beside = [cube[:, -overlap:].copy(order="K")] if fresh[1].stop < columns else []
+                cube = np.vstack([*above.pop(fresh[1].start, []), cube])
+                above[fresh[1].start] = [cube[-overlap:].copy(order="K")] if fresh[0].stop < rows else []
             window = _lagging(fresh[0], halo, rows), _lagging(fresh[1], halo, columns)
             if min(window_shape(window)) > 0:
                 yield Piece(cube, (top, left), relative(window, held), window)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.ground.scenes.formats.reader import Reader
-from orbayes.ground.scenes.grid import Grid, Window, window_shape
+from orbayes.ground.scenes.grid import Grid, Window
 
 Mask = Callable[[Grid, Window], NDArray[np.bool_]]
 
@@ -85,40 +85,39 @@ class Scene(AbstractContextManager["Scene"]):
     def with_bands(self, indices: Sequence[int]) -> "Scene":
         """The same open scene with these of its bands, in this order."""
         scene = copy.copy(self)
-        scene._chosen, scene.bands = self._in_file(indices), tuple(self.bands[index] for index in indices)
+        scene._chosen = [self._chosen[index] for index in indices]
+        scene.bands = tuple(self.bands[index] for index in indices)
         scene.nodata, scene.shape = self.nodata[list(indices)], (*self.grid.shape, len(indices))
         return scene
 
-    def read(self, window: Window | None = None, bands: Sequence[int] | None = None) -> NDArray:
-        """Stored values as (rows, columns, bands), of all bands or of those at these indices."""
-        stored = self._reader.read(window or self.grid.whole, self._in_file(bands))
-        nodata = self.nodata if bands is None else self.nodata[list(bands)]
-        if stored.dtype.kind != "f" or not (np.abs(nodata) >= _HUGE).any():
+    def read(self, window: Window | None = None) -> NDArray:
+        """Stored values as (rows, columns, bands)."""
+        stored = self._reader.read(window or self.grid.whole, self._chosen)
+        if stored.dtype.kind != "f" or not (np.abs(self.nodata) >= _HUGE).any():
             return stored
         # A huge fill is often declared rounded, as -3.4e38 for the lowest float32. No measurement is near it.
         with np.errstate(over="ignore", invalid="ignore"):
-            fill = nodata.astype(stored.dtype)
+            fill = self.nodata.astype(stored.dtype)
             near = np.abs(stored - fill) <= np.where(np.abs(fill) >= _HUGE, np.abs(fill) * _ROUNDING, 0)
         return np.where(near & np.isfinite(fill), fill, stored)
 
     def masked(self, window: Window) -> NDArray[np.bool_]:
         """The pixels that the file's masks or the user's leave out in every band."""
-        return np.all(self._masks(window, None), axis=-1)
+        return np.all(self._masks(window), axis=-1)
 
-    def values(self, window: Window | None = None, bands: Sequence[int] | None = None) -> NDArray[np.float32]:
+    def values(self, window: Window | None = None) -> NDArray[np.float32]:
         """Stored values as a new float32 array, with NaN for each one that is no-data or masked."""
-        stored = self.read(window, bands)
-        nodata = self.nodata if bands is None else self.nodata[list(bands)]
+        stored = self.read(window)
         with np.errstate(over="ignore"):
             values = stored.astype(np.float32)
-            if not np.isnan(nodata).all():
+            if not np.isnan(self.nodata).all():
                 exact = np.result_type(stored.dtype, np.float32)
-                np.copyto(values, np.nan, where=stored == nodata.astype(exact))
+                np.copyto(values, np.nan, where=stored == self.nodata.astype(exact))
         if stored.dtype.kind == "f":
             np.copyto(values, np.nan, where=np.isinf(values))
         values[is_fill(stored)] = np.nan
         if self._reader.has_mask or self.mask:
-            np.copyto(values, np.nan, where=self._masks(window or self.grid.whole, bands))
+            np.copyto(values, np.nan, where=self._masks(window or self.grid.whole))
         return values
 
     def sample(self) -> NDArray[np.float32]:
@@ -162,13 +161,8 @@ class Scene(AbstractContextManager["Scene"]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _in_file(self, bands: Sequence[int] | None) -> list[int]:
-        return self._chosen if bands is None else [self._chosen[band] for band in bands]
-
-    def _masks(self, window: Window, bands: Sequence[int] | None) -> NDArray[np.bool_]:
-        masks = np.zeros((*window_shape(window), 1), bool)
-        if self._reader.has_mask:
-            masks = self._reader.masked(window, self._in_file(bands))
+    def _masks(self, window: Window) -> NDArray[np.bool_]:
+        masks = self._reader.masked(window, self._chosen)
         return masks | self.mask(self.grid, window)[..., None] if self.mask else masks
 
 

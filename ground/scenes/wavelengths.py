@@ -8,17 +8,34 @@ from numpy.typing import NDArray
 
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import Band, describe_bands
-from orbayes.shared.wavelengths import nanometres_per_unit, unit_length
 
+_NANOMETRES = {  # a pattern for each unit of length that ENVI names
+    "angstrom": 0.1,
+    "nm|nano": 1.0,
+    "um|μm|micro": 1e3,
+    "mm|milli": 1e6,
+    "cm$|centi": 1e7,
+    "m$|meter|metre": 1e9,
+}
+_NOT_LENGTHS = ("index", "wavenumber", "ghz", "mhz")
 _NUMBER = r"\d{1,9}(?:\.\d+)?"
 _SELECTION = re.compile(rf"({_NUMBER})(?:(?:nm|um|μm)?[-:]({_NUMBER}))?(nm|um|μm)?")
 
 
+def unit_length(unit: str) -> float:
+    """In nanometres, or 0 if the unit is unknown."""
+    return next((factor for pattern, factor in _NANOMETRES.items() if re.match(pattern, unit.casefold())), 0)
+
+
 def bands_at(wavelengths: Sequence[float], widths: Sequence[float], unit: str, count: int) -> list[Band]:
     """`count` bands, with whatever of their wavelengths and widths is complete."""
-    factor = nanometres_per_unit(wavelengths, unit) if len(wavelengths) == count else None
-    if factor is None:
+    unit, values = unit.strip().casefold(), np.asarray(wavelengths, dtype=float)
+    is_complete = 0 < len(values) == count and (np.isfinite(values) & (values > 0)).all()
+    only_counts = not unit_length(unit) and np.array_equal(values, np.arange(1, count + 1))
+    if not is_complete or only_counts or unit in _NOT_LENGTHS:
         return [Band()] * count
+    # Without a unit the size tells: no imager works below 100 nm or above 100 micrometres.
+    factor = unit_length(unit) or (1e3 if values.max() < 100 else 1.0)
     widths = widths if len(widths) == count else [0.0] * count
     return [
         Band(round(float(centre) * factor, 6), round(float(width) * factor, 6) if width > 0 else None)

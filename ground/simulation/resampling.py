@@ -114,15 +114,15 @@ class CameraReader(Reader):
             check_counts(
                 camera, (np.median(sample, axis=0) @ weights.T + self._bias)[covered], covered, scene.name
             )
-        self._scene, self._needed, self._weights = scene, [alive[i] for i in needed], weights[:, needed]
+        self._scene, self._weights = scene.with_bands([alive[i] for i in needed]), weights[:, needed]
         self._detail, self._saturation = np.exp(detail), camera.saturation
         self._noise = camera.noise * np.random.default_rng(1).standard_normal(detail.shape)
 
     def read(self, window: Window, bands: Sequence[int]) -> NDArray:
         (rows, columns), bands = window_shape(window), list(bands)
         counts = np.empty((rows, columns, len(bands)), np.float32)
-        for strip in strips(window, _STRIP_BYTES // (columns * max(len(self._needed), len(bands)) * 8)):
-            signal = self._scene.values(strip, self._needed) @ self._weights[bands].T + self._bias[bands]
+        for strip in strips(window, _STRIP_BYTES // (columns * max(self._scene.shape[2], len(bands)) * 8)):
+            signal = self._scene.values(strip) @ self._weights[bands].T + self._bias[bands]
             down, across = np.ogrid[strip]
             draws = (down * math.isqrt(_DRAWS) + across) % _DRAWS
             signal = signal * self._detail[:, bands][draws] + self._noise[:, bands][draws]

@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from orbayes.ground.scenes.formats.metadata import sun_elevation_in
 from orbayes.ground.scenes.formats.placement import LATITUDE_NAMES, place
 from orbayes.ground.scenes.formats.reader import Reader, check_real, find_variable
 from orbayes.ground.scenes.formats.stack import StackReader
-from orbayes.ground.scenes.formats.stored import Container, StoredArray, last_name
+from orbayes.ground.scenes.formats.stored import Container, StoredArray, last_name, readable
 from orbayes.ground.scenes.grid import Window, window_shape
 from orbayes.shared.errors import FileFormatError, OrbayesError
 
@@ -88,9 +88,7 @@ def _families(arrays: Mapping[str, StoredArray]) -> dict[str, list[str]]:
 class ArrayReader(Reader):
     """(rows, columns), (rows, columns, bands) or one date of a series of either."""
 
-    def __init__(
-        self, name: str, key: str, file: Container, wanted: Wanted, close: Callable[[], None] | None = None
-    ) -> None:
+    def __init__(self, name: str, key: str, file: Container, wanted: Wanted) -> None:
         array = file.arrays[key]
         check_real(name, array.dtype)
         if len(array.shape) not in (2, 3, 4) or 0 in array.shape:
@@ -100,7 +98,7 @@ class ArrayReader(Reader):
             )
         self.name = name
         self._array = array
-        self._close = close
+        self._close = file.close
         # Dates of one quantity may be taken as bands.
         date_axis = None if wanted.band_axis is not None and len(array.shape) == 3 else array.date_axis
         self._date = _date(name, array.shape, date_axis, wanted)
@@ -126,19 +124,11 @@ class ArrayReader(Reader):
         first, last = min(bands), max(bands)
         if self._placement.south_first:
             window = slice(self.grid.rows - window[0].stop, self.grid.rows - window[0].start), window[1]
-        key = [slice(self._date, self._date + 1)] * max(len(self._array.shape), self._axes[2] + 1)
-        for axis, part in zip(self._axes, (*window, slice(first, last + 1)), strict=True):
-            key[axis] = part
-        try:
-            values = self._array.fetch(tuple(key[: len(self._array.shape)]))
-        except (OSError, ValueError) as error:
-            raise FileFormatError(
-                f"Cannot read {self.name}: {error}. Check that the file is whole."
-            ) from error
-        values = np.moveaxis(
-            values if values.ndim == len(key) else values[..., None], self._axes, (-3, -2, -1)
-        )
-        values = values.reshape(*window_shape(window), -1)
+        parts = dict(zip(self._axes, (*window, slice(first, last + 1)), strict=True))
+        key = (parts.get(axis, slice(self._date, self._date + 1)) for axis in range(len(self._array.shape)))
+        with readable(self.name):
+            values = self._array.fetch(tuple(key))
+        values = np.moveaxis(values[..., None], self._axes, (-3, -2, -1)).reshape(*window_shape(window), -1)
         if list(bands) != list(range(first, last + 1)):
             values = np.take(values, np.subtract(bands, first), axis=-1)
         if self._placement.south_first:
@@ -146,16 +136,17 @@ class ArrayReader(Reader):
         return values.astype(self.dtype, copy=False)
 
     def masked(self, window: Window, bands: Sequence[int]) -> NDArray[np.bool_]:
+        if not self.has_mask:
+            return super().masked(window, bands)
         return self._encoding.invalid(self.read(window, bands))
 
     def close(self) -> None:
-        if self._close:
-            self._close()
+        self._close()
 
 
-def read_from(path: Path, file: Container, wanted: Wanted, close: Callable[[], None] | None = None) -> Reader:
+def read_from(path: Path, file: Container, wanted: Wanted) -> Reader:
     keys = choose_arrays(str(path), file.arrays, wanted)
-    readers = [ArrayReader(str(path), key, file, wanted, close) for key in keys]
+    readers = [ArrayReader(str(path), key, file, wanted) for key in keys]
     reader = readers[0] if len(readers) == 1 else StackReader(readers)
     reader.name, reader.files = str(path), [path]
     return reader

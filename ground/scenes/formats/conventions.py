@@ -19,9 +19,8 @@ from orbayes.ground.scenes.formats.stored import (
     numbers_in,
     text_in,
 )
-from orbayes.ground.scenes.wavelengths import band_name, bands_at
+from orbayes.ground.scenes.wavelengths import band_name, bands_at, unit_length
 from orbayes.shared.formats.description import Band
-from orbayes.shared.wavelengths import unit_length
 
 _CENTRES = "(?!good)(.*_)?wavelengths?(_3d)?|wl|wvl|lambda"
 _WIDTHS = "fwhm|.*_bandpass"
@@ -93,7 +92,7 @@ class Encoding:
 def unpacked(array: StoredArray, part: tuple[slice, ...] | None = None) -> NDArray[np.float64]:
     """The physical values of a whole array, or of a part."""
     gains, offsets = _packing(array)
-    return np.asarray(array.fetch(part) if part else array.values(), float) * gains[0] + offsets[0]
+    return np.asarray(array.fetch(part or (slice(None),) * len(array.shape)), float) * gains[0] + offsets[0]
 
 
 def listed_counts(key: str, file: Container) -> set[int]:
@@ -129,10 +128,10 @@ def bands_of(key: str, file: Container, count: int) -> list[Band]:
     (centres, unit), (widths, width_unit) = per_band(_CENTRES), per_band(_WIDTHS)
     if not centres and array.band_axis is not None:
         along = per_band(re.escape(array.axis_names[array.band_axis]))
-        centres, unit = along if unit_length(along[1].casefold()) else ([], "")
+        centres, unit = along if unit_length(along[1]) else ([], "")
     if not centres and count == 1 and (named := _NAMED_BY_WAVELENGTH.fullmatch(last_name(key))):
         centres, unit = [float(named[1])], "nm"
-    of_centres, of_widths = unit_length(unit.casefold()), unit_length(width_unit.casefold())
+    of_centres, of_widths = unit_length(unit), unit_length(width_unit)
     if of_centres and of_widths:
         widths = [width * of_widths / of_centres for width in widths]
     good, (gains, offsets) = per_band("bbl|good_wavelengths")[0], _packing(array)

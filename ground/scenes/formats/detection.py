@@ -1,7 +1,5 @@
 """Which reader a file needs, told by its content."""
 
-import zipfile
-import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +14,7 @@ from orbayes.ground.scenes.formats.gdal_names import absolute_name, is_gdal_name
 from orbayes.ground.scenes.formats.numpy_files import npy_array, npz_arrays
 from orbayes.ground.scenes.formats.rasters import RasterReader, open_dataset
 from orbayes.ground.scenes.formats.reader import Reader, find_variable
-from orbayes.ground.scenes.formats.stored import Container, StoredArray
+from orbayes.ground.scenes.formats.stored import Container, StoredArray, readable
 from orbayes.ground.scenes.options import FileOrArray
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.formats import envi
@@ -25,7 +23,6 @@ from orbayes.shared.formats import envi
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2", ".vrt", ".img", ".lan", ".npy")
 CONTAINER_SUFFIXES = (".npz", ".mat", ".h5", ".hdf5", ".he5", ".nc", ".ccsds123")
 SIDECAR_SUFFIXES = (*envi.SIDECAR_SUFFIXES, ".qml", ".qmd", ".dbf", ".shx", ".cpg", ".qix", ".sbn", ".sbx")
-_DAMAGE = (OSError, ValueError, EOFError, TypeError, LookupError, zipfile.BadZipFile, zlib.error)
 
 
 def open_reader(source: FileOrArray, wanted: Wanted) -> Reader:
@@ -43,42 +40,40 @@ def open_reader(source: FileOrArray, wanted: Wanted) -> Reader:
     if path.suffix.lower() == ".hdr":
         path = described_by(path)
     if not path.is_file():
-        try:
-            return _raster(path, wanted)
-        except OrbayesError as error:
-            if path.is_dir() and "no raster format" in str(error):
-                raise OrbayesError(
-                    f"The folder {path} holds no scene of its own. Name the files, or the folder they are in."
-                ) from error
-            raise
+        return _raster(path, wanted)
     with path.open("rb") as file:
         magic = file.read(8)
     if not magic:
         raise FileFormatError(f"{path} is empty. Check that it was copied whole.")
-    suffix = path.suffix.lower()
-    if suffix == RAW_SUFFIX:
+    if path.suffix.lower() == RAW_SUFFIX:
         return FetchedReader(path)
-    # h5py and scipy are imported only when needed, since they take a tenth of the memory of classifying.
-    try:
-        if magic.startswith(b"\x93NUMPY"):
-            return read_from(path, Container({path.stem: npy_array(path)}), wanted)
-        if suffix == ".npz":
-            return read_from(path, Container(npz_arrays(path)), wanted)
-        if magic.startswith((b"\x89HDF", b"MATLAB 7")) or suffix in (".h5", ".hdf5", ".he5"):
-            from orbayes.ground.scenes.formats.hdf5 import open_hdf5
-
-            return open_hdf5(path, wanted)
-        if magic.startswith((b"CDF\x01", b"CDF\x02")):
-            from orbayes.ground.scenes.formats.netcdf3 import netcdf3_contents
-
-            return read_from(path, netcdf3_contents(path), wanted)
-        if suffix == ".mat":
-            from orbayes.ground.scenes.formats.matlab import matlab_arrays
-
-            return read_from(path, Container(matlab_arrays(path)), wanted)
-    except _DAMAGE as error:
-        raise FileFormatError(f"Cannot read {path}: {error}. The file is damaged or cut short.") from error
+    with readable(path):
+        if container := _container(path, magic):
+            return read_from(path, container, wanted)
     return _raster(path, wanted)
+
+
+def _container(path: Path, magic: bytes) -> Container | None:
+    """The arrays in a file, or None if it is one for GDAL."""
+    suffix = path.suffix.lower()
+    if magic.startswith(b"\x93NUMPY"):
+        return Container({path.stem: npy_array(path)})
+    if suffix == ".npz":
+        return Container(npz_arrays(path))
+    # h5py and scipy are imported only when needed, since they take a tenth of the memory of classifying.
+    if magic.startswith((b"\x89HDF", b"MATLAB 7")) or suffix in (".h5", ".hdf5", ".he5"):
+        from orbayes.ground.scenes.formats.hdf5 import hdf5_contents
+
+        return hdf5_contents(path)
+    if magic.startswith((b"CDF\x01", b"CDF\x02")):
+        from orbayes.ground.scenes.formats.netcdf3 import netcdf3_contents
+
+        return netcdf3_contents(path)
+    if suffix == ".mat":
+        from orbayes.ground.scenes.formats.matlab import matlab_arrays
+
+        return Container(matlab_arrays(path))
+    return None
 
 
 def _array_in_memory(array: np.ndarray, wanted: Wanted) -> Reader:

@@ -1,7 +1,6 @@
 """ENVI headers, as GDAL must be given them."""
 
 import re
-import warnings
 import weakref
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,13 +8,10 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
-from orbayes.ground.scenes.grid import Grid
 from orbayes.shared.errors import FileFormatError
 from orbayes.shared.formats import envi
 
-_ONE_PIXEL_HEADER = b"ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave = bsq\n"
 _COUNTS = ("samples", "lines", "bands", "header offset", "data type", "byte order")
 _LAYOUT = (*_COUNTS, "interleave")
 _TIDY_COPIES = weakref.WeakKeyDictionary[Any, tuple[TemporaryDirectory[str], Path]]()
@@ -66,25 +62,6 @@ def described_by(header: Path) -> Path:
             if header.with_suffix(suffix).is_file():
                 return header.with_suffix(suffix)
     return envi.data_of(header)
-
-
-def grid_in_header(lines: bytes, rows: int, columns: int) -> Grid:
-    """Where a header's georeferencing lines put a scene. It has no transform if GDAL can read none."""
-    # GDAL knows every projection that ENVI can name, so it reads the lines as the header of one pixel.
-    with (
-        TemporaryDirectory() as folder,
-        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-    ):
-        Path(folder, "capture.hdr").write_bytes(
-            _ONE_PIXEL_HEADER + lines.decode(errors="replace").encode() + b"\n"
-        )
-        Path(folder, "capture.img").write_bytes(bytes(16))
-        try:
-            with rasterio.open(Path(folder, "capture.img"), driver="ENVI") as dataset:
-                placed = Grid.of(dataset)
-        except RasterioError:
-            return Grid(rows, columns)
-    return Grid(rows, columns, placed.transform, placed.crs)
 
 
 def envi_header(dataset: Any) -> dict[str, str]:

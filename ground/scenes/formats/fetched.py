@@ -4,21 +4,17 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from numpy.typing import NDArray
 from rasterio.rpc import RPC
 
 from orbayes.flight import RawCube, read_raw
-from orbayes.ground.scenes.formats.rasters import RasterReader, open_dataset
+from orbayes.ground.scenes.formats.rasters import RasterReader, one_pixel
 from orbayes.ground.scenes.formats.reader import Reader
 from orbayes.ground.scenes.grid import Grid, Window
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.formats import envi
 from orbayes.shared.formats.description import Band
 from orbayes.shared.navigation.placing import Placing, navigation_beside, place_capture
-
-_ONE_PIXEL = {"samples": 1, "lines": 1, "header offset": 0, "data type": 5, "interleave": "bip"}
 
 
 class FetchedReader(Reader):
@@ -35,7 +31,8 @@ class FetchedReader(Reader):
         if not raw.header:
             return
         try:
-            whole = _described_by_header(raw)
+            with one_pixel(raw.header, raw.capture_shape[2]) as dataset:
+                whole = RasterReader(dataset, self.name)
         except OrbayesError:  # the samples may be wanted just because their header is wrong
             self.warnings = (f"The header in {path} cannot be read, so its place and bands are not known.",)
             return
@@ -54,19 +51,6 @@ class FetchedReader(Reader):
 
     def read(self, window: Window, bands: Sequence[int]) -> NDArray:
         return self.raw.cube[window][..., list(bands)]
-
-
-def _described_by_header(raw: RawCube) -> Reader:
-    """A capture of one pixel under the same header, so that it means what it means in any other scene."""
-    count = raw.capture_shape[2]
-    entries = envi.header_entries(raw.header) | _ONE_PIXEL | {"bands": count}
-    text = "".join(f"{key} = {value}\n" for key, value in entries.items() if key != "geo points")
-    with TemporaryDirectory() as folder:
-        data = Path(folder, "capture.img")
-        data.write_bytes(bytes(8 * count))
-        data.with_suffix(".hdr").write_bytes(f"ENVI\n{text}".encode("latin-1", errors="replace"))
-        with open_dataset(data) as dataset:
-            return RasterReader(dataset, data.name)
 
 
 def _part_of(whole: Grid, raw: RawCube) -> Grid:

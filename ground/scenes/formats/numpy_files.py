@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import IO
@@ -26,25 +25,19 @@ def npy_array(path: Path) -> StoredArray:
     if dtype.hasobject:
         raise FileFormatError(f"{path} holds pickled objects, which are unsafe to load. Save a plain array.")
     check_size(path, start + math.prod(shape) * dtype.itemsize, "its header")
-    stored_shape = shape[::-1] if column_major else shape
-
-    def fetch(key: tuple[slice, ...]) -> NDArray:
-        values = _read_mapped(path, dtype, start, stored_shape, key[::-1] if column_major else key)
-        return values.T if column_major else values
-
-    return StoredArray(shape, dtype, fetch, column_major=column_major)
+    shape = shape[::-1] if column_major else shape
+    stored = StoredArray(shape, dtype, partial(_read_mapped, path, dtype, start, shape))
+    return stored.transposed() if column_major else stored
 
 
 def npz_arrays(path: Path) -> dict[str, StoredArray]:
-    def load(key: str) -> NDArray:
-        try:
-            with np.load(path, allow_pickle=False) as archive:
-                return archive[key]
-        except zipfile.BadZipFile as error:
-            raise OSError(error) from error
+    @cache
+    def load(name: str) -> NDArray:
+        with np.load(path, allow_pickle=False) as archive:
+            return archive[name]
 
-    def fetch(whole: Callable[[], NDArray], key: tuple[slice, ...]) -> NDArray:
-        return whole()[key].copy()
+    def fetch(name: str, key: tuple[slice, ...]) -> NDArray:
+        return load(name)[key].copy()
 
     arrays = {}
     with zipfile.ZipFile(path) as archive:
@@ -54,7 +47,7 @@ def npz_arrays(path: Path) -> dict[str, StoredArray]:
             if dtype.kind in "biuf":
                 _check_claim(path, archive.getinfo(member), math.prod(shape) * dtype.itemsize)
                 key = member.removesuffix(".npy")
-                arrays[key] = StoredArray(shape, dtype, partial(fetch, cache(partial(load, key))))
+                arrays[key] = StoredArray(shape, dtype, partial(fetch, key))
     return arrays
 
 

@@ -1,6 +1,6 @@
 """Where an array lies on Earth, by CF's coordinates, a product's attributes, or a swath's arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,8 +12,7 @@ from rasterio.errors import CRSError
 
 from orbayes.ground.scenes.formats import prisma
 from orbayes.ground.scenes.formats.conventions import unpacked
-from orbayes.ground.scenes.formats.envi import grid_in_header
-from orbayes.ground.scenes.formats.rasters import gdal, open_dataset
+from orbayes.ground.scenes.formats.rasters import gdal, grid_in_header, open_dataset
 from orbayes.ground.scenes.formats.stored import (
     Attributes,
     Container,
@@ -22,7 +21,7 @@ from orbayes.ground.scenes.formats.stored import (
     numbers_in,
     text_in,
 )
-from orbayes.ground.scenes.grid import WGS84, Grid, Window
+from orbayes.ground.scenes.grid import WGS84, Grid
 from orbayes.shared.errors import FileFormatError
 from orbayes.shared.navigation.earth import normals_at
 
@@ -63,7 +62,7 @@ def place(name: str, key: str, file: Container, axes: tuple[int, int]) -> Placem
         transform = prisma.transform_of(file.attributes, rows, columns)
     if transform is not None:
         return Placement(Grid(rows, columns, transform, crs), axes)
-    return Placement(_swath(file, rows, columns) or Grid(rows, columns), axes)
+    return Placement(_swath(file, Grid(rows, columns)), axes)
 
 
 def _grid_mapping(array: StoredArray, file: Container) -> Attributes:
@@ -161,19 +160,14 @@ def _crs_from_parameters(mapping: Attributes) -> CRS | None:
             return dataset.crs or None
 
 
-def _swath(file: Container, rows: int, columns: int) -> Grid | None:
-    """The grid of a scene that has each pixel's longitude and latitude."""
-    found = [
-        next((array for array in file.called(names) if array.shape == (rows, columns)), None)
+def _swath(file: Container, grid: Grid) -> Grid:
+    """The grid with each pixel's longitude and latitude, if the file has them."""
+    # The attributes are copied, since places are also read after the file is closed.
+    degrees = [
+        replace(array, attributes=dict(array.attributes))
         for names in (("lon", "longitude", "longitude_vnir"), LATITUDE_NAMES)
+        for array in [each for each in file.called(names) if each.shape == grid.shape][:1]
     ]
-    if found[0] is None or found[1] is None:
-        return None
-    degrees = found[0], found[1]
-
-    def read(window: Window | None) -> NDArray[np.float64]:
-        if window == np.s_[:, :]:  # a whole array can be read once the file is closed
-            window = None
-        return normals_at(*(unpacked(each, window) for each in degrees))
-
-    return Grid(rows, columns).as_swath(read)
+    if len(degrees) < 2:
+        return grid
+    return grid.as_swath(lambda window: normals_at(*(unpacked(each, window) for each in degrees)))

@@ -3,9 +3,10 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,7 @@ from orbayes.shared.navigation.placing import navigation_beside, place_capture
 # GDAL's own default, a twentieth of the machine's memory, would fill with blocks that are never read again.
 GDAL_CACHE_BYTES = 48 * 2**20
 _STRIP_ROWS, _MOST_STRIPS = 4, 16
+_ONE_PIXEL = {"samples": 1, "lines": 1, "header offset": 0, "data type": 5, "interleave": "bip"}
 
 
 @contextmanager
@@ -37,7 +39,9 @@ def gdal(name: object) -> Iterator[None]:
             warnings.simplefilter("ignore", NodataShadowWarning)
             yield
     except RasterioError as error:
-        raise FileFormatError(f"Cannot read {name}. {_explain(str(error.__cause__ or error))}") from error
+        raise FileFormatError(
+            f"Cannot read {name}. {_explain(name, str(error.__cause__ or error))}"
+        ) from error
 
 
 def open_dataset(name: str | Path) -> Any:
@@ -54,6 +58,26 @@ def open_dataset(name: str | Path) -> Any:
         # With no coordinates to go by, GDAL would turn the rows upside down.
         with dataset, rasterio.Env(GDAL_NETCDF_BOTTOMUP="NO"):
             return rasterio.open(name)
+
+
+@contextmanager
+def one_pixel(header: bytes, bands: int) -> Iterator[Any]:
+    """The dataset of one pixel under an ENVI header, which then means what it means in any other scene."""
+    entries = envi.header_entries(header) | _ONE_PIXEL | {"bands": bands}
+    text = "".join(f"{key} = {value}\n" for key, value in entries.items() if key != "geo points")
+    with TemporaryDirectory() as folder:
+        Path(folder, "capture.img").write_bytes(bytes(8 * bands))
+        Path(folder, "capture.hdr").write_bytes(f"ENVI\n{text}".encode("latin-1", errors="replace"))
+        with open_dataset(Path(folder, "capture.img")) as dataset:
+            yield dataset
+
+
+def grid_in_header(lines: bytes, rows: int, columns: int) -> Grid:
+    """Where a header's georeferencing lines put a scene. It has no transform if GDAL can read none."""
+    with suppress(FileFormatError), one_pixel(lines.decode(errors="replace").encode(), 1) as dataset:
+        placed = Grid.of(dataset)
+        return Grid(rows, columns, placed.transform, placed.crs)
+    return Grid(rows, columns)
 
 
 class RasterReader(Reader):
@@ -104,6 +128,8 @@ class RasterReader(Reader):
         return planes.transpose(1, 2, 0)
 
     def masked(self, window: Window, bands: Sequence[int]) -> NDArray[np.bool_]:
+        if not self.has_mask:
+            return super().masked(window, bands)
         area = RasterWindow.from_slices(*window)
         with gdal(self.name):
             if self._alpha is not None:
@@ -141,10 +167,12 @@ def _alpha_band(dataset: Any) -> int | None:
     return dataset.count if np.mean(visible == visible.max()) > 0.5 else None
 
 
-def _explain(message: str) -> str:
+def _explain(name: object, message: str) -> str:
     if "Spectral Library" in message:
         return "It is an ENVI spectral library: a list of spectra, not a scene. Give an image."
     if re.search(r"not recognized as|Invalid dataset dimensions", message):
+        if Path(str(name)).is_dir():
+            return "This folder holds no scene of its own. Name the files, or the folder they are in."
         return (
             "It is in no raster format that GDAL knows, nor a MATLAB, HDF5 or NumPy file. "
             "Raw data needs its ENVI header (.hdr) beside it."

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.ground.scenes.grid import Grid, Window
+from orbayes.ground.scenes.grid import Grid, Window, window_shape
 from orbayes.shared.errors import FileFormatError
 from orbayes.shared.formats.description import Band
 
@@ -36,8 +36,8 @@ class Reader(ABC):
         """A new (rows, columns, bands) array of `dtype`, in whichever memory order is quickest."""
 
     def masked(self, window: Window, bands: Sequence[int]) -> NDArray[np.bool_]:
-        """What the file's own masks leave out, as (rows, columns, bands or 1). Asked only if `has_mask`."""
-        raise NotImplementedError
+        """What the file's own masks leave out, as (rows, columns, bands or 1): nothing, unless `has_mask`."""
+        return np.zeros((*window_shape(window), 1), bool)
 
     def close(self) -> None:  # noqa: B027
         """Release the file."""

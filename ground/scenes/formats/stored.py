@@ -1,12 +1,17 @@
 """Arrays as files hold them."""
 
 import re
+import zipfile
+import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from orbayes.shared.errors import FileFormatError
 
 Attributes = Mapping[str, Any]
 
@@ -18,19 +23,15 @@ _COLUMN_NAMES = ("x", "xdim", "lon", "longitude", "easting")
 
 @dataclass(frozen=True)
 class StoredArray:
-    """An array in a file, with its axes as its author saw them. `fetch` takes one slice an axis.
-
-    Where `fetch` needs the file to be open, `reopen` gives the whole array without.
-    """
+    """An array in a file, with its axes as its author saw them. `fetch` takes one slice an axis."""
 
     shape: tuple[int, ...]
     dtype: np.dtype
     fetch: Callable[[tuple[slice, ...]], NDArray]
     chunks: tuple[int, ...] | None = None
-    column_major: bool = False
     axis_names: tuple[str, ...] = ()
     attributes: Attributes = field(default_factory=dict)
-    reopen: Callable[[], NDArray] | None = None
+    column_major: bool = False
 
     @classmethod
     def of(cls, array: NDArray) -> "StoredArray":
@@ -56,8 +57,10 @@ class StoredArray:
             return named if self.map_axes else None  # a swath's rows may be called time
         return int(self.band_axis == 0) if named is None else named
 
-    def values(self) -> NDArray:
-        return self.reopen() if self.reopen else self.fetch((slice(None),) * len(self.shape))
+    def transposed(self) -> "StoredArray":
+        """The array of an author who stores by columns, as MATLAB and Fortran do."""
+        shape, chunks = self.shape[::-1], self.chunks and self.chunks[::-1]
+        return StoredArray(shape, self.dtype, lambda key: self.fetch(key[::-1]).T, chunks, column_major=True)
 
 
 @dataclass(frozen=True)
@@ -72,10 +75,20 @@ class Container:
     attributes: Attributes = field(default_factory=dict)
     notes: Mapping[str, Attributes] = field(default_factory=dict)
     is_netcdf: bool = False
+    close: Callable[[], None] = lambda: None
 
     def called(self, names: Collection[str]) -> Iterator[StoredArray]:
         """The arrays whose last name, in lower case, is one of these."""
         return (array for key, array in self.arrays.items() if last_name(key).lower() in names)
+
+
+@contextmanager
+def readable(name: object) -> Iterator[None]:
+    """Turn what h5py, numpy and scipy raise for a damaged file into our error."""
+    try:
+        yield
+    except (OSError, ValueError, EOFError, TypeError, LookupError, zipfile.BadZipFile, zlib.error) as error:
+        raise FileFormatError(f"Cannot read {name}: {error}. The file is damaged or cut short.") from error
 
 
 def last_name(key: str) -> str:

@@ -101,7 +101,7 @@ def test_every_form_of_a_scene_gives_the_same_values_and_the_same_map(form, tmp_
     assert len(np.unique(expected[0])) > 1
     with open_scene(path := FORMS[form](tmp_path)) as scene:
         np.testing.assert_array_equal(scene.read(), CUBE)
-        np.testing.assert_array_equal(scene.read(window, [7, 2, 3]), CUBE[window][..., [7, 2, 3]])
+        np.testing.assert_array_equal(scene.with_bands([7, 2, 3]).read(window), CUBE[window][..., [7, 2, 3]])
     np.testing.assert_array_equal(mapped(path, stack=True), expected)
 
 
@@ -308,7 +308,7 @@ def test_a_large_npy_file_is_read_through_small_maps(order, tmp_path, monkeypatc
     monkeypatch.setattr(numpy_files, "_MOST_MAPPED_BYTES", 1000)
     path = saved(np.save, tmp_path / "a.npy", np.asarray(CUBE, order=order))
     window = slice(5, 33), slice(2, 61)
-    np.testing.assert_array_equal(open_scene(path).read(window, [3, 4]), CUBE[window][..., 3:5])
+    np.testing.assert_array_equal(open_scene(path).with_bands([3, 4]).read(window), CUBE[window][..., 3:5])
 
 
 @pytest.mark.parametrize(

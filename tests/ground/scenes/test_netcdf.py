@@ -99,7 +99,7 @@ def test_bare_coordinates_with_a_grid_mapping_place_a_scene_north_up(netcdf, ord
     )
     with open_scene(path) as scene:
         assert scene.grid == Grid(36, 44, TRANSFORM, rasterio.CRS.from_string(CRS))
-        np.testing.assert_array_equal(scene.read((slice(3, 10), slice(5, 9)), [2]), CUBE[3:10, 5:9, 2:])
+        np.testing.assert_array_equal(scene.with_bands([2]).read(np.s_[3:10, 5:9]), CUBE[3:10, 5:9, 2:])
 
 
 def test_a_projection_in_cfs_parameters_and_coordinates_in_kilometres_are_understood(netcdf):
@@ -206,6 +206,16 @@ def test_a_swath_finds_points_also_at_the_antimeridian_and_the_pole(tmp_path, cr
     for point in swath.profile["gcps"]:
         found = true.locate(np.array([point.x]), np.array([point.y]), swath.crs)
         np.testing.assert_allclose(np.ravel(found), [point.col, point.row], atol=0.01)
+
+
+def test_packed_places_keep_their_scale_after_the_scene_is_closed(netcdf):
+    north, east = (np.indices((36, 44)) * 10 + [[[5000]], [[1000]]]).astype(np.int16)
+    packed = {"scale_factor": np.float64(0.01)}
+    path = netcdf(cube=(AXES, CUBE, {}), lat=(AXES[:2], north, packed), lon=(AXES[:2], east, packed))
+    with open_scene(path) as scene:
+        grid = scene.grid
+    np.testing.assert_allclose(grid.places(np.array([2.5]), np.array([1.5]), None), [[10.2], [50.1]])
+    assert grid.normals(np.s_[1:3, 2:6]).shape == (2, 4, 3)
 
 
 SLANTED = Grid(36, 44, TRANSFORM @ rasterio.Affine.rotation(20), rasterio.CRS.from_string(CRS))

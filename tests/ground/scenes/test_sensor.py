@@ -115,7 +115,7 @@ def test_radiance_gains_show_reflectance_from_orbit_with_noise_saturation_and_ba
     assert np.std(counts[..., 1] - counts[..., 0]) == pytest.approx(20, rel=0.1)
     assert counts[..., 2].max() == 1500
     assert [band.used for band in scene.bands] == [True, True, True, False, False]
-    np.testing.assert_allclose(scene.read((slice(5, 9), slice(3, 7)), [1]), counts[5:9, 3:7, [1]], rtol=1e-6)
+    np.testing.assert_allclose(scene.with_bands([1]).read(np.s_[5:9, 3:7]), counts[5:9, 3:7, [1]], rtol=1e-6)
 
 
 def test_radiance_gains_are_refused_for_a_scene_of_radiance(tmp_path):

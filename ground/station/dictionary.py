@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import re
 import string
 import tomllib
 from dataclasses import fields
@@ -14,16 +13,8 @@ from spacepackets.ccsds.spacepacket import PacketType
 
 from orbayes.shared.formats.keys import SIGNATURE_BYTES
 from orbayes.shared.link import test_channel
-from orbayes.shared.link.encoding import (
-    LINK_VERSION,
-    MESSAGES,
-    MOST_TEXT_BYTES,
-    Layout,
-    Message,
-    encode,
-    layout_of,
-)
-from orbayes.shared.link.events import KINDS, Event
+from orbayes.shared.link.encoding import LINK_VERSION, MESSAGES, MOST_TEXT_BYTES, Message, encode, layout_of
+from orbayes.shared.link.events import KINDS, Event, Logged
 from orbayes.shared.link.frames import Apid, FrameWriter, packet_in
 from orbayes.shared.link.messages import SESSION_BYTES, Command, Hail, Telemetry
 from orbayes.shared.link.settings import USUAL_LINK, LinkSettings
@@ -38,12 +29,6 @@ _PRIMARY_HEADER = {
     "sequence_flags": 2,
     "sequence_count": 14,
     "packet_length": 16,
-}
-# By `struct`'s letter: the type's name, its kind, the kind of its encoding, and the attributes of that.
-_NUMBERS = {
-    "q": ("int64", "Integer", "Integer", {"sizeInBits": "64", "encoding": "twosComplement"}),
-    "d": ("float64", "Float", "Float", {"sizeInBits": "64"}),
-    "?": ("bool", "Boolean", "Integer", {"sizeInBits": "8"}),
 }
 _MEANINGS = tomllib.loads((files(__package__) / "parameters.toml").read_text())
 
@@ -60,14 +45,14 @@ def make_xtce(settings: LinkSettings = USUAL_LINK, *, yamcs_events: bool = False
     """
     namespaces = {"xmlns": _XTCE, "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance"}
     root = Element("SpaceSystem", {**namespaces, "xsi:schemaLocation": f"{_XTCE} {_SCHEMA}"}, name="orbayes")
-    SubElement(root, "Header", version=str(LINK_VERSION), validationStatus="Released")
-    telemetry = SubElement(root, "TelemetryMetaData")
+    _add(root, "Header", version=LINK_VERSION, validationStatus="Released")
+    telemetry = _add(root, "TelemetryMetaData")
     _Packets(telemetry).describe(settings)
     if yamcs_events:
-        algorithms = SubElement(telemetry, "AlgorithmSet")
+        algorithms = _add(telemetry, "AlgorithmSet")
         for kind in KINDS.values():
             _add_event_algorithm(algorithms, kind)
-    _add_hail_command(SubElement(root, "CommandMetaData"), settings)
+    _add_hail_command(_add(root, "CommandMetaData"), settings)
     indent(root)
     return tostring(root, "utf-8", xml_declaration=True) + b"\n"
 
@@ -76,16 +61,15 @@ class _Packets:
     """A container for each message, named as its class is. Its parameters are ``Class_field``."""
 
     def __init__(self, telemetry: Element) -> None:
-        self._types = SubElement(telemetry, "ParameterTypeSet")
-        self._parameters = SubElement(telemetry, "ParameterSet")
-        self._containers = SubElement(telemetry, "ContainerSet")
-        self._named: set[str] = set()
+        self._types = _add(telemetry, "ParameterTypeSet")
+        self._parameters = _add(telemetry, "ParameterSet")
+        self._containers = _add(telemetry, "ContainerSet")
 
     def describe(self, settings: LinkSettings) -> None:
-        header = [self._unsigned(name, bits) for name, bits in _PRIMARY_HEADER.items()]
-        self._container("CCSDSPacket", header, abstract=True)
-        start = [self._unsigned("link_version", 8), self._unsigned("message_code", 8)]
-        ticket = [self._binary("ticket_session", SESSION_BYTES), self._unsigned("ticket_count", 32)]
+        header = [self._number(name, bits) for name, bits in _PRIMARY_HEADER.items()]
+        self._container("CCSDSPacket", header, abstract="true")
+        start = [self._number("link_version", 8), self._number("message_code", 8)]
+        ticket = [self._binary("ticket_session", SESSION_BYTES), self._number("ticket_count", 32)]
         test_messages = [kind for kind in MESSAGES.values() if kind.__module__ == test_channel.__name__]
         for purpose, entries, kinds, ending in (
             (Apid.HAIL, start, [Hail], []),
@@ -95,97 +79,74 @@ class _Packets:
         ):
             if settings.purpose(settings.apid(purpose)) == purpose:  # the test APID may have another use
                 name = f"{purpose.name.title()}Packet"
-                self._container(name, entries, "CCSDSPacket", {"apid": settings.apid(purpose)}, abstract=True)
+                packet = self._container(name, entries, abstract="true")
+                _inherit(packet, "CCSDSPacket", apid=settings.apid(purpose))
                 for kind in kinds:
-                    self._message(
-                        kind, name, {"link_version": LINK_VERSION, "message_code": kind.code}, ending
-                    )
+                    message = self._message(kind, ending)
+                    _inherit(message, name, link_version=LINK_VERSION, message_code=kind.code)
         pdu = self._binary("cfdp_pdu", "packet_length", extra_bytes=1)
-        self._container("FilesPacket", [pdu], "CCSDSPacket", {"apid": settings.apid(Apid.FILES)})
+        _inherit(self._container("FilesPacket", [pdu]), "CCSDSPacket", apid=settings.apid(Apid.FILES))
 
-    def _message(self, kind: Any, base: str, when: dict[str, int], ending: list[str]) -> None:
-        name, last = kind.__name__, list(_layouts(kind).values())[-1:]
-        choices = _kinds_of(last[0].kind) if last and last[0].has_code else []
-        entries = self._fields(name, kind)
+    def _message(self, kind: Any, ending: list[str]) -> Element:
+        name, entries = kind.__name__, self._fields(kind.__name__, kind)
         summary = getattr(kind, "text", None) or (inspect.getdoc(kind) or "").splitlines()[0]
-        self._container(name, entries + ending, base, when, abstract=bool(choices), summary=summary)
-        for choice in choices:
-            self._message(choice, name, {entries[-1]: choice.code}, ending)
+        container = self._container(name, entries + ending, shortDescription=summary)
+        if kind is Logged:
+            container.set("abstract", "true")
+            for event in _kinds_of(Event):
+                _inherit(self._message(event, ending), name, Logged_event=event.code)
+        return container
 
     def _fields(self, prefix: str, kind: Any) -> list[str]:
         entries = []
-        for field, layout in _layouts(kind).items():
-            name = f"{prefix}_{field}"
-            bits, letter = 8 * layout.number.size, layout.number.format[-1]
+        for field in fields(kind):
+            name, layout = f"{prefix}_{field.name}", layout_of(field.type)
             if layout.is_message and not layout.has_code:
                 entries += self._fields(name, layout.kind)
             elif layout.has_length:
-                length = self._unsigned(f"{name}_length", bits)
+                length = self._number(f"{name}_length", 8 * layout.number.size)
                 entries += [length, (self._text if layout.kind is str else self._binary)(name, length)]
-            elif letter in _NUMBERS:
-                entries.append(self._number(name, *_NUMBERS[letter]))
             else:
-                entries.append(self._unsigned(name, bits))
+                entries.append(self._number(name, 8 * layout.number.size, layout.number.format[-1]))
         return entries
 
-    def _container(
-        self,
-        name: str,
-        entries: list[str],
-        base: str = "",
-        when: dict[str, int] | None = None,
-        *,
-        abstract: bool = False,
-        summary: str = "",
-    ) -> None:
-        container = SubElement(
-            self._containers, "SequenceContainer", name=name, abstract=str(abstract).lower()
-        )
-        if summary:
-            container.set("shortDescription", summary)
-        listed = SubElement(container, "EntryList")
+    def _container(self, name: str, entries: list[str], **attributes: str) -> Element:
+        container = _add(self._containers, "SequenceContainer", name=name, **attributes)
+        listed = _add(container, "EntryList")
         for entry in entries:
-            SubElement(listed, "ParameterRefEntry", parameterRef=entry)
-        if base:
-            inherited = SubElement(container, "BaseContainer", containerRef=base)
-            comparisons = _nest(inherited, "RestrictionCriteria", "ComparisonList")
-            for parameter, value in (when or {}).items():
-                SubElement(comparisons, "Comparison", parameterRef=parameter, value=str(value))
+            _add(listed, "ParameterRefEntry", parameterRef=entry)
+        return container
 
-    def _parameter(self, name: str, type_name: str, tag: str, **attributes: str) -> Element:
-        """Returns the element of its type, which is thrown away if the type is described already."""
-        about = {"name": name, "parameterTypeRef": type_name, "shortDescription": _meaning(name)}
-        SubElement(self._parameters, "Parameter", about)
-        described = Element(tag, {"name": type_name, **attributes})
-        if type_name not in self._named:
-            self._named.add(type_name)
-            self._types.append(described)
-        return described
+    def _parameter(self, name: str, kind: str, **attributes: object) -> Element:
+        """Returns the element of its type."""
+        about = {"parameterTypeRef": f"{name}_type", "shortDescription": _meaning(name)}
+        _add(self._parameters, "Parameter", name=name, **about)
+        return _add(self._types, f"{kind}ParameterType", name=f"{name}_type", **attributes)
 
-    def _unsigned(self, name: str, bits: int) -> str:
-        described = self._parameter(name, f"uint{bits}", "IntegerParameterType", signed="false")
-        SubElement(described, "IntegerDataEncoding", sizeInBits=str(bits), encoding="unsigned")
-        return name
-
-    def _number(self, name: str, type_name: str, kind: str, stored: str, encoding: dict[str, str]) -> str:
-        size = {} if kind == "Boolean" else {"sizeInBits": "64"}
-        described = self._parameter(name, type_name, f"{kind}ParameterType", **size)
-        SubElement(described, f"{stored}DataEncoding", encoding)
+    def _number(self, name: str, bits: int, letter: str = "B") -> str:
+        """`letter` is `struct`'s."""
+        if letter == "d":
+            _add(self._parameter(name, "Float", sizeInBits=bits), "FloatDataEncoding", sizeInBits=bits)
+        elif letter == "q":
+            signed = self._parameter(name, "Integer", sizeInBits=bits)
+            _add(signed, "IntegerDataEncoding", sizeInBits=bits, encoding="twosComplement")
+        elif letter == "?":
+            _add(self._parameter(name, "Boolean"), "IntegerDataEncoding", sizeInBits=bits)
+        else:
+            unsigned = self._parameter(name, "Integer", signed="false")
+            _add(unsigned, "IntegerDataEncoding", sizeInBits=bits, encoding="unsigned")
         return name
 
     def _text(self, name: str, length: str) -> str:
-        described = self._parameter(name, f"{name}_type", "StringParameterType")
-        encoding = SubElement(described, "StringDataEncoding", encoding="UTF-8")
-        _add_length(SubElement(encoding, "Variable", maxSizeInBits=str(8 * MOST_TEXT_BYTES)), length)
+        encoding = _add(self._parameter(name, "String"), "StringDataEncoding", encoding="UTF-8")
+        _add_length(_add(encoding, "Variable", maxSizeInBits=8 * MOST_TEXT_BYTES), length)
         return name
 
     def _binary(self, name: str, length: int | str, extra_bytes: int = 0) -> str:
         """`length` is in bytes, or names the parameter that holds it."""
-        size = _nest(
-            self._parameter(name, f"{name}_type", "BinaryParameterType"), "BinaryDataEncoding", "SizeInBits"
-        )
+        size = _add(self._parameter(name, "Binary"), "BinaryDataEncoding/SizeInBits")
         if isinstance(length, int):
-            SubElement(size, "FixedValue").text = str(8 * length)
+            _add(size, "FixedValue").text = str(8 * length)
         else:
             _add_length(size, length, extra_bytes)
         return name
@@ -197,47 +158,44 @@ def _meaning(name: str) -> str:
     return str(next(known, f"The bytes of {name[:-7]}." * name.endswith("_length")))
 
 
-def _layouts(kind: Any) -> dict[str, Layout]:
-    annotations: dict[str, Any] = {field.name: field.type for field in fields(kind)}
-    return {name: layout_of(annotation) for name, annotation in annotations.items()}
-
-
 def _kinds_of(base: type[Message]) -> list[type[Message]]:
     return [kind for _, kind in sorted(MESSAGES.items()) if issubclass(kind, base)]
 
 
-def _nest(parent: Element, *tags: str) -> Element:
-    for tag in tags:
-        parent = SubElement(parent, tag)
-    return parent
+def _add(element: Element, path: str, /, **attributes: object) -> Element:
+    """Nest the tags of `path` in `element`. The innermost gets the attributes, and is returned."""
+    for tag in path.split("/"):
+        element = SubElement(element, tag)
+    element.attrib = {key: str(value) for key, value in attributes.items()}
+    return element
+
+
+def _inherit(container: Element, base: str, **when: int) -> None:
+    listed = _add(_add(container, "BaseContainer", containerRef=base), "RestrictionCriteria/ComparisonList")
+    for parameter, value in when.items():
+        _add(listed, "Comparison", parameterRef=parameter, value=value)
 
 
 def _add_length(parent: Element, length: str, extra_bytes: int = 0) -> None:
-    value = SubElement(parent, "DynamicValue")
-    SubElement(value, "ParameterInstanceRef", parameterRef=length)
-    SubElement(value, "LinearAdjustment", slope="8", intercept=str(8 * extra_bytes))
+    value = _add(parent, "DynamicValue")
+    _add(value, "ParameterInstanceRef", parameterRef=length)
+    _add(value, "LinearAdjustment", slope=8, intercept=8 * extra_bytes)
 
 
 def _add_hail_command(commands: Element, settings: LinkSettings) -> None:
     """The only packet that a control centre can make without the key, files apart."""
-    argument_type = SubElement(
-        SubElement(commands, "ArgumentTypeSet"), "IntegerArgumentType", name="uint32", signed="false"
-    )
-    SubElement(argument_type, "IntegerDataEncoding", sizeInBits="32", encoding="unsigned")
+    uint32 = _add(commands, "ArgumentTypeSet/IntegerArgumentType", name="uint32", signed="false")
+    _add(uint32, "IntegerDataEncoding", sizeInBits=32, encoding="unsigned")
     summary = "Asks for a status. Bit i of wanted also asks for the event numbered first_event + i."
-    command = SubElement(
-        SubElement(commands, "MetaCommandSet"), "MetaCommand", name="Hail", shortDescription=summary
-    )
-    arguments = SubElement(command, "ArgumentList")
-    entries = SubElement(SubElement(command, "CommandContainer", name="HailCommand"), "EntryList")
+    command = _add(commands, "MetaCommandSet/MetaCommand", name="Hail", shortDescription=summary)
+    arguments = _add(command, "ArgumentList")
+    entries = _add(_add(command, "CommandContainer", name="HailCommand"), "EntryList")
     packet = packet_in(FrameWriter(PacketType.TC).frame(settings.apid(Apid.HAIL), encode(Hail())))
-    start = packet[: -sum(layout.number.size for layout in _layouts(Hail).values())]
-    SubElement(
-        entries, "FixedValueEntry", name="header", binaryValue=start.hex(), sizeInBits=str(8 * len(start))
-    )
+    start = packet[: -sum(layout_of(field.type).number.size for field in fields(Hail))]
+    _add(entries, "FixedValueEntry", name="header", binaryValue=start.hex(), sizeInBits=8 * len(start))
     for field in fields(Hail):
-        SubElement(arguments, "Argument", name=field.name, argumentTypeRef="uint32", initialValue="0")
-        SubElement(entries, "ArgumentRefEntry", argumentRef=field.name)
+        _add(arguments, "Argument", name=field.name, argumentTypeRef="uint32", initialValue=0)
+        _add(entries, "ArgumentRefEntry", argumentRef=field.name)
 
 
 def _add_event_algorithm(algorithms: Element, kind: type[Event]) -> None:
@@ -248,24 +206,14 @@ def _add_event_algorithm(algorithms: Element, kind: type[Event]) -> None:
         parts.append(json.dumps(words))
         if field:
             inputs[f"field_{field}"] = f"{name}_{field}"
-            parts.append(_formatted(f"field_{field}.value", style or ""))
-    algorithm = SubElement(algorithms, "CustomAlgorithm", name=f"log_{name}")
-    sentence = " + ".join(parts)
+            value = f"field_{field}.value"
+            parts.append(f'(100 * {value}).toFixed(1) + "%"' if style == ".1%" else value)
+    algorithm = _add(algorithms, "CustomAlgorithm", name=f"log_{name}")
     severity = "warning" if kind.warning else "info"
-    script = (
-        f'if (event_code.value == {kind.code}) EventLog.{severity}("orbayes", "{kind.kind}", {sentence});'
-    )
-    SubElement(algorithm, "AlgorithmText", language="JavaScript").text = script
-    listed = SubElement(algorithm, "InputSet")
+    call = f'EventLog.{severity}("orbayes", "{kind.kind}", {" + ".join(parts)})'
+    script = _add(algorithm, "AlgorithmText", language="JavaScript")
+    script.text = f"if (event_code.value == {kind.code}) {call};"
+    listed = _add(algorithm, "InputSet")
     for input_name, parameter in inputs.items():
-        SubElement(listed, "InputParameterInstanceRef", parameterRef=parameter, inputName=input_name)
-    trigger = list(inputs.values())[-1]
-    SubElement(SubElement(algorithm, "TriggerSet"), "OnParameterUpdateTrigger", parameterRef=trigger)
-
-
-def _formatted(value: str, style: str) -> str:
-    """JavaScript for a value in a Python format, as far as digits after the point go."""
-    if not (fixed := re.fullmatch(r",?\.(\d)([f%])", style)):
-        return value
-    digits = f"toFixed({fixed[1]})"
-    return f'(100 * {value}).{digits} + "%"' if fixed[2] == "%" else f"Number({value}).{digits}"
+        _add(listed, "InputParameterInstanceRef", parameterRef=parameter, inputName=input_name)
+    _add(algorithm, "TriggerSet/OnParameterUpdateTrigger", parameterRef=list(inputs.values())[-1])

@@ -53,7 +53,7 @@ class Simulation:
         self._output: list[bytes] = []
 
     def serve(self, stream: Stream) -> None:
-        while (data := stream.exchange(None)) is not None:
+        while (data := stream.exchange(timeout=60)) is not None:
             stream.send([self.feed(data)])
 
     def feed(self, data: bytes) -> bytes:

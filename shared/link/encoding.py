@@ -41,27 +41,19 @@ class Layout:
 
     kind: Any
     number: struct.Struct
-    item: Any = None  # the annotation of a tuple's items
-
-    @property
-    def has_length(self) -> bool:
-        return self.kind in (str, bytes, tuple)
-
-    @property
-    def is_message(self) -> bool:
-        return self.kind not in _USUAL_FORMATS
-
-    @property
-    def has_code(self) -> bool:
-        """Whether the field may hold one of several messages, whose code then comes first."""
-        return self.is_message and not is_dataclass(self.kind)
+    item: Any  # the annotation of a tuple's items
+    has_length: bool
+    is_message: bool
+    has_code: bool  # the field may hold one of several messages, whose code then comes first
 
 
 @cache
 def layout_of(annotation: Any) -> Layout:
     plain, *letter = get_args(annotation) if get_origin(annotation) is Annotated else [annotation]
     kind, item = (tuple, get_args(plain)[0]) if get_origin(plain) is tuple else (plain, None)
-    return Layout(kind, struct.Struct(">" + (letter[0] if letter else _USUAL_FORMATS.get(kind, "B"))), item)
+    number = struct.Struct(">" + (letter[0] if letter else _USUAL_FORMATS.get(kind, "B")))
+    has_length, is_message = kind in (str, bytes, tuple), kind not in _USUAL_FORMATS
+    return Layout(kind, number, item, has_length, is_message, is_message and not is_dataclass(kind))
 
 
 def encode(message: Message) -> bytes:

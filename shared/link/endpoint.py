@@ -25,7 +25,6 @@ _SHORT_FRAMES_BYTES = 150
 _PROCESSING_SECONDS = 0.002
 _CATCH_UP_SECONDS = 0.005  # a sleep ends late, which would cost a fast link much of its rate
 _MOST_FRAMES_AT_ONCE = 32
-_TIMER_SLACK = 1 / 64  # of a time-out, so that rounding never wakes an end just before its timer
 
 NextMessage = Callable[[], tuple[Apid, bytes] | None]
 
@@ -51,42 +50,43 @@ class Endpoint:
         resume = resume or Unfinished()
         ground, satellite = settings.ground_entity, settings.satellite_entity
         self._settings, self._on_ground = settings, on_ground
-        self._route = Route(*((ground, satellite) if on_ground else (satellite, ground)))
+        own, peer = (ground, satellite) if on_ground else (satellite, ground)
+        self._route = Route(own, peer, CHECKSUMS[settings.checksum])
         self._outcomes: deque[Outcome] = deque()
-        self.sender = Sender(self._route, CHECKSUMS[settings.checksum], self._outcomes.append, resume.sent)
+        self.sender = Sender(self._route, self._outcomes.append, resume.sent)
         self._receiver = Receiver(largest_file, spool, self._outcomes.append, resume.received)
         self._frames = FrameWriter(PacketType.TC if on_ground else PacketType.TM)
         self.open_until = -math.inf
         self._rate = math.inf  # a satellite learns it from the first pass
-        self._sender_timeout = self._receiver_timeout = 1.0
         self._now = self._free_at = -math.inf
         self._has_backlog = False
 
     def tune(self, link: Link) -> None:
         own, other = (link.uplink, link.downlink) if self._on_ground else (link.downlink, link.uplink)
         self._rate = own
-        self._sender_timeout = timeout(own, other, link.latency)
-        self.sender.clock.seconds = self._sender_timeout
-        self._receiver_timeout = timeout(other, own, link.latency)
+        self.sender.clock.seconds = timeout(own, other, link.latency)
+        self._receiver.clock.seconds = timeout(other, own, link.latency)
 
     def open(self, now: float, until: float) -> None:
         self._advance(now)
         self.open_until = until
-        self.sender.hasten()
-        self._receiver.hasten()
+        for file in self._files:
+            file.timer.hasten()
 
     def close(self) -> None:
         """Close the files of transfers that are under way."""
-        self.sender.close()
-        self._receiver.close()
+        for file in self._files:
+            file.close()
 
     @property
     def progress(self) -> tuple[object, ...]:
         """It differs whenever `unfinished` would."""
-        return *self.sender.bookmarks.values(), *self._receiver.progress
+        arrived = ((number, *file.arrived.bounds) for number, file in self._receiver.under_way.items())
+        return *self.sender.bookmarks.values(), *arrived
 
     def unfinished(self) -> Unfinished:
-        return Unfinished(tuple(self.sender.bookmarks.values()), self._receiver.unfinished())
+        received = tuple(file.partial() for file in self._receiver.under_way.values())
+        return Unfinished(tuple(self.sender.bookmarks.values()), received)
 
     def outcomes(self) -> Iterator[Outcome]:
         """The transactions that have ended. A file is to be stored before `transmit` tells its sender."""
@@ -128,15 +128,18 @@ class Endpoint:
         """When `transmit` must next be called, given when its caller has a message."""
         if self._has_backlog:
             return max(self._now, self._free_at)
-        ends = ((self.sender, self._sender_timeout), (self._receiver, self._receiver_timeout))
-        wait = min((end.due - end.clock.timeouts + _TIMER_SLACK) * seconds for end, seconds in ends)
+        wait = min((file.timer.seconds_left for file in self._files), default=math.inf)
         timer = self._now + max(wait, 0) if wait < math.inf else math.inf
         return max(self._now, min(message_due, timer if self._has_time_for_a_frame(timer) else math.inf))
+
+    @property
+    def _files(self) -> list[Any]:
+        return [*self.sender.open.values(), *self._receiver.files.values()]
 
     def _next_pdu(self, now: float) -> tuple[Apid, bytes] | None:
         if not self._has_time_for_a_frame(now):
             return None
-        pdu = self.sender.next_reply() or self._receiver.next_reply() or self.sender.next_pdu()
+        pdu = self.sender.replies.take() or self._receiver.next_reply() or self.sender.next_pdu()
         return (Apid.FILES, with_crc(pdu) if self._settings.pdu_crc else pdu) if pdu else None
 
     def _has_time_for_a_frame(self, now: float) -> bool:
@@ -153,6 +156,6 @@ class Endpoint:
     def _advance(self, now: float) -> None:
         if min(now, self.open_until) > self._now > -math.inf:
             in_contact = min(now, self.open_until) - self._now
-            self.sender.clock.timeouts += in_contact / self._sender_timeout
-            self._receiver.clock.timeouts += in_contact / self._receiver_timeout
+            for clock in (self.sender.clock, self._receiver.clock):
+                clock.timeouts += in_contact / clock.seconds
         self._now = max(self._now, now)

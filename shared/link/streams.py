@@ -5,25 +5,13 @@ import select
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Protocol
 
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.link.datagrams import Datagrams
 from orbayes.shared.link.frames import FrameReader, Packet
 
 _SILENCE_SECONDS = 1.0
 BITS_PER_SERIAL_BYTE = 10
-
-
-class Carrier(Protocol):
-    """Packets to and from the other end. While it is `congested`, nothing more should be sent."""
-
-    @property
-    def congested(self) -> bool: ...
-
-    def send(self, frames: Sequence[bytes]) -> None: ...
-
-    def packets(self, timeout: float, bells: Sequence[int] = ()) -> list[Packet] | None:
-        """What arrives within `timeout` seconds or until a descriptor is readable, or None at the end."""
 
 
 class NoCarrier:
@@ -44,59 +32,60 @@ class Stream:
 
     def __init__(self, reading: int, writing: int) -> None:
         self._reading, self._writing = reading, writing
-        self._unsent = bytearray()
+        self.unsent = bytearray()
         self._reader, self._heard_at = FrameReader(), time.monotonic()
 
     @property
     def congested(self) -> bool:
-        return bool(self._unsent)
+        return bool(self.unsent)
 
     def send(self, frames: Sequence[bytes]) -> None:
-        self._unsent += b"".join(frames)
+        self.unsent += b"".join(frames)
 
-    def exchange(self, timeout: float | None, bells: Sequence[int] = ()) -> bytes | None:
+    def exchange(self, timeout: float, bells: Sequence[int] = ()) -> bytes | None:
         """Send what can be sent and wait for bytes. Returns what came, or None once the peer is gone."""
-        deadline = None if timeout is None else time.monotonic() + timeout
+        deadline = time.monotonic() + timeout
         try:
             while True:
-                left = None if deadline is None else max(deadline - time.monotonic(), 0)
-                readable, writable, _ = select.select(
-                    [self._reading, *bells], [self._writing] * self.congested, [], left
-                )
+                left, wanted = max(deadline - time.monotonic(), 0), [self._reading, *bells]
+                readable, writable, _ = select.select(wanted, [self._writing] * self.congested, [], left)
                 if writable:
-                    del self._unsent[: os.write(self._writing, self._unsent[: select.PIPE_BUF])]
-                    if self._unsent:
+                    del self.unsent[: os.write(self._writing, self.unsent[: select.PIPE_BUF])]
+                    if self.unsent:
                         continue
                 if self._reading in readable:
                     return os.read(self._reading, 2**16) or None
-                if deadline is not None:
-                    return b""
+                return b""
         except BlockingIOError:
             return b""
         except OSError:  # a broken pipe, or a port that was unplugged
             return None
 
     def packets(self, timeout: float, bells: Sequence[int] = ()) -> list[Packet] | None:
-        """Silence in the middle of a frame means that its end was lost."""
+        """What arrives within `timeout` seconds or until one of `bells` is readable, or None at the end."""
         data = self.exchange(timeout, bells)
         if data is None:
             return None
         if data:
             self._heard_at = time.monotonic()
-        silent = time.monotonic() - self._heard_at > _SILENCE_SECONDS
+        silent = time.monotonic() - self._heard_at > _SILENCE_SECONDS  # so the end of a frame was lost
         return self._reader.flush() if silent else self._reader.feed(data)
 
 
+# While one is `congested`, nothing more should be sent.
+Carrier = Stream | Datagrams | NoCarrier
+
+
 @contextmanager
-def serial_stream(port: str, baud: int) -> Iterator[Stream]:
+def serial_stream(port: str, baud: int, exclusive: bool | None = None) -> Iterator[Stream]:
     import serial
 
     try:
-        line = serial.Serial(port, baud)
+        line = serial.Serial(port, baud, exclusive=exclusive)
     except (serial.SerialException, ValueError, OverflowError) as error:
         cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise OrbayesError(
-            f"Cannot open the serial port {port}: {cause}. Check its name and rate."
+            f"Cannot open the serial port {port}: {cause}. Check its name, its rate and your permissions."
         ) from error
     with line:
         yield Stream(line.fileno(), line.fileno())

@@ -274,9 +274,7 @@ class IncomingFile:
             FileStatus.DISCARDED_FILESTORE_REJECTION if is_rejected else FileStatus.DISCARDED_DELIBERATELY
         )
         here = EntityIdTlv(self._header.dest_entity_id.as_bytes)
-        located = (
-            None if condition == ConditionCode.UNSUPPORTED_CHECKSUM_TYPE else here
-        )  # as the standard has it
+        located = None if condition == ConditionCode.UNSUPPORTED_CHECKSUM_TYPE else here  # by the standard
         self._end(FinishedParams(condition, DeliveryCode.DATA_INCOMPLETE, status, fault_location=located))
         self._report(NotReceived(self._name, condition, reason, size))
 

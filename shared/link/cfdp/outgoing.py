@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import replace
 from typing import Any
 
-from spacepackets.cfdp import ChecksumType, TransmissionMode
+from spacepackets.cfdp import TransmissionMode
 from spacepackets.cfdp.pdu import (
     AckPdu,
     EofPdu,
@@ -45,21 +45,20 @@ class OutgoingFile:
         name: str,
         content: Content,
         route: Route,
-        checksum: ChecksumType,
         clock: Clock,
         transaction: int,
         resume: Bookmark | None = None,
         mode: TransmissionMode = TransmissionMode.ACKNOWLEDGED,
     ) -> None:
         self._file = open_content(content)
-        self._size, self._checksum = self._file.seek(0, os.SEEK_END), checksum
-        fingerprint = self._fingerprint()
-        is_same = resume is not None and resume.fingerprint == fingerprint
-        self.bookmark = resume if resume and is_same else Bookmark(name, fingerprint, transaction)
+        self._size, self._checksum = self._file.seek(0, os.SEEK_END), route.checksum
+        fresh = Bookmark(name, self._fingerprint(), transaction)
+        self.bookmark = resume if resume and resume.fingerprint == fresh.fingerprint else fresh
         self._header = route.header(self.bookmark.transaction, self._size, mode)
         room = get_max_file_seg_len_for_max_packet_len_and_pdu_cfg(self._header, RADIO_DATA_BYTES - CRC_BYTES)
         self._segment_bytes = room - room % WORD_BYTES
-        self._metadata = MetadataPdu(self._header, MetadataParams(False, checksum, self._size, name, name))
+        about = MetadataParams(False, route.checksum, self._size, name, name)
+        self._metadata = MetadataPdu(self._header, about)
         self._directives: deque[Any] = deque([self._metadata])
         self._requested = ByteRanges()
         self.timer, self._clock = Timer(clock), clock

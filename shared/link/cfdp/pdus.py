@@ -26,10 +26,11 @@ _METADATA = DirectiveType.METADATA_PDU
 
 @dataclass(frozen=True)
 class Route:
-    """The entity ids of this end and of its peer."""
+    """The entity ids of this end and of its peer, and the checksum of the files that this end sends."""
 
     own: int
     peer: int
+    checksum: ChecksumType
 
     def header(self, transaction: int, size: int, mode: TransmissionMode) -> PduConfig:
         """For a file of `size` bytes that this end sends."""

@@ -1,6 +1,5 @@
 """Receives several files at once, within a bound on their number and their room."""
 
-import math
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -33,37 +32,21 @@ class Receiver:
     ) -> None:
         self.clock = Clock()
         self._largest, self._spool, self._report = largest, spool, report
-        self._files: dict[int, IncomingFile] = {}  # the one that was last heard of comes last
+        self.files: dict[int, IncomingFile] = {}  # the one that was last heard of comes last
         self._replies = Replies()
         for partial in resume:
             pdus = [parse_pdu(data) for data in partial.pdus]
-            self._begin(pdus[0]).restore(partial)
+            self.files[pdus[0].transaction_seq_num.value] = file = self._begin(pdus[0])
+            file.restore(partial)
             for pdu in pdus:
                 self.receive(pdu)
-        for leftover in set(spool.glob("*.part") if spool else ()) - set(map(self._spool_file, self._files)):
+        for leftover in set(spool.glob("*.part") if spool else ()) - set(map(self._spool_file, self.files)):
             leftover.unlink()
 
     @property
-    def due(self) -> float:
-        """When a timer next runs out, on `clock`."""
-        return min((file.timer.due for file in self._files.values()), default=math.inf)
-
-    @property
-    def progress(self) -> list[tuple[int, ...]]:
-        return [
-            (n, *file.arrived.bounds) for n, file in self._files.items() if file.metadata and not file.ended
-        ]
-
-    def unfinished(self) -> tuple[PartialFile, ...]:
-        return tuple(file.partial() for file in self._files.values() if file.metadata and not file.ended)
-
-    def hasten(self) -> None:
-        for file in self._files.values():
-            file.timer.hasten()
-
-    def close(self) -> None:
-        for file in self._files.values():
-            file.close()
+    def under_way(self) -> dict[int, IncomingFile]:
+        """By transaction, the files that have been announced and have not ended."""
+        return {number: file for number, file in self.files.items() if file.metadata and not file.ended}
 
     def receive(self, pdu: Any) -> None:
         number = pdu.transaction_seq_num.value
@@ -71,33 +54,29 @@ class Receiver:
         if is_cancelled and pdu.transmission_mode == TransmissionMode.ACKNOWLEDGED:
             header, closed = pdu.pdu_header.pdu_conf, TransactionStatus.TERMINATED
             self._replies.add(AckPdu(header, DirectiveType.EOF_PDU, pdu.condition_code, closed))
-        file = self._files.pop(number, None)
+        file = self.files.pop(number, None)
         if file and (is_cancelled or file.is_another_file(pdu)):
             file.abandon(None)
             file = None
         if not file and (is_cancelled or not isinstance(pdu, MetadataPdu | FileDataPdu | EofPdu)):
             return
-        self._files[number] = file = file or self._begin(pdu)
+        self.files[number] = file = file or self._begin(pdu)
         file.receive(pdu)
         if file.closed:
-            del self._files[number]
+            del self.files[number]
         self._make_room()
 
     def next_reply(self) -> bytes | None:
-        for number, file in list(self._files.items()):
+        for number, file in list(self.files.items()):
             file.check_timer()
             if file.closed:
-                del self._files[number]
-        naks = (file.next_nak() for file in self._files.values())
+                del self.files[number]
+        naks = (file.next_nak() for file in self.files.values())
         return self._replies.take() or next(filter(None, naks), None)
 
     def _begin(self, pdu: Any) -> IncomingFile:
-        number, header = pdu.transaction_seq_num.value, pdu.pdu_header.pdu_conf
-        spool = self._spool_file(number)
-        self._files[number] = IncomingFile(
-            header, self._largest, spool, self.clock, self._replies, self._report
-        )
-        return self._files[number]
+        header, spool = pdu.pdu_header.pdu_conf, self._spool_file(pdu.transaction_seq_num.value)
+        return IncomingFile(header, self._largest, spool, self.clock, self._replies, self._report)
 
     def _spool_file(self, number: int) -> Path | None:
         return self._spool / f"{number:08x}.part" if self._spool else None
@@ -105,10 +84,8 @@ class Receiver:
     def _make_room(self) -> None:
         """Stray PDUs and ended transactions go first, and then the file that has been silent longest."""
         room = _LARGEST_FILES_AT_ONCE * self._largest
-        files = self._files
+        files = self.files
         while len(files) > MOST_TRANSACTIONS or sum(file.arrived.end for file in files.values()) > room:
             *older, _ = files
-            number = min(
-                older, key=lambda number: files[number].metadata is not None and not files[number].ended
-            )
+            number = min(older, key=self.under_way.__contains__)
             files.pop(number).abandon("It had stalled, and its room was needed. Send it again.")

@@ -1,12 +1,11 @@
 """Sends files by acknowledged CFDP. The first that has something to send goes, and the others wait."""
 
-import math
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any
 
-from spacepackets.cfdp import ChecksumType, ConditionCode, DeliveryCode, DirectiveType, TransmissionMode
+from spacepackets.cfdp import ConditionCode, DeliveryCode, DirectiveType, TransmissionMode
 from spacepackets.cfdp.pdu import AckPdu, FinishedPdu, NakPdu, TransactionStatus
 
 from orbayes.shared.link.cfdp.outcomes import Content, Sent
@@ -22,50 +21,36 @@ _TRANSACTIONS = 2**31  # Yamcs reads the number as signed
 class Sender:
     """`report` is told of each file whose transaction has ended. It is not sent again until it is offered."""
 
-    def __init__(
-        self, route: Route, checksum: ChecksumType, report: Callable[[Sent], None], resume: Iterable[Bookmark]
-    ) -> None:
+    def __init__(self, route: Route, report: Callable[[Sent], None], resume: Iterable[Bookmark]) -> None:
         self.clock = Clock()
-        self._route, self._checksum, self._report = route, checksum, report
+        self._route, self._report = route, report
         self._queue: dict[str, Content] = {}
-        self._open: dict[str, OutgoingFile] = {}
+        self.open: dict[str, OutgoingFile] = {}
         self._paused = {bookmark.name: bookmark for bookmark in resume}
-        self._replies, self._transaction = Replies(), secrets.randbelow(_TRANSACTIONS)
+        self.replies, self._transaction = Replies(), secrets.randbelow(_TRANSACTIONS)
 
     @property
     def bookmarks(self) -> dict[str, Bookmark]:
         """Of the files that have been begun, by name."""
-        return self._paused | {name: file.bookmark for name, file in self._open.items()}
-
-    @property
-    def due(self) -> float:
-        """When a timer next runs out, on `clock`."""
-        return min((file.timer.due for file in self._open.values()), default=math.inf)
+        return self._paused | {name: file.bookmark for name, file in self.open.items()}
 
     def offer(self, files: Mapping[str, Content]) -> None:
         """Set what is to be sent, most urgent first. A begun file that is not among them is cancelled."""
         self._queue = dict(islice(files.items(), MOST_OPEN_FILES))
-        for name in self._open.keys() - self._queue.keys():
+        for name in self.open.keys() - self._queue.keys():
             self._pause(name)
         for name in self._paused.keys() - files.keys():
-            self._cancel(name)
-
-    def hasten(self) -> None:
-        for file in self._open.values():
-            file.timer.hasten()
-
-    def close(self) -> None:
-        for name in list(self._open):
-            self._pause(name)
+            header = self._route.header(self._paused.pop(name).transaction, 0, TransmissionMode.ACKNOWLEDGED)
+            self.replies.add(cancelling_eof(header))
 
     def receive(self, pdu: Any) -> None:
         number, header = pdu.transaction_seq_num.value, pdu.pdu_header.pdu_conf
         marks = self.bookmarks.values()  # a peer with shorter numbers answers with the last bytes of ours
         name = next((mark.name for mark in marks if mark.transaction % 256**pdu.number_bytes == number), "")
-        file = self._open.get(name)
+        file = self.open.get(name)
         if isinstance(pdu, FinishedPdu):
             closed = TransactionStatus.TERMINATED
-            self._replies.add(AckPdu(header, DirectiveType.FINISHED_PDU, pdu.condition_code, closed))
+            self.replies.add(AckPdu(header, DirectiveType.FINISHED_PDU, pdu.condition_code, closed))
             if name:
                 is_whole = pdu.delivery_code == DeliveryCode.DATA_COMPLETE
                 no_reason = ConditionCode.NO_ERROR if is_whole else ConditionCode.CHECK_LIMIT_REACHED
@@ -73,20 +58,17 @@ class Sender:
         elif file:
             file.receive(pdu)
         elif not name and isinstance(pdu, NakPdu):  # a transfer that we have forgotten would ask for ever
-            self._replies.add(cancelling_eof(header))
-
-    def next_reply(self) -> bytes | None:
-        return self._replies.take()
+            self.replies.add(cancelling_eof(header))
 
     def next_pdu(self) -> bytes | None:
         for name, content in list(self._queue.items()):
             try:
-                if name not in self._open:
+                if name not in self.open:
                     resume = self._paused.pop(name, None)
-                    self._open[name] = OutgoingFile(
-                        name, content, self._route, self._checksum, self.clock, self._new_number(), resume
+                    self.open[name] = OutgoingFile(
+                        name, content, self._route, self.clock, self._new_number(), resume
                     )
-                if pdu := self._open[name].next_pdu():
+                if pdu := self.open[name].next_pdu():
                     return pdu
             except OSError:  # one bad sector must not hold up the others
                 self._end(name, ConditionCode.FILESTORE_REJECTION)
@@ -95,9 +77,7 @@ class Sender:
     def unacknowledged(self, name: str, content: bytes) -> list[bytes]:
         """All the PDUs of a small file in class 1, for a peer that cannot answer."""
         mode = TransmissionMode.UNACKNOWLEDGED
-        file = OutgoingFile(
-            name, content, self._route, self._checksum, Clock(), self._new_number(), mode=mode
-        )
+        file = OutgoingFile(name, content, self._route, Clock(), self._new_number(), mode=mode)
         return list(iter(file.next_pdu, None))
 
     def _new_number(self) -> int:
@@ -108,16 +88,12 @@ class Sender:
         return self._transaction
 
     def _pause(self, name: str) -> None:
-        file = self._open.pop(name)
+        file = self.open.pop(name)
         file.close()
         self._paused[name] = file.bookmark
 
-    def _cancel(self, name: str) -> None:
-        header = self._route.header(self._paused.pop(name).transaction, 0, TransmissionMode.ACKNOWLEDGED)
-        self._replies.add(cancelling_eof(header))
-
     def _end(self, name: str, condition: ConditionCode) -> None:
-        if name in self._open:
+        if name in self.open:
             self._pause(name)
         self._paused.pop(name, None)
         self._queue.pop(name, None)

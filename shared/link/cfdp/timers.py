@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 _TRIES_PER_DOUBLING = 3
 _MOST_DOUBLINGS = 6
+_SLACK = 1 / 64  # of a time-out, so that rounding never wakes an end just before its timer
 
 
 @dataclass
@@ -18,23 +19,27 @@ class Timer:
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self.due = math.inf
+        self._due = math.inf
         self.unanswered = 0
+
+    @property
+    def seconds_left(self) -> float:
+        return (self._due - self._clock.timeouts + _SLACK) * self._clock.seconds
 
     def start(self, timeouts: float = 1) -> None:
         doublings = min(self.unanswered // _TRIES_PER_DOUBLING, _MOST_DOUBLINGS)
-        self.due = self._clock.timeouts + timeouts * 2**doublings
+        self._due = self._clock.timeouts + timeouts * 2**doublings
 
     def hasten(self) -> None:
         """The peer is there again, so the waits that its absence caused are over."""
         if self.unanswered:
-            self.due = min(self.due, self._clock.timeouts + 1)
+            self._due = min(self._due, self._clock.timeouts + 1)
         self.unanswered = 0
 
     def run_out(self) -> bool:
         """Whether it has just run out. It is then stopped."""
-        if self._clock.timeouts < self.due:
+        if self._clock.timeouts < self._due:
             return False
-        self.due = math.inf
+        self._due = math.inf
         self.unanswered += 1
         return True

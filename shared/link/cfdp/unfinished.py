@@ -1,6 +1,7 @@
 """The transfers that were cut short, kept on disk for another process to take up."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -39,14 +40,12 @@ class Unfinished(Message, code=25):
 
 def load_unfinished(path: Path) -> Unfinished:
     """Nothing, if the file is missing, damaged or a later release's. The transfers then start again."""
-    try:
+    with suppress(OrbayesError, OSError):
         content = path.read_bytes()
-        unfinished = (
-            decode_stored(content[:-_CRC_BYTES]) if content == _with_crc(content[:-_CRC_BYTES]) else None
-        )
-    except (OrbayesError, OSError):
-        return Unfinished()
-    return unfinished if isinstance(unfinished, Unfinished) else Unfinished()
+        body = content[:-_CRC_BYTES]
+        if body and content == _with_crc(body) and isinstance(found := decode_stored(body), Unfinished):
+            return found
+    return Unfinished()
 
 
 def save_unfinished(path: Path, unfinished: Unfinished) -> None:

@@ -19,6 +19,7 @@ from orbayes.shared.link.cfdp.checksums import extend_checksum, file_checksum
 from orbayes.shared.link.cfdp.outcomes import NotReceived, Received, Sent
 from orbayes.shared.link.cfdp.ranges import ByteRanges
 from orbayes.shared.link.cfdp.receiver import MOST_TRANSACTIONS
+from orbayes.shared.link.cfdp.unfinished import Unfinished, load_unfinished
 from orbayes.shared.link.endpoint import Endpoint
 from orbayes.shared.link.frames import RADIO_DATA_BYTES, FrameReader
 from orbayes.shared.link.messages import Link
@@ -265,6 +266,12 @@ def test_a_spooled_file_is_taken_up_by_another_process_and_leftovers_are_deleted
     second = open_end(on_ground=False, spool=tmp_path, resume=unfinished)
     [received], _ = answer(pdus[3:] + pdus[1:3] * is_spool_lost, second)
     assert (received.content.read_bytes(), list(tmp_path.iterdir())) == (CONTENT, [received.content])
+
+
+@pytest.mark.parametrize("size", [0, 4, 40])
+def test_saved_progress_that_has_become_zeros_starts_the_transfers_again(tmp_path, size):
+    (tmp_path / "unfinished").write_bytes(bytes(size))
+    assert load_unfinished(tmp_path / "unfinished") == Unfinished()
 
 
 def test_a_file_past_4_gib_is_sent_with_long_offsets(tmp_path):

@@ -8,7 +8,7 @@ from spacepackets.ccsds import PacketType
 from orbayes.shared import OrbayesError
 from orbayes.shared.errors import NewerFormatError
 from orbayes.shared.link import events, messages, test_channel
-from orbayes.shared.link.encoding import decode, encode
+from orbayes.shared.link.encoding import LINK_VERSION, decode, encode
 from orbayes.shared.link.frames import RADIO_DATA_BYTES, SYNC_MARKER, Apid, FrameReader, FrameWriter
 
 payloads = st.lists(st.binary(min_size=1, max_size=40) | st.just(SYNC_MARKER * 3), min_size=1, max_size=6)
@@ -60,7 +60,7 @@ def test_a_long_or_hostile_reason_fits_a_frame_and_cannot_drive_a_terminal():
 @given(st.sampled_from([2, 3, 8, 9, 10, 31]), st.binary(max_size=60))
 def test_any_bytes_decode_or_are_refused(code, body):
     try:
-        message = decode(bytes([2, code]) + body)
+        message = decode(bytes([LINK_VERSION, code]) + body)
     except OrbayesError:
         return
     assert decode(encode(message)) == message

@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import click
 
 from orbayes.flight.core.model import Model
 from orbayes.ground.commands.options import key_option, upload_option
+from orbayes.ground.station.describing import describe_upload
 from orbayes.ground.station.signing import read_plan, sign_model, sign_plan
 from orbayes.shared.cli.options import PATH, finish, json_option, overwrite_option
 from orbayes.shared.errors import OrbayesError
@@ -16,8 +16,6 @@ from orbayes.shared.formats.keys import load_signing_key
 from orbayes.shared.formats.plan import Plan, rule_problems
 from orbayes.shared.formats.plan_values import is_date
 from orbayes.shared.formats.upload import MAX_COUNTER
-
-_Signed = tuple[bytes, dict[str, Any], str]  # the upload, and what to say of it as JSON and as text
 
 
 @click.command()
@@ -56,34 +54,24 @@ def sign(
     if counter == 0 and not rollback:
         raise OrbayesError("No satellite takes counter 0, which it has from the factory. Count from 1.")
     check_writable(out, overwrite=overwrite)
-    upload, facts, text = (
-        _plan(source, key, counter, model) if is_plan else _model(source, key, counter, base, rollback)
-    )
+    if is_plan:
+        plan = read_plan(source)
+        if model:
+            _check_suits(plan, source, model)
+        upload, notes = sign_plan(plan, load_signing_key(key), counter), _notes(plan)
+    else:
+        new, old = Model.load(source), Model.load(base) if base else None
+        upload, notes = sign_model(new, load_signing_key(key), counter, old, rollback), []
+    facts, text = describe_upload(upload, None, str(out))
     write_whole(out, upload, overwrite=overwrite)
-    result = {"out": out, "bytes": len(upload), "counter": counter, **facts}
-    finish(result, f"Wrote {out}: {text}", as_json=as_json)
+    finish({"out": out, **facts}, "\n".join([f"Wrote {out}: {text}", *notes]), as_json=as_json)
 
 
-def _model(model: Path, key: Path, counter: int, base: Path | None, rollback: bool) -> _Signed:
-    new, old = Model.load(model), Model.load(base) if base else None
-    upload = sign_model(new, load_signing_key(key), counter, old, rollback)
-    facts = {"model": new.id, "model_bytes": len(new.image), "base": old and old.id, "rollback": rollback}
-    size = f"{len(upload):,} bytes ({len(upload) / len(new.image):.0%} of the model)"
-    return upload, facts, f"model {new.id} with counter {counter}, in {size}."
-
-
-def _plan(path: Path, key: Path, counter: int, model: Path | None) -> _Signed:
-    plan = read_plan(path)
-    if model:
-        flying = Model.load(model)
-        classes = flying.description.classes
-        if problems := [
-            p for rule in plan.rules or () for p in rule_problems(rule, classes, flying.has_novelty)
-        ]:
-            raise OrbayesError("\n  ".join([f"{path} does not suit {model}:", *problems]))
-    upload = sign_plan(plan, load_signing_key(key), counter)
-    lines = [f"plan {counter} in {len(upload):,} bytes, with {plan.summary}.", *_notes(plan)]
-    return upload, {"summary": plan.summary, "plan": plan.tables}, "\n".join(lines)
+def _check_suits(plan: Plan, path: Path, model: Path) -> None:
+    flying = Model.load(model)
+    classes, has_novelty = flying.description.classes, flying.has_novelty
+    if problems := [one for rule in plan.rules or () for one in rule_problems(rule, classes, has_novelty)]:
+        raise OrbayesError("\n  ".join([f"{path} does not suit {model}:", *problems]))
 
 
 def _notes(plan: Plan) -> list[str]:

@@ -11,7 +11,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -53,25 +52,6 @@ class Contact:
     refusals: tuple[str, ...]
     finished: bool
     on_board: tuple[OnBoard, ...] = ()
-
-
-class _Listing:
-    """Lines are not logged on board, so the ground asks again until it has them all."""
-
-    def __init__(self) -> None:
-        self.lines: dict[int, OnBoard] = {}
-        self.asked = 0
-
-    def ask(self, station: Station) -> bool:
-        """Once the pass has nothing else to do. False if there is no more to ask."""
-        assert station.status
-        if not self.asked:
-            self.lines.clear()
-        if self.asked == _MOST_LISTINGS or len(self.lines) >= min(station.status.on_board, MOST_LISTED):
-            return False
-        self.asked += 1
-        station.command(Order.of(list=True))
-        return True
 
 
 def event_as_json(logged: events.Logged) -> dict[str, Any]:
@@ -127,6 +107,8 @@ def run_contact(
     progress_file, spool = out / ".unfinished", out / ".arriving"
     spool.mkdir(parents=True, exist_ok=True)
     products: dict[Path, None] = {}
+    log: list[events.Logged] = []
+    lines: dict[int, OnBoard] = {}
 
     def keep(name: str, arrived: Path) -> bool:
         path, damage = keep_arrival(arrived, out / name)
@@ -139,23 +121,26 @@ def run_contact(
 
     def hear(logged: events.Logged) -> None:
         if isinstance(logged.event, OnBoard):
-            listing.lines[logged.event.number] = logged.event
-        if not _is_only_a_line(logged):
+            lines[logged.event.number] = logged.event
+        if logged.number or not isinstance(logged.event, OnBoard):
+            log.append(logged)
             keep_event(out, logged)
         if isinstance(logged.event, events.Alert):
             write_alerts(out)
 
-    listing = _Listing()
     station = Station(key, link, keep, hear, load_unfinished(progress_file), spool, settings)
     for command in commands:
         station.command(command)
-
-    def offer_upload(status: Status) -> None:
-        if upload is not None and not _is_in_force(upload, key, status):
-            station.upload(upload)
-
+    end = time.monotonic() + seconds
     try:
-        first = _talk(station, carrier, seconds, offer_upload, listing)
+        first = _hail(station, carrier, end)
+        if upload is not None and not _is_in_force(upload, key, first):
+            station.upload(upload)
+        _talk(station, carrier, end, lambda: station.busy)
+        if finished := not station.busy:
+            _ask_for_listing(station, carrier, end, lines)
+        carrier.send(station.end_pass())
+        carrier.packets(0)
     finally:
         save_unfinished(progress_file, station.unfinished())
         station.close()
@@ -164,7 +149,7 @@ def run_contact(
     if products and (out / "alerts.geojson").exists():
         write_alerts(out)  # the products may place more of them
     assert station.status
-    log = tuple(sorted(filterfalse(_is_only_a_line, station.events), key=lambda logged: logged.number))
+    log.sort(key=lambda logged: logged.number)
     new = [logged.event for logged in log if not 0 < logged.number <= first.newest_event]
     changes = [at for at, event in enumerate(new) if isinstance(event, events.KeysChanged)]
     new = new[max(changes, default=0) :]  # until then our key may not have been trusted
@@ -172,22 +157,26 @@ def run_contact(
     if station.refused:
         raise OrbayesError(" ".join(["The satellite refuses our commands.", *refusals[-1:]]))
     refusals = refusals if commands else []
-    verdict = None if upload is None else "unfinished"
-    answers = [
-        e.event for e in log if upload is not None and getattr(e.event, "upload", "") == upload_id(upload)
-    ]
+    verdict, reasons = (None, []) if upload is None else _judge(upload, key, station, log)
+    on_board = tuple(line for _, line in sorted(lines.items()))
+    return Contact(
+        station.status, tuple(products), tuple(log), verdict, (*refusals, *reasons), finished, on_board
+    )
+
+
+def _judge(
+    upload: bytes, key: SigningKey, station: Station, log: list[events.Logged]
+) -> tuple[str, list[str]]:
+    """What became of an upload, with the reason if it was refused."""
+    assert station.status
+    name = upload_id(upload)
+    answers = [logged.event for logged in log if getattr(logged.event, "upload", "") == name]
     refused = [event.reason for event in answers if isinstance(event, events.UploadRefused)]
-    if upload is not None and (len(refused) < len(answers) or _is_in_force(upload, key, station.status)):
-        verdict = "accepted"
-    elif refused and not station.uploads and station.has_every_event:
-        verdict, refusals = "refused", refusals + refused[-1:]
-    on_board = tuple(line for _, line in sorted(listing.lines.items()))
-    finished = bool(listing.asked) or not station.busy
-    return Contact(station.status, tuple(products), log, verdict, tuple(refusals), finished, on_board)
-
-
-def _is_only_a_line(logged: events.Logged) -> bool:
-    return not logged.number and isinstance(logged.event, OnBoard)
+    if len(refused) < len(answers) or _is_in_force(upload, key, station.status):
+        return "accepted", []
+    if refused and not station.uploads and station.has_every_event:
+        return "refused", refused[-1:]
+    return "unfinished", []
 
 
 def _is_in_force(upload: bytes, key: SigningKey, status: Status) -> bool:
@@ -200,38 +189,38 @@ def _is_in_force(upload: bytes, key: SigningKey, status: Status) -> bool:
     return upload_id(upload) in (status.last_plan, status.last_key_change)
 
 
-def _talk(
-    station: Station, carrier: Carrier, seconds: float, on_first: Callable[[Status], None], listing: _Listing
-) -> Status:
-    """Returns the first status of the pass, which `on_first` is given as soon as it comes."""
-    start = now = time.monotonic()
-    station.begin_pass(start, start + seconds)
-    first = None
-    while not station.refused and (station.busy or listing.ask(station)):
-        left = start + (seconds if first else min(seconds, _FIRST_ANSWER_SECONDS)) - now
-        if left <= 0:
-            break
-        wait = min(left, 0.5)
-        if not carrier.congested:
-            carrier.send(station.transmit(now))
-            wait = min(wait, station.wake_at - now)
-        packets = carrier.packets(wait)
-        if packets is None:
-            raise OrbayesError("The target closed the link. Any message of its own is above.")
-        now = time.monotonic()
-        for packet in packets:
-            station.receive_packet(packet, now)
-            if first is None and (first := station.status):
-                on_first(first)
-    if first is None:
+def _hail(station: Station, carrier: Carrier, end: float) -> Status:
+    """Begin a pass, and wait for the satellite's first status."""
+    station.begin_pass(start := time.monotonic(), end)
+    _talk(station, carrier, min(end, start + _FIRST_ANSWER_SECONDS), lambda: station.status is None)
+    if station.status is None:
         raise OrbayesError(
-            f"The satellite did not answer in {now - start:.2g} s. "
+            f"The satellite did not answer in {time.monotonic() - start:.2g} s. "
             "Check that it runs `orbayes-flight serve`, without --simulated, with the same APIDs, "
             "and over UDP with this end as its --peer."
         )
-    carrier.send(station.end_pass())
-    carrier.packets(0)
-    return first
+    return station.status
+
+
+def _ask_for_listing(station: Station, carrier: Carrier, end: float, lines: dict[int, OnBoard]) -> None:
+    """Lines are not logged on board, so the ground asks again until it has them all."""
+    lines.clear()
+    for _ in range(_MOST_LISTINGS):
+        if station.status and not station.busy and len(lines) < min(station.status.on_board, MOST_LISTED):
+            station.command(Order.of(list=True))
+            _talk(station, carrier, end, lambda: station.busy)
+
+
+def _talk(station: Station, carrier: Carrier, end: float, goes_on: Callable[[], bool]) -> None:
+    while goes_on() and not station.refused and (now := time.monotonic()) < end:
+        wait = min(end - now, 0.5)
+        if not carrier.congested:
+            carrier.send(station.transmit(now))
+            wait = min(wait, station.wake_at - now)
+        if (packets := carrier.packets(wait)) is None:
+            raise OrbayesError("The target closed the link. Any message of its own is above.")
+        for packet in packets:
+            station.receive_packet(packet, time.monotonic())
 
 
 def _damage(path: Path, suffix: str) -> str:

@@ -19,7 +19,6 @@ from orbayes.shared.formats.upload import (
     MAX_UPLOAD_BYTES,
     NO_BASE,
     UPLOAD_MAGIC,
-    Header,
     Kind,
     check_payload,
     read_header,
@@ -56,7 +55,7 @@ def describe_upload(upload: bytes, keys: Keyring | None, name: str) -> Described
     """Raises `OrbayesError` if the upload is not whole, or if `keys` are given and none signed it."""
     header = read_header(upload, keys, name)
     check_payload(header, upload, name)
-    facts = {
+    facts: dict[str, Any] = {
         "kind": "upload",
         "carries": header.kind.label,
         "bytes": len(upload),
@@ -67,48 +66,36 @@ def describe_upload(upload: bytes, keys: Keyring | None, name: str) -> Described
         "verified": keys is not None,
     }
     if header.kind is Kind.MODEL:
-        content, text = _describe_model(header, len(upload))
+        model, base = header.content_id.hex(), None if header.base == NO_BASE else header.base.hex()
+        facts |= {
+            "model": model,
+            "model_bytes": header.content_bytes,
+            "base": base,
+            "rollback": header.rollback,
+        }
+        difference = f", as a difference from {base}" if base else ""
+        lines = [
+            f"{'Rollback to' if header.rollback else 'Upload of'} model {model}{difference}",
+            f"{len(upload):,} bytes for a model of {header.content_bytes:,}; counter {header.counter}",
+        ]
     elif header.kind is Kind.KEY_CHANGE:
-        content, text = _describe_key_change(upload, name)
+        _, change = read_key_change(upload, None, name)
+        revoked, kept = [key.hex() for key in change.revoke], [digest.hex() for digest in change.keep]
+        counter = change.model_counter
+        facts |= {"add": _key_facts(change.add), "revoke": revoked, "keep": kept, "model_counter": counter}
+        lines = [
+            f"Key change {header.counter}, of {len(upload):,} bytes",
+            f"  Adds {change.add}" if change.add.ids else "",
+            f"  Revokes {', '.join(revoked)}" if revoked else "",
+            *(f"  Keeps the model whose SHA-256 is {digest}" for digest in kept),
+            "" if counter is None else f"  Sets the model counter to {counter}",
+        ]
     else:
         plan = decode_plan(upload[HEADER_BYTES:])
-        content = {"summary": plan.summary, "plan": plan.tables}
-        text = f"Plan {header.counter}, of {len(upload):,} bytes, with {plan.summary}"
+        facts |= {"summary": plan.summary, "plan": plan.tables}
+        lines = [f"Plan {header.counter}, of {len(upload):,} bytes, with {plan.summary}"]
     signer = "Signed with trusted key {key}" if keys else "Names key {key} as its signer"
-    return facts | content, f"{text}\n{signer.format(**facts)}, at {facts['signed_at']}"
-
-
-def _describe_model(header: Header, upload_bytes: int) -> Described:
-    facts = {
-        "model": header.content_id.hex(),
-        "model_bytes": header.content_bytes,
-        "base": None if header.base == NO_BASE else header.base.hex(),
-        "rollback": header.rollback,
-    }
-    difference = f", as a difference from {facts['base']}" if facts["base"] else ""
-    return facts, (
-        f"{'Rollback to' if header.rollback else 'Upload of'} model {facts['model']}{difference}\n"
-        f"{upload_bytes:,} bytes for a model of {header.content_bytes:,}; counter {header.counter}"
-    )
-
-
-def _describe_key_change(upload: bytes, name: str) -> Described:
-    header, change = read_key_change(upload, None, name)
-    revoked = [identity.hex() for identity in change.revoke]
-    facts = {
-        "add": _key_facts(change.add),
-        "revoke": revoked,
-        "keep": [digest.hex() for digest in change.keep],
-        "model_counter": change.model_counter,
-    }
-    lines = [
-        f"Key change {header.counter}, of {len(upload):,} bytes",
-        f"  Adds {change.add}" if change.add.ids else "",
-        f"  Revokes {', '.join(revoked)}" if revoked else "",
-        *(f"  Keeps the model whose SHA-256 is {digest.hex()}" for digest in change.keep),
-        "" if change.model_counter is None else f"  Sets the model counter to {change.model_counter}",
-    ]
-    return facts, "\n".join(filter(None, lines))
+    return facts, "\n".join([*filter(None, lines), f"{signer.format(**facts)}, at {facts['signed_at']}"])
 
 
 def _describe_image(image: SatelliteImage, keys: Keyring | None) -> Described:

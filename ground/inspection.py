@@ -276,15 +276,9 @@ def _describe_run(folder: Path) -> Described:
 
 
 def _describe_onnx(path: Path) -> Described:
-    import onnx
-    from google.protobuf.message import DecodeError
+    from orbayes.ground.model.onnx_import.graph import load_onnx
 
-    try:
-        graph = onnx.load(path, load_external_data=False).graph
-    except DecodeError as error:
-        raise OrbayesError(f"{path} is not a whole ONNX file. Export or copy it again.") from error
-    if not graph.node:
-        raise OrbayesError(f"{path} holds no ONNX graph. Export or copy it again.")
+    graph = load_onnx(path).graph
 
     def shapes(values: Any) -> dict[str, list[int | str]]:
         return {v.name: [d.dim_param or d.dim_value for d in v.type.tensor_type.shape.dim] for v in values}

@@ -94,6 +94,11 @@ class FlightNetwork:
     logarithms: Logarithms | None = None
     screen: Screen | None = None  # needs a novelty head
 
+    @property
+    def chain(self) -> tuple[Layer, ...]:
+        """The projection, if there is one, and the layers."""
+        return (self.projection, *self.layers) if self.projection else self.layers
+
     def weights_with(self, hidden: tuple[int, ...]) -> tuple[int, ...]:
         """The weights of the projection, and of each dense layer that these hidden widths give after it."""
         assert self.projection is not None

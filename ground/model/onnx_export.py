@@ -44,12 +44,17 @@ def export_onnx(network: FlightNetwork, cube: Floats) -> bytes:
 
 def run_onnx(graph: bytes, cube: Floats) -> Floats:
     """ONNX Runtime's probabilities (rows, columns, classes) from an exported graph of either kind."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    session = runtime_session(graph)
     takes_table = len(session.get_inputs()[0].shape) == 2
     bands = cube.reshape(-1, cube.shape[-1]) if takes_table else cube
     return session.run(None, {"bands": bands.astype(np.float32)})[0].reshape(*cube.shape[:2], -1)
+
+
+def runtime_session(graph: bytes) -> onnxruntime.InferenceSession:
+    """On one thread, and quiet, since whatever fails is raised."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 class _Graph:
@@ -76,7 +81,7 @@ class _Graph:
 
 def _build(network: FlightNetwork) -> onnx.ModelProto:
     description, graph = network.description, _Graph()
-    first, *rest = (network.projection, *network.layers) if network.projection else network.layers
+    first, *rest = network.chain
     used = np.flatnonzero([band.used for band in description.bands])
     bands = "bands"
     if len(used) < len(description.bands):  # a dead band may hold NaN, which a zero weight would pass on

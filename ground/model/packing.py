@@ -45,21 +45,20 @@ def pack_model(network: FlightNetwork, ranges: Ranges) -> bytes:
         body = section(b"SHAP", identity + struct.pack("<II", _TEST_SEED, test_hash) + shape) + sections
         return MODEL_MAGIC + struct.pack("<III", _VERSION, 16 + len(body), zlib.crc32(body)) + body
 
-    _check_limit("bytes", len(sections), 0, MAX_MODEL_BYTES - 2**16)
+    check_limit("bytes", len(sections), 0, MAX_MODEL_BYTES - 2**16)
     return image(self_test_hash(image(0)))
 
 
 def _check_limits(network: FlightNetwork) -> None:
-    chain = [network.projection, *network.layers] if network.projection else network.layers
-    _check_limit("bands", len(network.description.bands), 1, MAX_BANDS)
-    _check_limit("classes", len(network.description.classes), 2, MAX_CLASSES)
-    _check_limit("layers", len(chain), 1, MAX_LAYERS)
-    _check_limit("units in a layer", max(max(layer.weight.shape) for layer in chain), 1, MAX_UNITS)
-    _check_limit("context windows", len(network.context_radii), 0, MAX_RADII)
-    _check_limit("pixels of context radius", max(network.context_radii, default=0), 0, MAX_RADIUS)
+    check_limit("bands", len(network.description.bands), 1, MAX_BANDS)
+    check_limit("classes", len(network.description.classes), 2, MAX_CLASSES)
+    check_limit("layers", len(network.chain), 1, MAX_LAYERS)
+    check_limit("units in a layer", max(max(layer.weight.shape) for layer in network.chain), 1, MAX_UNITS)
+    check_limit("context windows", len(network.context_radii), 0, MAX_RADII)
+    check_limit("pixels of context radius", max(network.context_radii, default=0), 0, MAX_RADIUS)
 
 
-def _check_limit(things: str, count: int, least: int, most: int) -> None:
+def check_limit(things: str, count: int, least: int, most: int) -> None:
     if not least <= count <= most:
         raise OrbayesError(
             f"The network has {count:,} {things}. A flight model may have {least} to {most:,}."

@@ -134,15 +134,14 @@ def _screen(chain: Sequence[Layer], inputs: _Inputs) -> tuple[IntegerLayer, ...]
 
 def _live_units(network: FlightNetwork, ranges: Ranges) -> tuple[list[Layer], list[Doubles]]:
     """Drop hidden units that are constant or unheard."""
-    chain = [network.projection, *network.layers] if network.projection else list(network.layers)
-    weights = [np.asarray(layer.weight, np.float64) for layer in chain]
-    biases = [np.asarray(layer.bias, np.float64) for layer in chain]
+    weights = [np.asarray(layer.weight, np.float64) for layer in network.chain]
+    biases = [np.asarray(layer.bias, np.float64) for layer in network.chain]
     if not all(np.isfinite(values).all() for values in (*weights, *biases)):
         raise OrbayesError(
             "The network has weights that are not finite. Train it again, perhaps more gently."
         )
     reaches = list(ranges.units)
-    hidden = range(1 if network.projection else 0, len(chain) - 1)
+    hidden = range(1 if network.projection else 0, len(weights) - 1)
     for i in hidden:
         constant = ~weights[i].any(axis=1)
         biases[i + 1] = biases[i + 1] + weights[i + 1][:, constant] @ np.maximum(biases[i][constant], 0)

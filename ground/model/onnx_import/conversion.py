@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import TypeAdapter
 from scipy.special import expit, log_softmax, softmax
 
 from orbayes.flight import Model, Smoothing, classify
@@ -18,11 +18,11 @@ from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.dataset.assembly.tile_reading import with_statistics
 from orbayes.ground.dataset.sources import SceneSource
 from orbayes.ground.labels.class_names import class_value
-from orbayes.ground.labels.classes import Tag, parse_colour, settle_classes
-from orbayes.ground.model.network import FlightNetwork, Floats, Logarithms
+from orbayes.ground.labels.classes import Tag, settle_classes
+from orbayes.ground.model.network import Floats
 from orbayes.ground.model.onnx_import.folding import Folded, fold
 from orbayes.ground.model.onnx_import.graph import Graph
-from orbayes.ground.model.packing import pack_model
+from orbayes.ground.model.packing import check_limit, pack_model
 from orbayes.ground.model.ranges import measure_ranges
 from orbayes.ground.scenes import match_bands
 from orbayes.shared.errors import OrbayesError
@@ -31,8 +31,6 @@ from orbayes.shared.formats.description import MAX_CLASSES, Band, Description, L
 _CALIBRATION_VALUES = 2**24  # bounds memory
 _COMPARED_PIXELS = 2**15  # bounds the time of the check against ONNX Runtime
 _LEAST_AGREEMENT = 0.99
-_BANDS = TypeAdapter(tuple[Band, ...], config=ConfigDict(allow_inf_nan=False, extra="forbid"))
-_NODATA: TypeAdapter[float | None] = TypeAdapter(float | None)
 _HEADS = {"Sigmoid": expit, "Softmax": partial(softmax, axis=1), "LogSoftmax": partial(log_softmax, axis=1)}
 
 
@@ -56,28 +54,22 @@ def pack_onnx(
             f"{path} looks at each pixel's neighbours, and pack takes only networks over single pixels. "
             f"Its run already has it as a model image: use {path.with_suffix('.orb').name}."
         )
-    logarithms = _take_logarithms(graph)
-    folded = fold(graph)
+    folded, stored = fold(graph), _stored_description(graph)
     last = _logits(graph, folded, notes)
-    land_classes, order = _classes(
-        graph, classes or folded.labels, len(last.bias), notes, given=bool(classes)
+    land_classes, order = _classes(graph, classes or folded.labels, stored, len(last.bias), notes)
+    used = folded.network.chain[0].weight.any(axis=0).tolist()
+    bands = _marked(stored.bands if len(stored.bands) == len(used) else [Band()] * len(used), used)
+    description, cube = _calibration(
+        scenes, Description(bands, land_classes, stored.nodata), graph.name, notes
     )
-    first = folded.projection or folded.layers[0]
-    network = FlightNetwork(
-        _description(graph, first, land_classes),
-        folded.projection,
-        (*folded.layers[:-1], Layer(last.weight[order], last.bias[order])),
-        smoothing=smoothing,
-        logarithms=logarithms,
-    )
-    description, cube = _calibration(scenes, network.description, graph.name, notes)
-    ranges = measure_ranges(network, [cube])
-    model = Model(pack_model(replace(network, description=description), ranges), graph.name)
+    layers = (*folded.network.layers[:-1], Layer(last.weight[order], last.bias[order]))
+    network = replace(folded.network, description=description, layers=layers, smoothing=smoothing)
+    model = Model(pack_model(network, measure_ranges(network, [cube])), graph.name)
 
     cube = cube[:: math.ceil(len(cube) / _COMPARED_PIXELS)]
     if graph.dtype.kind in "iu":
         cube = cube.round().clip(np.iinfo(graph.dtype).min, np.iinfo(graph.dtype).max)
-    theirs = _runtime_classes(graph, folded, logarithms, cube[:, 0])
+    theirs = _runtime_classes(graph, folded, cube[:, 0])
     ours = classify(model, cube, smoothing=Smoothing("none"), **AS_GIVEN).labels[:, 0]
     agreement = float(np.mean(ours == order.argsort()[theirs]))
     if agreement < _LEAST_AGREEMENT:
@@ -88,33 +80,22 @@ def pack_onnx(
     return PackedNetwork(model, len(cube), agreement, tuple(notes))
 
 
-def _take_logarithms(graph: Graph) -> Logarithms | None:
-    """Those of Orbayes's own exports, whose steps are then taken out of the graph."""
-    operators = [step.operator for step in graph.steps]
-    if graph.producer != "orbayes" or "Log" not in operators:
-        return None
-    first, end = operators.index("Sub"), operators.index("Log") + 1
-    used = graph.constant(graph.steps[0], 1) if operators[0] == "Gather" else slice(None)
-    centres, scales = -np.ones(graph.shape[-1] or 0), np.ones(graph.shape[-1] or 0)
-    centres[used], scales[used] = (graph.constant(step, 1) for step in graph.steps[first : first + 2])
-    del graph.steps[first:end]
-    return Logarithms(centres, 1 / scales)
-
-
-def _description(graph: Graph, first: Layer, classes: tuple[LandClass, ...]) -> Description:
-    """With the bands and no-data value of Orbayes's own exports, unless the inputs have been changed."""
-    bands = tuple(Band(used=bool(column.any())) for column in first.weight.T)
+def _stored_description(graph: Graph) -> Description:
+    """That of Orbayes's own exports, or else an empty one. Other tools use the same keys for other things."""
     try:
-        stored = _BANDS.validate_json(graph.metadata["bands"])
-        bands = tuple(replace(band, used=read.used) for band, read in zip(stored, bands, strict=True))
-        return Description(bands, classes, _NODATA.validate_json(graph.metadata["nodata"]))
+        fields = {key: json.loads(graph.metadata[key]) for key in ("bands", "classes", "nodata")}
+        return TypeAdapter(Description).validate_python(fields)
     except (KeyError, ValueError):
-        return Description(bands, classes)
+        return Description((), ())
+
+
+def _marked(bands: Sequence[Band], used: Sequence[bool]) -> tuple[Band, ...]:
+    return tuple(replace(band, used=is_used) for band, is_used in zip(bands, used, strict=True))
 
 
 def _logits(graph: Graph, folded: Folded, notes: list[str]) -> Layer:
     """The last layer, such that softmax gives the graph's probabilities."""
-    last = folded.layers[-1]
+    last = folded.network.layers[-1]
     if graph.producer == "skl2onnx" and not folded.head and not folded.labels:
         raise OrbayesError(f"{graph.name} is a regressor or a transformer. Export a classifier.")
     if len(last.bias) == 1:
@@ -122,13 +103,9 @@ def _logits(graph: Graph, folded: Folded, notes: list[str]) -> Layer:
             "The network has one output, which is taken as the log odds of the second of two classes."
         )
         return Layer(np.outer([-0.5, 0.5], last.weight), np.array([-0.5, 0.5]) * last.bias)
-    if (
-        folded.head == "Sigmoid"
-        and len(last.bias) == 2
-        and not (last.weight.sum(axis=0).any() or last.bias.sum())
-    ):
-        return Layer(last.weight / 2, last.bias / 2)  # skl2onnx writes log odds z as the scores -z and z
     if folded.head == "Sigmoid":
+        if len(last.bias) == 2 and not (last.weight.sum(axis=0).any() or last.bias.sum()):
+            return Layer(last.weight / 2, last.bias / 2)  # skl2onnx writes log odds z as the scores -z and z
         notes.append(
             "Each output has its own sigmoid. The core uses softmax: the same class, other confidences."
         )
@@ -136,16 +113,13 @@ def _logits(graph: Graph, folded: Folded, notes: list[str]) -> Layer:
 
 
 def _classes(
-    graph: Graph, labels: Sequence[str | int], outputs: int, notes: list[str], *, given: bool
+    graph: Graph, labels: Sequence[str | int], stored: Description, outputs: int, notes: list[str]
 ) -> tuple[tuple[LandClass, ...], NDArray[np.intp]]:
     """The classes in ascending id, and the output of each."""
-    if outputs > MAX_CLASSES:
-        raise OrbayesError(
-            f"{graph.name} has {outputs:,} outputs. A flight model may have {MAX_CLASSES} classes."
-        )
+    check_limit("outputs", outputs, 2, MAX_CLASSES)
     tags = [Tag(value) for value in map(class_value, labels) if value is not None]
-    if not labels and "classes" in graph.metadata:
-        tags = _stored_tags(graph.metadata["classes"])
+    if not labels:
+        tags = [Tag(each.id, name=each.name, colour=each.colour) for each in stored.classes]
     if not labels and len(tags) != outputs:
         tags = [Tag(output + 1) for output in range(outputs)]
         notes.append(
@@ -154,34 +128,21 @@ def _classes(
     classes, ids = settle_classes([tags], (), {})
     if not len(classes) == len(tags) == outputs:
         raise OrbayesError(
-            f"{graph.name} has {outputs} outputs, but {'--classes gives' if given else 'its labels are'} "
-            f"{len(classes)} different classes in a list of {len(labels)}.\n"
-            "Give one for each output, with --classes."
+            f"{graph.name} has {outputs} outputs, but is given {len(classes)} different classes in a list of "
+            f"{len(labels)}.\nGive one for each output, with --classes."
         )
     return classes, np.argsort(np.array(ids))
-
-
-def _stored_tags(text: str) -> list[Tag]:
-    """The classes of Orbayes's own exports. Other tools use the same key for other things."""
-    try:
-        return [
-            Tag(int(c["id"]), name=str(c["name"]), colour=parse_colour(c["colour"])) for c in json.loads(text)
-        ]
-    except (ValueError, TypeError, KeyError):
-        return []
 
 
 def _calibration(
     sources: Sequence[SceneSource], description: Description, name: str, notes: list[str]
 ) -> tuple[Description, NDArray[np.float32]]:
     """The description with what the scenes say of their bands, and (pixels, 1, bands) drawn from them."""
-    generator, samples = np.random.default_rng(0), []
+    generator, samples, used = np.random.default_rng(0), [], [band.used for band in description.bands]
     for source in sources:
         with source.open() as scene:
-            is_bare = all(band == Band(used=band.used) for band in description.bands)
-            if is_bare and len(scene.bands) == len(description.bands):
-                pairs = zip(scene.bands, description.bands, strict=True)
-                description = replace(description, bands=tuple(replace(b, used=own.used) for b, own in pairs))
+            if description.bands == _marked([Band()] * len(used), used) and len(scene.bands) == len(used):
+                description = replace(description, bands=_marked(scene.bands, used))
             matched = match_bands(scene, description, name)
             notes += matched.warnings
             if description.nodata is None and matched.nodata is not None and not math.isnan(matched.nodata):
@@ -200,13 +161,10 @@ def _calibration(
     return replace(description, bands=with_statistics(description.bands, [cube])), cube
 
 
-def _runtime_classes(
-    graph: Graph, folded: Folded, logarithms: Logarithms | None, pixels: Floats
-) -> NDArray[np.intp]:
+def _runtime_classes(graph: Graph, folded: Folded, pixels: Floats) -> NDArray[np.intp]:
     """ONNX Runtime's top outputs, once its scores have shown that the graph was read rightly."""
-    theirs = graph.run(pixels, folded.input_shape, folded.scores)
-    bare = FlightNetwork(Description((), ()), folded.projection, folded.layers, logarithms=logarithms)
-    ours = bare.logits(bare.features(pixels[:, None].astype(np.float64)))[:, 0]
+    theirs = graph.run(pixels, folded.scores)
+    ours = folded.network.logits(folded.network.project(pixels.astype(np.float64)))
     if folded.head:
         ours = _HEADS[folded.head](ours)
     if ours.shape != theirs.shape or not np.abs(ours - theirs).mean() <= 0.01 * (ours.std() + 0.1):
@@ -214,8 +172,6 @@ def _runtime_classes(
             f"Read as a network over single pixels, {graph.name} does not give ONNX Runtime's outputs. "
             "Export it to take a table of (pixels, bands)."
         )
-    return (
-        theirs.argmax(axis=1)
-        if theirs.shape[1] > 1
-        else (theirs[:, 0] > (0.5 if folded.head else 0)).astype(np.intp)
-    )
+    if theirs.shape[1] == 1:
+        return (theirs[:, 0] > (0.5 if folded.head else 0)).astype(np.intp)
+    return theirs.argmax(axis=1)

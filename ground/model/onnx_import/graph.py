@@ -1,20 +1,22 @@
-"""An ONNX file as a chain of operators, each with one input that depends on the pixel."""
+"""An ONNX file as a chain of operators. What each does is asked of ONNX Runtime."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import helper
 from onnx.inliner import inline_local_functions
-from onnx.reference import ReferenceEvaluator
 
+from orbayes.ground.bayes.arrays import Layer
+from orbayes.ground.model.onnx_export import runtime_session
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.files import note_input, read_at_most
 
@@ -23,35 +25,29 @@ MAX_NODES = 2000
 
 RESHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
 WEIGHTED = ("Gemm", "MatMul", "LinearClassifier")
-# What exporters leave undone among the weights.
-_FOLDABLE = (
-    *RESHAPES,
-    "Constant",
-    "Identity",
-    "Transpose",
-    "Cast",
-    "Add",
-    "Sub",
-    "Mul",
-    "Div",
-    "Neg",
-    "Sqrt",
-)
-_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
-_BATCH = 4096
+_BATCH = 256  # pixels, where the graph leaves their number free
+
+Values = Mapping[str, NDArray]
 
 
 @dataclass(frozen=True)
 class Step:
-    """One operator. Its input number `signal` comes from the step before."""
+    """One operator. The inputs at `signals` depend on the pixel, the first through the step before."""
 
-    operator: str
-    label: str
-    inputs: tuple[str, ...]
-    signal: int
-    output: str
-    attributes: dict[str, Any]
-    joins: bool  # whether another input depends on the pixel too
+    node: onnx.NodeProto
+    signals: list[int]
+
+    @property
+    def operator(self) -> str:
+        return self.node.op_type
+
+    @property
+    def output(self) -> str:
+        return self.node.output[-1 if self.operator == "LinearClassifier" else 0]
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        return {attribute.name: helper.get_attribute_value(attribute) for attribute in self.node.attribute}
 
 
 class Graph:
@@ -61,124 +57,105 @@ class Graph:
     """
 
     def __init__(self, path: Path) -> None:
-        self.name = str(path)
-        self._model = _load(path)
-        graph = self._model.graph
+        self.name, self._model = str(path), load_onnx(path)
         self.metadata = {entry.key: entry.value for entry in self._model.metadata_props}
-        self.producer = self._model.producer_name
-        self._stored = {tensor.name: tensor for tensor in graph.initializer}
-        nodes = list(_without_options(graph))
-        self._makers = {output: node for node in nodes for output in node.output}
-        self._constants: dict[str, NDArray] = {}
-
-        inputs = [
-            value
-            for value in graph.input
-            if value.name not in self._stored and not value.type.HasField("optional_type")
-        ]
-        if len(inputs) != 1 or not inputs[0].type.HasField("tensor_type"):
+        self.producer, graph = self._model.producer_name, self._model.graph
+        stored = {tensor.name for tensor in graph.initializer}
+        inputs = [v for v in graph.input if v.name not in stored and v.type.HasField("tensor_type")]
+        if len(inputs) != 1:
             raise OrbayesError(
                 f"{self.name} has {len(inputs)} inputs. Export it to take one table of (pixels, bands)."
             )
-        self._input = inputs[0]
-        self.shape = tuple(max(axis.dim_value, 0) or None for axis in self._input.type.tensor_type.shape.dim)
-        self.dtype = helper.tensor_dtype_to_np_dtype(self._input.type.tensor_type.elem_type)
-        self._varying = {self._input.name}
-        for node in nodes:
-            if node.op_type != "Shape" and self._varying.intersection(node.input):
-                self._varying.update(node.output)
+        self._input, declared = inputs[0].name, inputs[0].type.tensor_type
+        self.shape = [max(axis.dim_value, 0) or None for axis in declared.shape.dim]
+        self.dtype = helper.tensor_dtype_to_np_dtype(declared.elem_type)
 
-        chains = [self._chain(output.name) for output in graph.output if output.name in self._varying]
-        self.steps = max(chains, key=len, default=[])
-        if any(step.operator in WEIGHTED and step not in self.steps for chain in chains for step in chain):
+        chains: dict[str, tuple[Step, ...]] = {self._input: ()}
+        for node in graph.node:
+            if node.op_type == "If" and self.producer == "orbayes":  # as it runs without a correction
+                passing = helper.get_node_attr_value(node, "else_branch").node[0]
+                node = helper.make_node("Identity", passing.input, node.output)
+            signals = [position for position, name in enumerate(node.input) if name in chains]
+            if signals and node.op_type != "Shape":
+                chains |= dict.fromkeys(node.output, (*chains[node.input[signals[0]]], Step(node, signals)))
+        heads = [list(chains.get(output.name, ())) for output in graph.output]
+        self.steps = max(heads, key=len, default=[])
+        if any(step.operator in WEIGHTED and step not in self.steps for head in heads for step in head):
             raise OrbayesError(f"{self.name} has several heads with weights of their own. Export only one.")
 
-    def constant(self, step: Step, position: int) -> NDArray | None:
-        """The value of a step's input, or None if it has no such input."""
-        name = step.inputs[position] if position < len(step.inputs) else ""
-        return self._value(name) if name else None
-
-    def run(self, pixels: NDArray, shape: tuple[int | None, ...], value: str) -> NDArray:
-        """ONNX Runtime's (pixels, n) `value`. `shape` is the input's, with None for the axis of pixels."""
-        model = onnx.ModelProto()
-        model.CopyFrom(self._model)
-        if value not in (output.name for output in model.graph.output):
-            model.graph.output.add().name = value
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        fixed = math.prod(filter(None, shape)) // pixels.shape[1]
-        if fixed * pixels.shape[1] > MAX_FILE_BYTES // 4:
-            raise OrbayesError(f"{self.name} takes {fixed:,} pixels at once. Export it for fewer.")
-        batch = fixed * math.ceil(_BATCH / fixed) if None in shape else fixed
-        padded = np.resize(pixels, (math.ceil(len(pixels) / batch) * batch, pixels.shape[1])).astype(
-            self.dtype
-        )
-        try:
-            session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, ["CPUExecutionProvider"]
+    @cached_property
+    def bands(self) -> int:
+        """The input's last axis, or all but its first if it is flattened before the first layer."""
+        before = takewhile(lambda step: step.operator not in WEIGHTED, self.steps)
+        is_flattened = any(step.operator in RESHAPES for step in before) and len(self.shape) > 1
+        sizes = self.shape[1:] if is_flattened else self.shape[-1:]
+        if not sizes or None in sizes:
+            raise OrbayesError(
+                f"{self.name} does not say how many bands it takes. Leave only the pixels' axis free."
             )
-            parts = [
-                session.run([value], {self._input.name: part.reshape([size or -1 for size in shape])})[0]
-                for part in np.split(padded, len(padded) // batch)
-            ]
-            return np.reshape(parts, (len(padded), -1))[: len(pixels)]
+        if (values := math.prod(filter(None, self.shape))) > MAX_FILE_BYTES // 4:
+            raise OrbayesError(f"{self.name} takes {values:,} values at once. Export it for fewer pixels.")
+        return math.prod(filter(None, sizes))
+
+    def run(self, pixels: NDArray, output: str) -> NDArray:
+        """The (pixels, n) value called `output`, for (pixels, bands)."""
+        return self._run_rows(self._model, self._blank(), self._input, pixels, output)
+
+    def inputs_of(self, step: Step) -> Values:
+        """By name and in order: a step's constants, and its signal for a batch of zeros."""
+        names = list(dict.fromkeys(filter(None, step.node.input)))
+        values = dict(zip(names, self._evaluate(self._model, names, [self._blank()])[0], strict=True))
+        if name := next((name for name in names if not isinstance(values[name], np.ndarray)), None):
+            raise OrbayesError(
+                f"{self.name} stores {name!r} as a sparse tensor. Export it dense: zeros cost nothing."
+            )
+        return values
+
+    def probe(self, step: Step, directions: NDArray) -> Layer:
+        """What a step gives for zeros, as the bias, and its slope along each row of `directions`."""
+        given, signal = self.inputs_of(step), step.node.input[step.signals[0]]
+        declared = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
+            for name, value in given.items()
+        ]
+        graph = helper.make_graph([step.node], "step", declared, [])
+        alone = helper.make_model(
+            graph, opset_imports=self._model.opset_import, ir_version=self._model.ir_version
+        )
+        # So far out that a bias takes no digit from a weight, and a power of two, which takes none either.
+        reach = 2.0 ** (np.finfo(given[signal].dtype).maxexp // 2) if given[signal].dtype.kind == "f" else 1
+        rows = np.vstack([0 * directions[0], reach * directions])
+        answers = self._run_rows(alone, given, signal, rows, step.output).astype(float)
+        with np.errstate(invalid="ignore"):  # the caller refuses what is not finite
+            return Layer((answers[1:] - answers[0]).T / reach, answers[0])
+
+    def _blank(self) -> Values:
+        """One free axis holds the pixels, and any others get one place."""
+        shape = [size or 1 for size in self.shape]
+        if None in self.shape:
+            shape[self.shape.index(None)] = math.ceil(_BATCH * self.bands / math.prod(shape))
+        return {self._input: np.zeros(shape, self.dtype)}
+
+    def _run_rows(
+        self, model: onnx.ModelProto, given: Values, name: str, rows: NDArray, output: str
+    ) -> NDArray:
+        """The output for each of `rows`, which take the place of the input `name` a batch at a time."""
+        batch = given[name].size // rows.shape[1]
+        parts = np.resize(rows, (math.ceil(len(rows) / batch), *given[name].shape)).astype(given[name].dtype)
+        answers = self._evaluate(model, [output], ({**given, name: part} for part in parts))
+        return np.reshape(answers, (len(parts) * batch, -1))[: len(rows)]
+
+    def _evaluate(self, model: onnx.ModelProto, outputs: Sequence[str], feeds: Iterable[Values]) -> list[Any]:
+        del model.graph.output[:]
+        model.graph.output.extend(map(helper.make_empty_tensor_value_info, outputs))
+        try:
+            session = runtime_session(model.SerializeToString())
+            return [session.run(None, feed) for feed in feeds]
         except Exception as error:  # ONNX Runtime's errors share no base class
             raise OrbayesError(f"ONNX Runtime cannot run {self.name}: {error}\nExport it again.") from error
 
-    def _chain(self, name: str) -> list[Step]:
-        steps = []
-        while name != self._input.name:
-            node = self._makers[name]
-            varying = [position for position, each in enumerate(node.input) if each in self._varying]
-            steps.append(
-                Step(
-                    node.op_type if node.domain in _DOMAINS else f"{node.domain}.{node.op_type}",
-                    node.name or name,
-                    tuple(node.input),
-                    varying[0],
-                    node.output[-1] if node.op_type == "LinearClassifier" else name,
-                    {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute},
-                    joins=len(varying) > 1,
-                )
-            )
-            name = node.input[varying[0]]
-        return steps[::-1]
 
-    def _value(self, name: str) -> NDArray:
-        if name in self._stored:
-            return numpy_helper.to_array(self._stored[name])
-        if name not in self._constants:
-            node = self._makers.get(name)
-            if node is None or any(attribute.HasField("sparse_tensor") for attribute in node.attribute):
-                raise OrbayesError(
-                    f"{self.name} stores {name!r} as a sparse tensor. Export it dense: zeros cost nothing."
-                )
-            if node.op_type not in _FOLDABLE:
-                raise OrbayesError(
-                    f"{self.name} computes weights with {node.op_type}, which pack cannot take. Export it in "
-                    "floating point, with its constants folded."
-                )
-            opsets = {opset.domain: opset.version for opset in self._model.opset_import}
-            inputs = {each: self._value(each) for each in node.input if each}
-            (value,) = ReferenceEvaluator(node, opsets).run(None, inputs)
-            self._constants[name] = np.asarray(value)
-        return self._constants[name]
-
-
-def _without_options(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
-    """The nodes that run if no optional input is given, as a run's own graph allows for its correction."""
-    asks = {node.output[0] for node in graph.node if node.op_type == "OptionalHasElement"}
-    for node in graph.node:
-        if node.op_type == "If" and node.input[0] in asks:
-            branch = helper.get_node_attr_value(node, "else_branch")
-            yield from branch.node
-            for inner, outer in zip(branch.output, node.output, strict=True):
-                yield helper.make_node("Identity", [inner.name], [outer])
-        else:
-            yield node
-
-
-def _load(path: Path) -> onnx.ModelProto:
+def load_onnx(path: Path) -> onnx.ModelProto:
     try:
         model = onnx.load_model_from_string(read_at_most(path, MAX_FILE_BYTES, "ONNX network"))
         values = sum(math.prod(tensor.dims) for tensor in model.graph.initializer)

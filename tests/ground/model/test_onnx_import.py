@@ -24,6 +24,8 @@ from orbayes.flight import Model, Smoothing, classify
 from orbayes.ground.commands import main
 from orbayes.ground.dataset.assembly.tile_reading import with_statistics
 from orbayes.ground.model.onnx_export import export_onnx, run_onnx
+from orbayes.ground.model.onnx_import.folding import fold
+from orbayes.ground.model.onnx_import.graph import Graph
 from orbayes.shared import Band
 from tests.networks import patchy_cube, random_network
 
@@ -277,6 +279,12 @@ def assert_refused(folder, message, *arguments, **options):
         (mlp(nn.ReLU(), head=[nn.Softmax(0)]), "does not give ONNX Runtime's outputs"),
         (mlp(*[nn.ReLU(), nn.Linear(16, 16)] * 16), "17 layers"),
         (mlp(nn.ReLU(), outputs=300), "300 outputs"),
+        (mlp(Call(lambda x: x.clamp(min=0.5))), "operator Clip with other bounds"),
+        (mlp(Call(lambda x: torch.div(torch.ones(16), x))), "operator Div to divide by a pixel's values"),
+        (mlp(Call(lambda x: x.int().float())), "operator Cast to a type that is not"),
+        (mlp(Call(lambda x: x[[1, 0, 3]])), "on other values than the"),
+        (mlp(Call(lambda x: x[[1, 0, 3, 2]])), "does not give ONNX Runtime's outputs"),
+        (nn.Sequential(nn.Linear(BANDS, 5000), nn.Linear(5000, 3)), "5,000 bands or units"),
         (nn.ReLU(), "no layer of weights"),
     ],
 )
@@ -310,6 +318,17 @@ def test_sparse_tensors_are_refused_by_name(tmp_path):
     assert_refused(tmp_path, "stores 'w' as a sparse tensor")
 
 
+@pytest.mark.parametrize(("dtype", "error"), [(torch.float32, 0), (torch.float64, 0), (torch.float16, 1e-4)])
+def test_weights_are_read_exactly_beside_large_biases_and_zeros_stay_zero(tmp_path, dtype, error):
+    torch.manual_seed(0)
+    layer = nn.Linear(BANDS, 3, dtype=dtype).requires_grad_(False)
+    layer.weight[:, ::2], layer.bias[:] = 0, 10
+    from_torch(tmp_path, nn.Sequential(Call(lambda x: x.to(dtype)), layer))
+    (read,) = fold(Graph(tmp_path / "net.onnx")).network.layers
+    np.testing.assert_allclose(read.weight, layer.weight, rtol=10 * error, atol=error)
+    assert not read.weight[:, ::2].any()
+
+
 def test_a_regressor_is_refused(tmp_path):
     onnx.save(to_onnx(MLPRegressor(max_iter=1).fit(STANDARD, KINDS), STANDARD[:1]), tmp_path / "net.onnx")
     assert_refused(tmp_path, "is a regressor")
@@ -324,7 +343,7 @@ def test_bad_files_and_options_get_their_cause(tmp_path):
     from_nodes(tmp_path, [helper.make_node("MatMul", ["x", "w"], ["y"])], {"w": np.full((BANDS, 3), np.nan)})
     assert_refused(tmp_path, "not finite")
     from_torch(tmp_path, mlp(nn.ReLU()))
-    assert_refused(tmp_path, "has 3 outputs, but --classes gives 2", "--classes", "a,b,A")
+    assert_refused(tmp_path, "has 3 outputs, but is given 2 different classes", "--classes", "a,b,A")
     np.save(tmp_path / "other.npy", np.ones((4, 4, 5)))
     assert_refused(tmp_path, "has 5 bands", scene="other.npy")
     np.save(tmp_path / "empty.npy", np.full((4, 4, BANDS), np.nan))

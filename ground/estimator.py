@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from orbayes.flight import Classification, Model, classify
 from orbayes.flight.core.inference import AS_GIVEN
-from orbayes.ground.dataset.assembly.validation import LabelledPixels, hold_pixels
+from orbayes.ground.dataset.assembly.validation import hold_pixels
 from orbayes.ground.dataset.training_set import Tile, TrainingSet
 from orbayes.ground.labels.classes import UNLABELLED, Tag, settle_classes
 from orbayes.ground.training.recipe import Recipe, default_recipe
@@ -136,9 +136,7 @@ class PixelClassifier(ClassifierMixin, BaseEstimator):
 def _as_training_set(
     spectra: NDArray[np.float32], indices: NDArray, classes: NDArray, seed: int
 ) -> TrainingSet:
-    rows, zeros = np.arange(len(indices)), np.zeros(len(indices), int)
-    pixels = LabelledPixels(indices, zeros, rows, zeros, polygon=zeros - 1, place=zeros)
-    held = hold_pixels(pixels, _VALIDATION_SHARE, np.random.default_rng(seed))
+    held = hold_pixels(indices, np.arange(len(indices)), _VALIDATION_SHARE, np.random.default_rng(seed))
     training, validation = (
         np.where(part, indices, UNLABELLED).astype(np.int16)[:, None] for part in (~held, held)
     )

@@ -6,25 +6,25 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.ground.dataset.assembly.balance import class_warnings, class_weights, trainable_classes
-from orbayes.ground.dataset.assembly.census import Census
+from orbayes.ground.dataset.assembly.census import CLAIMED_TWICE, take_census
 from orbayes.ground.dataset.assembly.ledger import Ledger
 from orbayes.ground.dataset.assembly.pairing import open_labelled_scenes
 from orbayes.ground.dataset.assembly.shared_ground import erase_shared_ground, set_aside, training_pixels
 from orbayes.ground.dataset.assembly.tile_reading import (
     LabelledScene,
     Patch,
+    erase_unusable,
     hash_files,
     read_patch,
     with_statistics,
 )
-from orbayes.ground.dataset.assembly.tiling import plan_cuts
-from orbayes.ground.dataset.assembly.validation import hold_out, lie_in_areas
+from orbayes.ground.dataset.assembly.tiling import Cut, plan_cuts
+from orbayes.ground.dataset.assembly.validation import hold_out
 from orbayes.ground.dataset.simulated import completed, libraries_among
 from orbayes.ground.dataset.sources import SceneSource, find_scenes
 from orbayes.ground.dataset.training_set import Tile, TrainingSet
@@ -32,7 +32,7 @@ from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.scenes import Grid, Scene, match_bands
 from orbayes.ground.scenes.grid import bounding_window
 from orbayes.ground.scenes.model_input import blank_out
-from orbayes.ground.scenes.options import Files, LabelOptions, Merges, SceneOptions, as_list, joined_merges
+from orbayes.ground.scenes.options import Files, LabelOptions, Merges, SceneOptions, as_list, with_merges
 from orbayes.ground.scenes.screening import dead_bands
 from orbayes.ground.scenes.wavelengths import name_bands
 from orbayes.shared.errors import LabelError, OrbayesError
@@ -88,87 +88,75 @@ def load_training_set(
     if validation_share is not None and not 0 <= validation_share <= 0.5:
         raise OrbayesError(f"The validation share is {validation_share}. Choose a value from 0 to 0.5.")
     random, options = np.random.default_rng(seed), scene_options or SceneOptions()
-    merges = joined_merges(merge, label_options)
-    libraries, scenes = libraries_among(scenes, options, (label_options or LabelOptions()).field)
+    label_options = with_merges(label_options, merge)
+    merges = label_options.merge or {}
+    libraries, scenes = libraries_among(scenes, options, label_options.field)
     if libraries and not scenes:
         if as_list(labels) or as_list(validation):
             raise LabelError("A spectral library names its own classes. Give labels only with their scenes.")
         return completed(None, libraries, options, merges, seed)
     sources = find_scenes(scenes, labels, scene_options)
-    labelled = open_labelled_scenes(sources, validation, options, label_options, classes, merge)
+    labelled = open_labelled_scenes(sources, validation, options, label_options, classes)
     classes = next(file for scene in labelled for file in scene.label_files).classes
-    warnings: list[str] = []
     ledger = Ledger(len(classes))
 
-    census, grids, reference, files, lights = _take_census(labelled, warnings)
+    grids, reference, files = _describe(labelled)
+    cells = take_census(grids, [scene.label_files for scene in labelled], ledger)
+    if not cells:
+        raise _why_no_labels(labelled, grids, ledger)
     if len(reference.bands) == 1 and grids[1:] and all(grid.shape == grids[0].shape for grid in grids):
-        warnings.append(
+        ledger.warnings.append(
             f"These are {len(grids)} scenes of one band each. If they are bands of one, add --stack."
         )
-    ledger.note_unplaced(census)
-    _check_labels_meet_scenes(census, ledger)
-    patches = _read(labelled, grids, census, reference, memory, random, warnings)
-    found = np.sum([cell.counts for cell in census.cells], axis=0)
+    cuts = plan_cuts(grids, cells, len(reference.bands), memory, random)
+    patches = _read(labelled, cuts, reference, ledger.warnings)
+    found = np.sum([cell.counts for cell in cells], axis=0)
     read = np.sum([ledger.count(p.training) + ledger.count(p.validation) for p in patches], axis=0)
     ledger.lose("pixels left out to fit in memory (see --memory)", np.maximum(found - read, 0))
 
-    bands = _live_bands(reference.bands, patches, warnings)
+    bands = _live_bands(reference.bands, patches, ledger.warnings)
     used = np.array([band.used for band in bands])
-    ledger.erase_unusable(patches, used)
+    erase_unusable(patches, used, ledger)
     erase_shared_ground(patches, labelled, grids, ledger)
-    kept = trainable_classes(classes, patches, ledger, warnings)
+    kept = trainable_classes(classes, patches, ledger)
     is_users = any(scene.validation for scene in labelled)
-    pixels = training_pixels(patches, labelled, grids)
-    holdout = None if is_users else hold_out(pixels, validation_share, random)
-    if holdout:
-        set_aside(patches, holdout.held)
+    holdout = hold_out(training_pixels(patches, labelled, grids), 0 if is_users else validation_share, random)
+    set_aside(patches, holdout.held)
 
     index_of = np.full(len(classes) + 1, UNLABELLED, np.int16)
     index_of[kept] = range(len(kept))
-    tiles = tuple(
-        replace(t, **lights[p.scene])
-        for p in patches
-        if (t := _tile(p, labelled[p.scene].source.name, used, index_of))
-    )
+    tiles = tuple(filter(None, (_tile(p, labelled[p.scene].source.name, used, index_of) for p in patches)))
     bands = with_statistics(bands, [tile.cube for tile in tiles])
     description = Description(bands, tuple(classes[index] for index in kept), reference.nodata)
-    warnings += class_warnings(description.classes, tiles)
+    ledger.warnings += class_warnings(description.classes, tiles)
     training_set = TrainingSet(
         description,
         tiles,
-        validation_method=holdout.method if holdout else "the labels given with --validation",
+        validation_method="the labels given with --validation" if is_users else holdout.method,
         validation_is_users=is_users,
-        validation_is_spatial=holdout.is_spatial if holdout else lie_in_areas(pixels),
+        validation_is_spatial=holdout.is_spatial,
         class_weights=class_weights(weights, classes, description.classes, tiles),
         merges=merges,
         lost_labels=dict(ledger.by_reason.most_common()),
         lost_by_class={land.name: int(n) for land, n in zip(classes, ledger.by_class, strict=True) if n},
-        labelled_pixels=int(found.sum()) + census.disputed,
-        warnings=tuple(dict.fromkeys(warnings)),
+        labelled_pixels=int(found.sum()) + ledger.by_reason[CLAIMED_TWICE],
+        warnings=tuple(dict.fromkeys(ledger.warnings)),
         input_hashes=hash_files(files),
     )
     return completed(training_set, libraries, options, merges, seed)
 
 
-def _take_census(
-    labelled: Sequence[LabelledScene], warnings: list[str]
-) -> tuple[Census, list[Grid], Description, list[Path], list[dict[str, Any]]]:
-    """Where labels lie, each scene's grid, the bands to read in, the input files, and their light."""
-    census, grids, reference = Census(), [], None
-    files: list[Path] = []
-    lights = []
-    for number, each in enumerate(labelled):
+def _describe(labelled: Sequence[LabelledScene]) -> tuple[list[Grid], Description, list[Path]]:
+    """Each scene's grid, the bands to read them all in, and the input files."""
+    grids, reference = [], None
+    files = [file for each in labelled for labels in each.label_files for file in labels.files]
+    for each in labelled:
         with each.source.open() as scene:
             reference = reference or _as_stated(scene)
             grids.append(scene.grid)
             files += scene.files
-            lights.append({"sun_elevation": scene.sun_elevation, "exposure_time": scene.exposure_time})
-        for labels in each.label_files:
-            warnings += labels.check(scene.grid)
-            files += labels.file.files
-        census.add(number, scene.grid, each.label_files)
     assert reference is not None
-    return census, grids, reference, files, lights
+    return grids, reference, files
 
 
 def _as_stated(scene: Scene) -> Description:
@@ -178,31 +166,24 @@ def _as_stated(scene: Scene) -> Description:
     return Description(with_statistics(scene.bands, [scene.sample()]), (), nodata)
 
 
-def _check_labels_meet_scenes(census: Census, ledger: Ledger) -> None:
-    if not census.cells:
-        labels, grids = next(iter(census.grids.items()))
-        if not (labels.lookup != UNLABELLED).any():
-            raise LabelError(
-                f"{labels.file.name} holds no labels: every class in it is empty, 0 or dropped. "
-                "Fill them in, or choose another --field or --unlabelled."
-            )
-        raise LabelError(
-            f"No label lies on a scene: {ledger.explain() or 'they are too small for its pixels'}.\n"
-            f"{labels.file.name} has {labels.file.extent}.\nThe scene has {grids[0]}.\n"
-            "Check that they show the same place, and that each states its true projection."
+def _why_no_labels(labelled: Sequence[LabelledScene], grids: Sequence[Grid], ledger: Ledger) -> LabelError:
+    first = next(number for number, scene in enumerate(labelled) if scene.label_files)
+    labels = labelled[first].label_files[0]
+    if not (labels.lookup != UNLABELLED).any():
+        return LabelError(
+            f"{labels.name} holds no labels: every class in it is empty, 0 or dropped. "
+            "Fill them in, or choose another --field or --unlabelled."
         )
+    return LabelError(
+        f"No label lies on a scene: {ledger.explain() or 'they are too small for its pixels'}.\n"
+        f"{labels.name} has {labels.extent}.\nThe scene has {grids[first]}.\n"
+        "Check that they show the same place, and that each states its true projection."
+    )
 
 
 def _read(
-    labelled: Sequence[LabelledScene],
-    grids: Sequence[Grid],
-    census: Census,
-    reference: Description,
-    memory: int,
-    random: np.random.Generator,
-    warnings: list[str],
+    labelled: Sequence[LabelledScene], cuts: Sequence[Cut], reference: Description, warnings: list[str]
 ) -> list[Patch]:
-    cuts = plan_cuts(grids, census.cells, len(reference.bands), memory, random)
     name = f"a model of {labelled[0].source.name}"
     patches = []
     alike: dict[str, list[str]] = {}
@@ -252,4 +233,4 @@ def _tile(patch: Patch, scene: str, used: NDArray[np.bool_], index_of: NDArray[n
     origin = patch.origin[0] + inner[0].start, patch.origin[1] + inner[1].start
     patch.values = np.ascontiguousarray(patch.values[inner])
     training, validation = index_of[patch.training[inner]], index_of[patch.validation[inner]]
-    return Tile(patch.values, training, validation, scene, origin, patch.grid.window(inner))
+    return Tile(patch.values, training, validation, scene, origin, patch.grid.window(inner), *patch.light)

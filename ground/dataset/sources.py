@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from orbayes.ground.labels.class_names import class_value
 from orbayes.ground.scenes import Scene, open_scene
 from orbayes.ground.scenes.formats.detection import CONTAINER_SUFFIXES, RASTER_SUFFIXES, SIDECAR_SUFFIXES
 from orbayes.ground.scenes.formats.gdal_names import file_in
@@ -20,7 +21,7 @@ _DATASET_FOLDERS = (".gdb", ".zarr", ".safe")  # which GDAL opens as one file
 _SCENE_COLUMNS = ("scene", "image", "scenes", "images", "raster")
 # Segmentation tools call the labels a mask. Beside a column of labels, a mask leaves pixels out.
 _LABEL_COLUMNS = ("labels", "label", "target", "mask")
-_NUMBER_COLUMNS = ("scale", "offset", "nodata", "mask_band")  # each replaces its option for one scene
+_NUMBER_COLUMNS = ("scale", "offset", "nodata")  # each replaces its option for one scene
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +46,7 @@ class SceneSource:
         if self.mask is not None:
             from orbayes.ground.labels import apply_mask  # brings a second copy of GDAL
 
-            try:
-                apply_mask(scene, self.mask, self.index, options)
-            except BaseException:
-                scene.close()
-                raise
+            apply_mask(scene, self.mask, self.index, options)
         elif options.mask_values is not None or options.mask_band:
             scene.warnings += (f"{scene.name} has no --mask, so --mask-values and --mask-band do nothing.",)
         return scene
@@ -116,38 +113,29 @@ def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] 
     if not table.lines:
         raise OrbayesError(f"{path} lists no scenes. Add a row for each below the header.")
 
-    def file_at(row: int, column: str | None) -> Path | None:
-        if column is None or not table.columns[column][row]:
-            return None
-        return path.parent / table.columns[column][row].replace("\\", "/")
-
-    scene_column, label_column = table.find(_SCENE_COLUMNS), table.find(_LABEL_COLUMNS)
-    mask_column = None if label_column == "mask" else table.find(["mask"])
+    scene_column, label_column = str(table.find(_SCENE_COLUMNS)), table.find(_LABEL_COLUMNS)
+    file_columns = scene_column, label_column, None if label_column == "mask" else "mask"
     numbers = {key: table.numbers(key, blank=0) for key in _NUMBER_COLUMNS if key in table.columns}
     sources = []
-    for row in range(len(table.lines)):
-        scene = file_at(row, scene_column)
-        if scene is None:
-            raise table.error(row, str(scene_column), "which names no file", "Fill it in or remove the row")
-        labels, mask = file_at(row, label_column), file_at(row, mask_column)
+    for row, line in enumerate(table.lines):
         cells = {key: column[row] for key, column in table.columns.items() if column[row]}
-        own: dict[str, Any] = {key: float(values[row]) for key, values in numbers.items() if key in cells}
-        for key in {"scale", "mask_band"} & own.keys():
-            if own[key] <= 0 or (key == "mask_band" and own[key] % 1):
-                raise table.error(row, key, "which cannot be", "Give a scale above 0, and bands from 1")
-        if "mask_band" in own:
-            own["mask_band"] = int(own["mask_band"])
-        if "mask_values" in cells:
-            if not re.fullmatch(r"-?\d+(\.0)?([,; ]+-?\d+)*", cells["mask_values"]):
-                raise table.error(
-                    row, "mask_values", "which is no list of whole numbers", "Write it like 3 8 9"
-                )
-            own["mask_values"] = tuple(map(float, re.split("[,; ]+", cells["mask_values"])))
+        scene, labels, mask = (
+            path.parent / cells[key].replace("\\", "/") if key in cells else None for key in file_columns
+        )
+        if scene is None:
+            raise table.error(row, scene_column, "which names no file", "Fill it in or remove the row")
         if labels and "layer" in cells:
             labels = Path(f"{labels}{LAYER_MARK}{cells['layer']}")
-        sources.append(
-            SceneSource(scene.stem, (scene,), replace(options, **own), None, labels, mask, "scale" in own)
-        )
+        own: dict[str, Any] = {key: float(values[row]) for key, values in numbers.items() if key in cells}
+        if "mask_band" in cells:
+            own["mask_band"] = class_value(cells["mask_band"])
+        if "mask_values" in cells:
+            own["mask_values"] = tuple(map(class_value, re.split("[,; ]+", cells["mask_values"])))
+        try:
+            listed = replace(options, **own)
+        except OrbayesError as error:
+            raise OrbayesError(f"{path}, line {line}: {error}") from error
+        sources.append(SceneSource(scene.stem, (scene,), listed, None, labels, mask, "scale" in own))
     return sources
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight import NO_DATA
-from orbayes.ground.dataset.assembly.census import Census
+from orbayes.ground.dataset.assembly.census import take_census
 from orbayes.ground.dataset.assembly.ledger import Ledger
 from orbayes.ground.dataset.sources import SceneSource, pair_with
 from orbayes.ground.evaluation.area import Extent
@@ -200,14 +200,11 @@ def _compare(new: NDArray, old: NDArray, truth: NDArray, classes: Sequence[LandC
 
 def label_warnings(opened: Sequence[Labels], grids: Sequence[Grid]) -> list[str]:
     """Labels that are placed on a guess, or that reach no pixel."""
-    census, ledger, warnings = Census(), Ledger(len(opened[0].classes)), []
-    for number, (labels, grid) in enumerate(zip(opened, grids, strict=True)):
-        warnings += labels.check(grid)
-        census.add(number, grid, [labels])
-    ledger.note_unplaced(census)
+    ledger = Ledger(len(opened[0].classes))
+    take_census(grids, [[labels] for labels in opened], ledger)
     if ledger.by_reason:
-        warnings.append(f"Not scored: {ledger.explain()}.")
-    return list(dict.fromkeys(warnings))
+        ledger.warnings.append(f"Not scored: {ledger.explain()}.")
+    return list(dict.fromkeys(ledger.warnings))
 
 
 def _score_warnings(scores: Scores, table: ClassTable, options: LabelOptions) -> Iterator[str]:

@@ -1,3 +1,3 @@
+from .label_file import Labels as Labels
 from .masks import apply_mask as apply_mask
-from .opening import Labels as Labels
 from .opening import open_labels as open_labels

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from orbayes.ground.labels.legends import Legend
 from orbayes.shared.csv_files import heading
 from orbayes.shared.errors import LabelError
 
-Columns = Mapping[str, Sequence[object]]
+Columns = dict[str, list]
 
 # In order of preference.
 _CLASS_FIELDS = (
@@ -33,7 +33,7 @@ _COLOUR_FIELDS = ("colour", "color")
 _FRACTION = re.compile(r"(?i)[-+]?(\d*[.,]\d+|\d+(?=e-))(e[-+]?\d+)? ?%?")
 
 
-def class_field(source: str, columns: Columns, wanted: str | None, reserved: Collection[str] = ()) -> str:
+def class_field(source: str, columns: Columns, wanted: str | None, reserved: Collection[str]) -> str:
     """The field that is asked for, or has a usual name for a class, or is the only one not `reserved`."""
     if wanted is not None and wanted in columns:
         return wanted
@@ -58,16 +58,6 @@ def tag_features(
 
     The class `none` means no label. By default that is 0, unless the file names it as a class.
     """
-    if none is None:
-        tags, tag_of = _tagged(source, columns, field, None, legend)
-        if all(tag.value != 0 or is_class_zero(tag) for tag in tags):
-            return tags, tag_of
-    return _tagged(source, columns, field, none or 0, legend)
-
-
-def _tagged(
-    source: str, columns: Columns, field: str, none: int | None, legend: Legend
-) -> tuple[list[Tag], NDArray[np.intp]]:
     keys = [None if value == none else value for value in _spelt_alike(columns[field])]
     values = [key for key in dict.fromkeys(keys) if key is not None]
     fractions = [value for value in values if isinstance(value, str) and _FRACTION.fullmatch(value)]
@@ -98,6 +88,8 @@ def _tagged(
     for key in values:
         styled = legend.get(key, Tag(key))
         tags.append(Tag(key, ids.get(key), names.get(key, styled.name), colours.get(key) or styled.colour))
+    if none is None and any(tag.value == 0 and not is_class_zero(tag) for tag in tags):
+        return tag_features(source, columns, field, 0, legend)
     position = {key: index for index, key in enumerate(values)}
     return tags, np.array([NO_TAG if key is None else position[key] for key in keys], dtype=np.intp)
 

@@ -1,5 +1,6 @@
 """Labels as points, lines and polygons."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +13,7 @@ from rasterio.crs import CRS
 from rasterio.features import rasterize
 
 from orbayes.ground.labels.classes import UNLABELLED, Tag, class_zero_notes
-from orbayes.ground.labels.label_file import DISPUTED, LabelFile, Placed, unlabelled
+from orbayes.ground.labels.label_file import DISPUTED, Labels, Placed, unlabelled
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.antimeridian import wrapped_onto
 from orbayes.ground.scenes.grid import crs_name, describe_extent, window_shape
@@ -33,8 +34,8 @@ class Shapes:
     products: NDArray[np.str_] | None = None  # the downlink product that each numbered pixel is of
 
 
-@dataclass
-class FeatureLabels(LabelFile):
+@dataclass(eq=False)
+class FeatureLabels(Labels):
     """Features, each with an index into `tags` or NO_TAG. Where two classes claim a pixel neither gets it."""
 
     name: str
@@ -54,7 +55,14 @@ class FeatureLabels(LabelFile):
         x, y = shapely.get_coordinates(given).T
         self.extent = describe_extent(x, y, self.shapes.crs) if x.size else "no shapes"
 
-    def check(self, grid: Grid) -> list[str]:
+    def of_product(self, name: str) -> "FeatureLabels":
+        """Those that name this product, which go by row and column."""
+        own = copy.copy(self)
+        own.shapes, own._on_grid = Shapes(None, None, self.shapes.in_pixels), None
+        own.tag_of = np.where(self.shapes.products == name, self.tag_of, NO_TAG)
+        return own
+
+    def check_place(self, grid: Grid) -> list[str]:
         crs, products = self.shapes.crs, self.shapes.products
         if products is not None and len(set(products[self.tag_of != NO_TAG])) > 1:
             raise LabelError(
@@ -78,9 +86,9 @@ class FeatureLabels(LabelFile):
             return [f"{self.name} states no projection, and is taken to be in {crs_name(grid.crs)}."]
         return []
 
-    def place(self, grid: Grid, window: Window, lookup: NDArray[np.int16]) -> Placed:
+    def place(self, grid: Grid, window: Window) -> Placed:
         shapes, (left, top, right, bottom) = self._in_pixels(grid)
-        class_of = np.append(lookup, np.int16(UNLABELLED))[self.tag_of]
+        class_of = np.append(self.lookup, np.int16(UNLABELLED))[self.tag_of]
         rows, columns = window
         near = (right >= columns.start) & (left < columns.stop) & (bottom >= rows.start) & (top < rows.stop)
         chosen = np.flatnonzero(near & (class_of != UNLABELLED))

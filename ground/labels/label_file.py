@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from orbayes.ground.labels.classes import UNLABELLED, Tag
 from orbayes.ground.scenes import Grid, Window
+from orbayes.shared.formats.description import LandClass
 
 DISPUTED = -2
 
@@ -22,22 +23,36 @@ class Placed:
     features: NDArray[np.int32] | None = None
 
 
-class LabelFile(ABC):
-    """The labels of one file. A `lookup` has the class index of each of `tags`, or UNLABELLED."""
+class Labels(ABC):
+    """The labels of one file. `open_labels` sets `classes`, and in `lookup` each tag's index among them."""
 
     name: str
     tags: Sequence[Tag]
     files: Sequence[Path]
+    classes: tuple[LandClass, ...]
+    lookup: NDArray[np.int16]
     extent: str  # for a message that shows why labels miss a scene
     has_polygons: bool = False
     notes: Sequence[str] = ()  # how its classes were read, where a user might expect otherwise
 
-    @abstractmethod
+    def on(self, grid: Grid, window: Window | None = None) -> NDArray[np.int16]:
+        """Each pixel's index into `classes`, or UNLABELLED.
+
+        Labels are placed by georeferencing if both sides have it, and otherwise by position.
+        """
+        self.check_place(grid)
+        return np.maximum(self.place(grid, window or grid.whole).classes, UNLABELLED)
+
     def check(self, grid: Grid) -> list[str]:
-        """Refuse a grid on which the labels cannot be placed, and warn if they are placed on a guess."""
+        """Refuse a grid that the labels cannot be placed on, and warn of a guess at their place or class."""
+        return [*self.check_place(grid), *self.notes]
 
     @abstractmethod
-    def place(self, grid: Grid, window: Window, lookup: NDArray[np.int16]) -> Placed: ...
+    def check_place(self, grid: Grid) -> list[str]: ...
+
+    @abstractmethod
+    def place(self, grid: Grid, window: Window) -> Placed:
+        """On a grid that has been checked."""
 
     @abstractmethod
     def cover(self, grid: Grid) -> float:

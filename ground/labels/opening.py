@@ -1,66 +1,23 @@
 """From paths to labels that share one table of classes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from orbayes.ground.labels.class_names import is_called
 from orbayes.ground.labels.classes import UNLABELLED, settle_classes
-from orbayes.ground.labels.label_file import LabelFile, Placed
+from orbayes.ground.labels.label_file import Labels
 from orbayes.ground.labels.rasters import RasterLabels
-from orbayes.ground.labels.vectors import VECTOR_SUFFIXES, has_layer, read_table_labels, read_vector_labels
-from orbayes.ground.scenes import Grid, Window
+from orbayes.ground.labels.vectors import VECTOR_SUFFIXES, has_layer, read_features
 from orbayes.ground.scenes.formats.arrays import Wanted
 from orbayes.ground.scenes.formats.detection import open_reader
-from orbayes.ground.scenes.options import LAYER_MARK, FileOrArray, LabelOptions, Merges, joined_merges
+from orbayes.ground.scenes.options import LAYER_MARK, FileOrArray, LabelOptions
 from orbayes.shared.csv_files import TABLE_SUFFIXES
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.formats.description import LandClass
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """The labels of one file. `lookup` takes the file's own classes to indices into `classes`."""
-
-    file: LabelFile
-    classes: tuple[LandClass, ...]
-    lookup: NDArray[np.int16]
-
-    def on(self, grid: Grid, window: Window | None = None) -> NDArray[np.int16]:
-        """Each pixel's index into `classes`, or UNLABELLED.
-
-        Labels are placed by georeferencing if both sides have it, and otherwise by position.
-        """
-        return np.maximum(self.place(grid, window or grid.whole).classes, UNLABELLED)
-
-    def check(self, grid: Grid) -> list[str]:
-        """Refuse a grid that the labels cannot be placed on, and warn of a guess at their place or class."""
-        return [*self.file.check(grid), *self._class_warnings()]
-
-    def _class_warnings(self) -> Iterator[str]:
-        pairs = zip(self.file.tags, self.lookup.tolist(), strict=True)
-        kept = [(tag, self.classes[index]) for tag, index in pairs if index != UNLABELLED]
-        names = {land.id: land.name for land in self.classes}
-        moved = [
-            f"its {tag.value} {tag.name!r} is class {land.id}"
-            + (f", since {tag.value} is {names[tag.value]!r}" if tag.value in names else "")
-            for tag, land in kept
-            if isinstance(tag.value, int) and tag.value != land.id and is_called(land, tag.name or "")
-        ]
-        if moved:
-            yield (
-                f"{self.file.name} numbers its classes in another way, so their names decide: "
-                f"{'; '.join(moved[:10])}. If two names mean one class, join them with --merge."
-            )
-        yield from self.file.notes
-
-    def place(self, grid: Grid, window: Window) -> Placed:
-        self.file.check(grid)
-        return self.file.place(grid, window, self.lookup)
 
 
 def open_labels(
@@ -68,13 +25,12 @@ def open_labels(
     options: LabelOptions | None = None,
     *,
     known: Sequence[LandClass] = (),
-    merge: Merges | None = None,
     indices: Sequence[int | None] | None = None,
 ) -> list[Labels]:
     """Open rasters, arrays, vector files or CSV tables, all under one table of classes.
 
-    The `known` classes of a model or a map keep their ids, names and colours. `merge` adds to the merges in
-    `options`, and `indices` has a date for each source, in case it is a series.
+    The `known` classes of a model or a map keep their ids, names and colours. `indices` has a date for
+    each source, in case it is a series.
     """
     options = options or LabelOptions()
     keys = [
@@ -89,25 +45,37 @@ def open_labels(
         key: _open_file(source, options if key in having else replace(options, layer=None), key[1])
         for key, source in distinct.items()
     }
-    tags = [file.tags for file in files.values()]
-    classes, ids = settle_classes(tags, known, joined_merges(merge, options))
+    classes, ids = settle_classes([file.tags for file in files.values()], known, options.merge or {})
     position: dict[int | None, int] = {land.id: index for index, land in enumerate(classes)}
-    lookup = np.array([position.get(class_id, UNLABELLED) for class_id in ids], dtype=np.int16)
-    lookups = np.split(lookup, np.cumsum([len(file.tags) for file in files.values()]))
-    opened = {
-        key: Labels(file, classes, own) for (key, file), own in zip(files.items(), lookups, strict=False)
-    }
-    return [opened[key] for key in keys]
+    lookup = (position.get(class_id, UNLABELLED) for class_id in ids)
+    for file in files.values():
+        file.classes, file.lookup = classes, np.fromiter(lookup, np.int16, len(file.tags))
+        file.notes = [*_renumbered(file), *file.notes]
+    return [files[key] for key in keys]
 
 
-def _open_file(source: FileOrArray, options: LabelOptions, index: int | None) -> LabelFile:
-    if label_suffix(source) in TABLE_SUFFIXES:
-        return read_table_labels(Path(str(source)), options)
-    if label_suffix(source) in VECTOR_SUFFIXES:
-        return read_vector_labels(Path(str(source)), options)
-    return RasterLabels(
-        partial(open_reader, source, Wanted(options.variable, index, flat=True)), options.unlabelled
-    )
+def _open_file(source: FileOrArray, options: LabelOptions, index: int | None) -> Labels:
+    if label_suffix(source) in TABLE_SUFFIXES + VECTOR_SUFFIXES:
+        return read_features(Path(str(source)), options)
+    opener = partial(open_reader, source, Wanted(options.variable, index, flat=True))
+    return RasterLabels(opener, options.unlabelled)
+
+
+def _renumbered(file: Labels) -> Iterator[str]:
+    pairs = zip(file.tags, file.lookup.tolist(), strict=True)
+    kept = [(tag, file.classes[index]) for tag, index in pairs if index != UNLABELLED]
+    names = {land.id: land.name for land in file.classes}
+    moved = [
+        f"its {tag.value} {tag.name!r} is class {land.id}"
+        + (f", since {tag.value} is {names[tag.value]!r}" if tag.value in names else "")
+        for tag, land in kept
+        if isinstance(tag.value, int) and tag.value != land.id and is_called(land, tag.name or "")
+    ]
+    if moved:
+        yield (
+            f"{file.name} numbers its classes in another way, so their names decide: "
+            f"{'; '.join(moved[:10])}. If two names mean one class, join them with --merge."
+        )
 
 
 def label_suffix(source: FileOrArray) -> str:

@@ -15,7 +15,7 @@ from orbayes.ground.labels.classes import (
     class_zero_notes,
     is_class_zero,
 )
-from orbayes.ground.labels.label_file import LabelFile, Placed, unlabelled
+from orbayes.ground.labels.label_file import Labels, Placed, unlabelled
 from orbayes.ground.labels.legends import raster_legend
 from orbayes.ground.scenes import Grid, Scene, Window
 from orbayes.ground.scenes.antimeridian import project_around
@@ -31,7 +31,7 @@ _MOST_VOTES_A_SIDE = 5
 _RGB = np.array([2**16, 2**8, 1], np.int32)
 
 
-class RasterLabels(LabelFile):
+class RasterLabels(Labels):
     """Each pixel of a scene takes the label under its centre, or the commonest where labels are finer."""
 
     def __init__(
@@ -90,7 +90,7 @@ class RasterLabels(LabelFile):
         self._counts = np.array([found[value] for value in sorted(found)], dtype=np.int64)
         return sorted(found)
 
-    def check(self, grid: Grid) -> list[str]:
+    def check_place(self, grid: Grid) -> list[str]:
         if self._both_placed(grid):
             return []
         if grid.shape == self._grid.shape and grid.turned:
@@ -123,10 +123,10 @@ class RasterLabels(LabelFile):
             "Check that they cover the same ground."
         ]
 
-    def place(self, grid: Grid, window: Window, lookup: NDArray[np.int16]) -> Placed:
+    def place(self, grid: Grid, window: Window) -> Placed:
         if not self._both_placed(grid) or grid.coincides(self._grid):
-            return Placed(self._classes(window, lookup))
-        return Placed(self._resampled(grid.window(window), lookup))
+            return Placed(self._classes(window, self.lookup))
+        return Placed(self._resampled(grid.window(window)))
 
     def unplaced(self, grids: Sequence[Grid], seen: NDArray) -> Iterator[tuple[str, NDArray]]:
         if any(not self._both_placed(grid) or grid.coincides(self._grid) for grid in grids):
@@ -177,7 +177,7 @@ class RasterLabels(LabelFile):
         across = math.sqrt(abs(np.nan_to_num(area))) * 1.01
         return min(max(int((across - 1) // 2) * 2 + 1, 1), _MOST_VOTES_A_SIDE)
 
-    def _resampled(self, grid: Grid, lookup: NDArray[np.int16]) -> NDArray[np.int16]:
+    def _resampled(self, grid: Grid) -> NDArray[np.int16]:
         classes = unlabelled(grid.shape)
         reach, votes = footprint(grid, self._grid), self._votes_a_side(grid)
         if reach is None:
@@ -185,9 +185,9 @@ class RasterLabels(LabelFile):
         largest = max(math.prod(window_shape(reach)), classes.size * votes**2)
         if largest > _MOST_PIXELS_AT_ONCE and classes.size > 1:
             for quarter in grid.windows(-(-grid.rows // 2), -(-grid.columns // 2)):
-                classes[quarter] = self._resampled(grid.window(quarter), lookup)
+                classes[quarter] = self._resampled(grid.window(quarter))
             return classes
-        source = self._classes(reach, lookup)
+        source = self._classes(reach, self.lookup)
         if (source == UNLABELLED).all():
             return classes
         across, down = (

@@ -20,23 +20,12 @@ from orbayes.ground.labels.classes import Tag
 from orbayes.ground.labels.features import FeatureLabels, Shapes
 from orbayes.ground.labels.legends import vector_legend
 from orbayes.ground.scenes.options import LAYER_MARK, LabelOptions
-from orbayes.shared.csv_files import CsvTable, find_table, heading
+from orbayes.shared.csv_files import TABLE_SUFFIXES, CsvTable, find_table, heading
 from orbayes.shared.errors import FileFormatError, LabelError
 
 _KML = (".kml", ".kmz")
-VECTOR_SUFFIXES = (
-    ".gpkg",
-    ".shp",
-    ".geojson",
-    ".json",
-    ".fgb",
-    ".gml",
-    ".gpx",
-    ".sqlite",
-    ".gdb",
-    ".zip",
-    *_KML,
-)
+_PADDED = (*_KML, ".gpx")  # GDAL lists every field that these formats allow
+VECTOR_SUFFIXES = (".gpkg", ".shp", ".geojson", ".json", ".fgb", ".gml", ".sqlite", ".gdb", ".zip", *_PADDED)
 
 _SHAPEFILE_PARTS = (".dbf", ".shx", ".prj", ".cpg")
 _ROW, _COLUMN = ("row", "line"), ("column", "col", "sample")
@@ -47,46 +36,41 @@ _KML_STYLES = ("altitudemode", "tessellate", "extrude", "visibility", "draworder
 _NOT_CLASSES = ("crs", "fid", *(name for pair in _PAIRS for names in pair for name in names))
 
 
-def read_vector_labels(name: Path, options: LabelOptions) -> FeatureLabels:
-    path, shapes, columns, layer = _read_layer(name, options.layer, "Choose with --layer")
-    if shapes.on_earth is None or not shapes.on_earth.size:
-        raise LabelError(f"The layer {layer!r} of {path} has no features. Were the edits saved?")
-    shapes, columns = _with_products(shapes, columns, options)
-    field = class_field(str(path), columns, options.field, _NOT_CLASSES)
-    legend = vector_legend(path, _embedded_style(path, layer), field)
-    tags, tag_of = tag_features(str(path), columns, field, options.unlabelled, legend)
-    return FeatureLabels(
-        str(name), shapes, tags, tag_of, options.all_touched, _files_of(path), options.unlabelled
-    )
+def read_features(name: Path, options: LabelOptions) -> FeatureLabels:
+    if name.suffix.lower() in TABLE_SUFFIXES:
+        path, shapes, columns, layer = name, *_read_table(name), None
+    else:
+        path, shapes, columns, layer = _read_layer(name, options.layer, "Choose with --layer")
+        if shapes.on_earth is None or not shapes.on_earth.size:
+            raise LabelError(f"The layer {layer!r} of {path} has no features. Were the edits saved?")
+    # Beside a row and a column, `product` says which capture they are of, unless it is to be the class.
+    if shapes.in_pixels is not None and "product" in columns and heading(options.field or "") != "product":
+        products = [str(cell).removeprefix("'") for cell in columns.pop("product")]
+        shapes = replace(shapes, products=np.array(products))
+    field, none = class_field(str(path), columns, options.field, _NOT_CLASSES), options.unlabelled
+    legend = {} if layer is None else vector_legend(path, _embedded_style(path, layer), field)
+    tags, tag_of = tag_features(str(path), columns, field, none, legend)
+    all_touched = options.all_touched and layer is not None
+    return FeatureLabels(str(name), shapes, tags, tag_of, all_touched, _files_of(path), none)
 
 
 def read_vector_mask(name: Path) -> FeatureLabels:
     """It may have no features, as the clouds of a clear day have none."""
     path, shapes, _, _ = _read_layer(name, None, f"Name one as '{name}{LAYER_MARK}NAME'")
     assert shapes.on_earth is not None
-    return FeatureLabels(str(path), shapes, [Tag(1)], np.zeros(len(shapes.on_earth), np.intp), True, [path])
+    mask = FeatureLabels(str(path), shapes, [Tag(1)], np.zeros(len(shapes.on_earth), np.intp), True, [path])
+    mask.lookup = np.zeros(1, np.int16)
+    return mask
 
 
-def read_table_labels(path: Path, options: LabelOptions) -> FeatureLabels:
+def _read_table(path: Path) -> tuple[Shapes, Columns]:
     table = find_table(path, lambda names: any(names & set(x) and names & set(y) for x, y in _PAIRS))
     if table is None:
         raise LabelError(
             f"{path} has no header that places labels. Expected the columns longitude,latitude or x,y or "
             "row,column, and one of classes."
         )
-    shapes, columns = _with_products(_table_shapes(table), table.columns, options)
-    field = class_field(str(path), columns, options.field, _NOT_CLASSES)
-    tags, tag_of = tag_features(str(path), columns, field, options.unlabelled, {})
-    return FeatureLabels(str(path), shapes, tags, tag_of, False, [path], options.unlabelled)
-
-
-def _with_products(shapes: Shapes, columns: Columns, options: LabelOptions) -> tuple[Shapes, Columns]:
-    """Beside a row and a column, `product` says which capture they are of, unless it is to be the class."""
-    if shapes.in_pixels is None or "product" not in columns or heading(options.field or "") == "product":
-        return shapes, columns
-    others = dict(columns)
-    products = [str(cell).removeprefix("'") for cell in others.pop("product")]
-    return replace(shapes, products=np.array(products)), others
+    return _table_shapes(table), dict(table.columns)
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -104,7 +88,7 @@ def _read_layer(name: Path, wanted: str | None, cure: str) -> tuple[Path, Shapes
     """The folders of a KML are its layers, and are read as one, with a field ``folder``."""
     file, _, own = str(name).partition(LAYER_MARK)
     path, wanted = Path(file), own or wanted
-    is_kml, parts = path.suffix.lower() in _KML, []
+    parts = []
     try:
         layers = [layer for layer, geometry in pyogrio.list_layers(path) if geometry]
         if not layers:
@@ -113,7 +97,7 @@ def _read_layer(name: Path, wanted: str | None, cure: str) -> tuple[Path, Shapes
         if len(chosen) > 1:  # a GPX file has five, most of them empty
             filled = [each for each in chosen if len(pyogrio.raw.read(path, layer=each, max_features=1)[2])]
             chosen = filled or chosen[:1]
-        if not chosen or (len(chosen) > 1 and not is_kml):
+        if not chosen or (len(chosen) > 1 and path.suffix.lower() not in _KML):
             found = "several layers" if wanted is None else f"no layer {wanted!r} with geometry"
             raise LabelError(f"{path} has {found}. {cure}: {', '.join(layers)}.")
         for layer in chosen:
@@ -142,7 +126,7 @@ def _read_layer(name: Path, wanted: str | None, cure: str) -> tuple[Path, Shapes
         key: [cell for each, cells in parts for cell in cells.get(key, [None] * len(each))]
         for key in dict.fromkeys(key for _, cells in parts for key in cells)
     }
-    if is_kml or path.suffix.lower() == ".gpx":  # GDAL lists every field that the format allows
+    if path.suffix.lower() in _PADDED:
         columns = {
             k: cells
             for k, cells in columns.items()

@@ -1,22 +1,22 @@
 """A new run from an old one and new labels, without the old training data."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.ground.labels.features import NO_TAG, FeatureLabels, Shapes
-from orbayes.ground.labels.opening import Labels, open_labels
+from orbayes.ground.labels import Labels, open_labels
+from orbayes.ground.labels.features import NO_TAG, FeatureLabels
 from orbayes.ground.learning.continuation import continue_from
 from orbayes.ground.learning.pixels import Pixels, trace_pixels
 from orbayes.ground.learning.review import answers_of, recalibrate, update_faults
 from orbayes.ground.learning.sources import Captures, Source, captures_in, joined, read_captures
 from orbayes.ground.model.network import Floats
 from orbayes.ground.scenes import Grid, Window
-from orbayes.ground.scenes.options import FileOrArray, LabelOptions, SceneOptions, as_list
+from orbayes.ground.scenes.options import FileOrArray, LabelOptions, SceneOptions, as_list, with_merges
 from orbayes.ground.training.outputs import measures_of, write_model
 from orbayes.ground.training.posterior import SparsePosterior
 from orbayes.ground.training.progress import Reporter
@@ -65,7 +65,7 @@ def update(
     check_run_writable(out, overwrite=overwrite, inputs=run.folder.iterdir())
     old, captures, reporter = SparsePosterior.read(run.folder), captures_in(source), Reporter(shown=progress)
     known = old.extractor.description.classes
-    files = open_labels(as_list(labels), label_options, known=known, merge=old.recipe.classes.merge or None)
+    files = open_labels(as_list(labels), with_merges(label_options, old.recipe.classes.merge), known=known)
 
     scene_options, scene = scene_options or SceneOptions(), captures.get("")
     own = _labels_of_each(files, captures)
@@ -105,7 +105,7 @@ def update(
         "temperature_factor": calibration.temperature / old.calibration.temperature,
         "faults": list(update_faults(old, result, pixels, targets, trial)),
     }
-    inputs = [*pixels.files, *(path for labelled in files for path in labelled.file.files)]
+    inputs = [*pixels.files, *(path for labelled in files for path in labelled.files)]
     with draft_of(out, None, overwrite=overwrite, inputs=inputs) as draft:
         result.posterior.write(draft)
         cube = _made_up_cube(result.posterior)
@@ -126,28 +126,22 @@ def _tag(files: Sequence[Labels], grid: Grid, window: Window) -> NDArray[np.inte
     return reduce(lambda earlier, later: np.where(later >= 0, later, earlier), placed)
 
 
-def _products_named(labels: Labels) -> list[str]:
+def _products_named(file: Labels) -> list[str]:
     """The product of each label, if the file names them."""
-    file = labels.file
     if not isinstance(file, FeatureLabels) or file.shapes.products is None:
         return []
     return file.shapes.products[file.tag_of != NO_TAG].tolist()
 
 
 def _labels_of_each(files: Sequence[Labels], captures: Captures) -> dict[str, list[Labels]]:
-    """The labels of each capture that has any. Those that name their product go by row and column."""
+    """The labels of each capture that has any."""
     own: dict[str, list[Labels]] = {}
-    for labels in files:
-        file = labels.file
+    for file in files:
         if isinstance(file, FeatureLabels) and file.shapes.products is not None and "" not in captures:
-            shapes = Shapes(None, None, file.shapes.in_pixels)
-            for name in sorted(set(_products_named(labels)) & captures.keys()):
-                tags = np.where(file.shapes.products == name, file.tag_of, NO_TAG)
-                own.setdefault(name, []).append(
-                    replace(labels, file=replace(file, shapes=shapes, tag_of=tags))
-                )
+            for name in sorted(set(_products_named(file)) & captures.keys()):
+                own.setdefault(name, []).append(file.of_product(name))
         elif len(captures) == 1:
-            own.setdefault(next(iter(captures)), []).append(labels)
+            own.setdefault(next(iter(captures)), []).append(file)
         else:
             raise OrbayesError(
                 f"{file.name} does not say which of the {len(captures):,} products each label is of. "

@@ -1,7 +1,7 @@
 """What a user can say about how scene and label files are to be read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 
 import numpy as np
@@ -70,15 +70,15 @@ class SceneOptions:
             raise OrbayesError(f"indices is {self.indices!r}. Give a list of dates, such as [2].")
         if self.band_axis not in (None, *range(-3, 3)):
             raise OrbayesError(f"band_axis is {self.band_axis!r}. Choose 0, 1 or 2.")
-        if self.mask_values is not None and not _are_numbers(self.mask_values):
-            raise OrbayesError(f"mask_values is {self.mask_values!r}. Give numbers, such as (3, 8, 9).")
+        if self.mask_values is not None and not _are_whole(self.mask_values):
+            raise OrbayesError(f"mask_values is {self.mask_values!r}. Give whole numbers, such as 3,8,9.")
         if self.mask_band is not None and not (isinstance(self.mask_band, int) and self.mask_band > 0):
             raise OrbayesError(f"mask_band is {self.mask_band!r}. Give a band's number, counted from 1.")
 
 
-def _are_numbers(values: object) -> bool:
+def _are_whole(values: object) -> bool:
     array = np.asarray(values)
-    return array.ndim == 1 and array.size > 0 and array.dtype.kind in "iuf" and bool(np.isfinite(array).all())
+    return array.ndim == 1 and array.size > 0 and array.dtype.kind in "iuf" and bool((array % 1 == 0).all())
 
 
 @dataclass(frozen=True)
@@ -110,9 +110,10 @@ class LabelOptions:
                 raise OrbayesError(f"The merge {name!r} has {members!r}. Give a list, such as [{members!r}].")
 
 
-def joined_merges(merge: Merges | None, options: LabelOptions | None) -> Merges:
+def with_merges(options: LabelOptions | None, merge: Merges | None) -> LabelOptions:
     """Where both make a class of the same name, the options count."""
-    return {**(merge or {}), **((options and options.merge) or {})}
+    options = options or LabelOptions()
+    return replace(options, merge={**(merge or {}), **(options.merge or {})})
 
 
 def as_list(given: Files) -> list[FileOrArray]:

@@ -18,12 +18,7 @@ _FEW_PIXELS = 10
 _UNBALANCED_RATIO = 50
 
 
-def trainable_classes(
-    classes: Sequence[LandClass],
-    patches: Sequence[Patch],
-    ledger: Ledger,
-    warnings: list[str],
-) -> list[int]:
+def trainable_classes(classes: Sequence[LandClass], patches: Sequence[Patch], ledger: Ledger) -> list[int]:
     """The indices of the classes that have training pixels. Others lose their labels."""
     counts = np.sum([ledger.count(patch.training) for patch in patches], axis=0)
     stays = counts > 0
@@ -42,7 +37,8 @@ def trainable_classes(
         )
     for index in np.flatnonzero(~stays).tolist():
         reason = ledger.explain(index) or "its labels are too small for the scene's pixels"
-        warnings.append(f"The class {classes[index].name!r} has no usable pixels and is left out: {reason}.")
+        name = classes[index].name
+        ledger.warnings.append(f"The class {name!r} has no usable pixels and is left out: {reason}.")
     return np.flatnonzero(stays).tolist()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from orbayes.ground.dataset.assembly.tile_reading import LabelledScene
 from orbayes.ground.dataset.sources import SceneSource, find_scenes, pair_with, read_listing
 from orbayes.ground.labels import open_labels
-from orbayes.ground.scenes.options import FileOrArray, Files, LabelOptions, Merges, SceneOptions, as_list
+from orbayes.ground.scenes.options import FileOrArray, Files, LabelOptions, SceneOptions, as_list
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
 
@@ -18,28 +18,18 @@ def open_labelled_scenes(
     sources: Sequence[SceneSource],
     validation: Files,
     scene_options: SceneOptions,
-    options: LabelOptions | None,
+    options: LabelOptions,
     known: Sequence[LandClass],
-    merge: Merges | None,
 ) -> list[LabelledScene]:
     if all(source.labels is None for source in sources):
         raise OrbayesError("There are no labels. Give --labels, or a CSV with the header scene,labels.")
     roles = _roles(sources, as_list(validation), scene_options)
-    wanted = [(file, source.index) for source, *files in roles for file in files if file is not None]
-    opened = iter(
-        open_labels(
-            [file for file, _ in wanted],
-            options,
-            known=known,
-            merge=merge,
-            indices=[index for _, index in wanted],
-        )
-    )
+    given = [(file, source.index) for source, *files in roles for file in files if file is not None]
+    paths, dates = zip(*given, strict=True)
+    opened = iter(open_labels(paths, options, known=known, indices=dates))
     return [
-        LabelledScene(
-            source, None if first is None else next(opened), None if second is None else next(opened)
-        )
-        for source, first, second in roles
+        LabelledScene(source, *(None if file is None else next(opened) for file in files))
+        for source, *files in roles
     ]
 
 

@@ -48,9 +48,8 @@ def training_pixels(
         [(patch, patch.training) for patch in patches], scenes, grids
     )
     scene = np.array([patch.scene for patch in patches])[owners]
-    files = np.unique(
-        [each.training.file.name if each.training else "" for each in scenes], return_inverse=True
-    )[1]
+    names = [each.training.name if each.training else "" for each in scenes]
+    files = np.unique(names, return_inverse=True)[1]
     polygon = np.concatenate([patch.polygon[patch.training >= 0] for patch in patches])
     if (inside := polygon >= 0).any():  # each date may have a file of its own
         own = numbered(files[scene], polygon + 1)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from orbayes.ground.dataset.assembly.ledger import Ledger
 from orbayes.ground.dataset.assembly.tiling import Cut
 from orbayes.ground.dataset.sources import SceneSource
 from orbayes.ground.labels import Labels
@@ -15,6 +16,7 @@ from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.labels.label_file import unlabelled
 from orbayes.ground.scenes import Grid, ModelInput, Scene
 from orbayes.ground.scenes.grid import relative, strips, window_shape
+from orbayes.ground.scenes.wavelengths import name_bands
 from orbayes.shared.formats.description import Band
 
 _READ_BYTES = 16 * 2**20
@@ -43,6 +45,7 @@ class Patch:
     training: NDArray[np.int16]
     validation: NDArray[np.int16]
     polygon: NDArray[np.int32]
+    light: tuple[float | None, float | None]  # the scene's sun elevation and exposure time
 
 
 def read_patch(cut: Cut, labelled: LabelledScene, scene: Scene, matched: ModelInput) -> Patch:
@@ -55,12 +58,32 @@ def read_patch(cut: Cut, labelled: LabelledScene, scene: Scene, matched: ModelIn
     if cut.core and labelled.training:
         placed = labelled.training.place(scene.grid, cut.core)
         training[relative(cut.core, cut.window)] = np.maximum(placed.classes, UNLABELLED)
-        if labelled.training.file.has_polygons and placed.features is not None:
+        if labelled.training.has_polygons and placed.features is not None:
             polygon[relative(cut.core, cut.window)] = placed.features
     if cut.core and labelled.validation:
         validation[relative(cut.core, cut.window)] = labelled.validation.on(scene.grid, cut.core)
     origin, grid = (cut.window[0].start, cut.window[1].start), scene.grid.window(cut.window)
-    return Patch(cut.scene, origin, grid, values, scene.masked(cut.window), training, validation, polygon)
+    masked, light = scene.masked(cut.window), (scene.sun_elevation, scene.exposure_time)
+    return Patch(cut.scene, origin, grid, values, masked, training, validation, polygon, light)
+
+
+def erase_unusable(patches: Sequence[Patch], used: NDArray[np.bool_], ledger: Ledger) -> None:
+    """Labels on pixels that are masked or lack a band."""
+    partial = np.zeros_like(ledger.by_class)
+    culprits = np.zeros_like(used)
+    for patch in patches:
+        incomplete = np.isnan(patch.values).any(axis=-1)
+        for labels in (patch.training, patch.validation):
+            ledger.erase("pixels under a mask", labels, patch.masked)
+            where = np.nonzero((labels >= 0) & incomplete)
+            missing = np.isnan(patch.values[where]) & used
+            lacking, empty = missing.any(axis=1), missing[:, used].all(axis=1)
+            ledger.lose("pixels where the scene has no data", ledger.count(labels[where][empty]))
+            partial += ledger.count(labels[where][lacking & ~empty])
+            culprits |= missing[~empty].any(axis=0)
+            labels[where[0][lacking], where[1][lacking]] = UNLABELLED
+    if partial.any():
+        ledger.lose(f"pixels with no data in {name_bands(np.flatnonzero(culprits))}", partial)
 
 
 def with_statistics(bands: Sequence[Band], cubes: Sequence[NDArray[np.float32]]) -> tuple[Band, ...]:

@@ -35,25 +35,21 @@ class LabelledPixels:
 class Holdout:
     held: NDArray[np.bool_]
     method: str
-    is_spatial: bool
+    is_spatial: bool  # whether labels come in polygons, patches or many scenes, so that use is away from them
 
 
 def hold_out(pixels: LabelledPixels, share: float | None, random: np.random.Generator) -> Holdout:
     """Choose validation pixels. Every class keeps at least half of its own for training."""
     if share == 0:
-        return Holdout(np.zeros(len(pixels.classes), bool), "none", lie_in_areas(pixels))
+        return Holdout(np.zeros(len(pixels.classes), bool), "none", any(_spatial_units(pixels)))
+    positions = _position(pixels.frame, pixels.row, pixels.column)
     for method, units in _spatial_units(pixels):
         held = _hold_units(units, pixels.classes, share or _SPATIAL_SHARE, random)
         if held is not None:
             # Dates may give the same ground to different polygons.
-            positions = _position(pixels.frame, pixels.row, pixels.column)
             return Holdout(np.isin(positions, positions[held]), method, is_spatial=True)
-    return Holdout(hold_pixels(pixels, share or _SCATTERED_SHARE, random), "random pixels", is_spatial=False)
-
-
-def lie_in_areas(pixels: LabelledPixels) -> bool:
-    """Whether labels come in polygons, patches or many scenes: a model is then used away from them."""
-    return any(_spatial_units(pixels))
+    held = hold_pixels(pixels.classes, positions, share or _SCATTERED_SHARE, random)
+    return Holdout(held, "random pixels", is_spatial=False)
 
 
 def _spatial_units(pixels: LabelledPixels) -> Iterator[tuple[str, NDArray]]:
@@ -122,13 +118,11 @@ def _hold_units(
     return None
 
 
-def hold_pixels(pixels: LabelledPixels, share: float, random: np.random.Generator) -> NDArray[np.bool_]:
+def hold_pixels(classes: NDArray, positions: NDArray, share: float, random: np.random.Generator) -> NDArray:
     """`share` of each class, at least one if it can spare it, and the same pixels on every date."""
-    positions = _position(pixels.frame, pixels.row, pixels.column)
     held = np.zeros(len(positions), bool)
-    for index in np.unique(pixels.classes):
-        own = pixels.classes == index
-        distinct = np.unique(positions[own])
+    for index in np.unique(classes):
+        distinct = np.unique(positions[classes == index])
         count = min(max(round(len(distinct) * share), 1), max(len(distinct) - _LEAST_KEPT, 0))
         held |= np.isin(positions, random.permutation(distinct)[:count])
     return held

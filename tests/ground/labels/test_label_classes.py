@@ -102,7 +102,7 @@ def test_zero_is_a_class_if_the_file_names_it_as_one(form, name, options, is_cla
     expected = {(1, "oak"): 528, (2, "ash"): 528} | ({(0, name): 528} if is_class else {})
     assert usable(write_raster(tmp_path / "scene.tif", CUBE), path, **options) == expected
     (labels,) = open_labels([path], LabelOptions(**options))
-    assert ("--unlabelled 0" in str(labels.file.notes)) == is_class
+    assert ("--unlabelled 0" in str(labels.notes)) == is_class
 
 
 PAINTS = np.array([[0, 0, 0], [0, 0, 255], [0, 128, 0], [255, 255, 255]], np.uint8)

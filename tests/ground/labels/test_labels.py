@@ -11,7 +11,7 @@ from orbayes.ground.dataset.loading import load_training_set
 from orbayes.ground.labels import open_labels
 from orbayes.ground.labels.masks import open_mask
 from orbayes.ground.scenes import Grid
-from orbayes.ground.scenes.options import LabelOptions
+from orbayes.ground.scenes.options import LabelOptions, SceneOptions
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
 from tests.ground.scenes.files import (
@@ -296,6 +296,6 @@ def test_labels_of_true_and_false_are_told_how_to_keep_class_0():
 @pytest.mark.parametrize("suffix", ["gpkg", "geojson"])
 def test_a_layer_without_features_is_a_mask_of_nothing_but_no_labels(tmp_path, suffix):
     path = write_vector(tmp_path / f"clouds.{suffix}", np.array([], object))
-    assert (open_mask(path).on(GRID) < 0).all()
+    assert (open_mask(path, None, SceneOptions()).on(GRID) < 0).all()
     with pytest.raises(OrbayesError, match="has no features"):
         ids_on(path)

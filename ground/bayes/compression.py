@@ -39,7 +39,7 @@ def drop_units(
     network = teacher.with_layers([PointLinear.of(first.mean_weight(), first.bias), *gated])
 
     def saliencies(_: Network) -> list[Tensor]:
-        return [layer.gates.signal_to_noise() for layer in gated]
+        return [layer.signal_to_noise() for layer in gated]
 
     return prune_units(network, saliencies, examples, schedule, keep=keep, progress=progress)
 

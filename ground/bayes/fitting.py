@@ -13,7 +13,6 @@ from torch.nn.functional import one_hot
 
 from orbayes.ground.bayes.choices import Schedule, check_choice
 from orbayes.ground.bayes.modules.likelihoods import Categorical
-from orbayes.ground.bayes.modules.moments import Moments
 from orbayes.ground.bayes.modules.network import Network
 from orbayes.shared.errors import OrbayesError
 
@@ -74,12 +73,11 @@ def fit(network: Network, examples: Examples, schedule: Schedule, progress: Prog
         inputs, targets, weights = (part.to(schedule.device) for part in tensors_of(examples, network))
         optimiser = _adam(network, schedule)
         rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate_share(step, schedule))
-        augment = _seeded(examples.augment, schedule) if examples.augment else torch.nn.Identity()
+        generator = torch.Generator(schedule.device).manual_seed(schedule.seed + 1)
         for step, rows in zip(range(schedule.steps), _batches(len(examples), schedule.batch), strict=False):
-            batch, wanted, importance = _augmented(
-                augment(inputs[rows]), targets[rows], weights[rows], schedule
-            )
-            outputs = _softened(network(batch), schedule.temperature)
+            batch = examples.augment(inputs[rows], generator) if examples.augment else inputs[rows]
+            batch, wanted, importance = _augmented(batch, targets[rows], weights[rows], schedule)
+            outputs = network(batch) / schedule.temperature
             loss = (importance * network.likelihood(outputs, wanted)).mean() * schedule.temperature**2
             if kl_weight := _kl_weight(step, schedule):
                 loss = loss + network.divergence() * (kl_weight / len(examples))
@@ -95,13 +93,6 @@ def fit(network: Network, examples: Examples, schedule: Schedule, progress: Prog
             if progress:
                 progress(step + 1, schedule.steps)
         optimiser.zero_grad()
-
-
-def _seeded(
-    augment: Callable[[Tensor, torch.Generator], Tensor], schedule: Schedule
-) -> Callable[[Tensor], Tensor]:
-    generator = torch.Generator(schedule.device).manual_seed(schedule.seed + 1)
-    return lambda batch: augment(batch, generator)
 
 
 class Diverged(OrbayesError):
@@ -202,9 +193,3 @@ def _augmented(
     if schedule.input_noise:
         inputs = inputs + schedule.input_noise * torch.randn_like(inputs)
     return inputs, targets, weights
-
-
-def _softened(outputs: Tensor | Moments, temperature: float) -> Tensor | Moments:
-    if isinstance(outputs, Tensor):
-        return outputs / temperature
-    return Moments(outputs.mean / temperature, outputs.spread / temperature**2)

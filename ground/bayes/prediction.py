@@ -78,7 +78,7 @@ def predict(
             probabilities = shares.mean(dim=0)
             epistemic = (entr(probabilities).sum(-1) - entr(shares).sum(-1).mean(0)).clamp(min=0)
             if moments:
-                probabilities = probit(Moments(moments.mean / temperature, moments.spread / temperature**2))
+                probabilities = probit(moments / temperature)
             total = entr(probabilities).sum(-1)
             epistemic = epistemic.minimum(total)
             parts.append((probabilities, total - epistemic, epistemic))

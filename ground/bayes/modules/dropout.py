@@ -13,44 +13,31 @@ from orbayes.ground.bayes.modules.priors import LogUniformPrior
 _INITIAL_DROPOUT_RATE = 0.01  # low, so that the network starts close to its teacher
 
 
-class Gates(nn.Module):
-    """A Gaussian factor for each unit, drawn for each example, under the log-uniform prior."""
-
-    def __init__(self, units: int) -> None:
-        super().__init__()
-        self.scale = nn.Parameter(torch.ones(units))
-        self.log_variance = nn.Parameter(torch.full((units,), math.log(_INITIAL_DROPOUT_RATE)))
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return inputs * torch.addcmul(self.scale, (self.log_variance / 2).exp(), torch.randn_like(inputs))
-
-    def signal_to_noise(self) -> Tensor:
-        """One over each unit's dropout rate α."""
-        return self.scale.square() / self.log_variance.exp()
-
-    def divergence(self) -> Tensor:
-        return LogUniformPrior().divergence(Posterior(self.scale, self.log_variance))
-
-
 class GatedLinear(Affine):
-    """Plain weights, each of whose inputs has a dropout rate of its own."""
+    """Plain weights. Each input has a Gaussian factor, drawn for each example, under a log-uniform prior."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs)
-        self.gates = Gates(inputs)
+        self.scale = nn.Parameter(torch.ones(inputs))
+        self.log_variance = nn.Parameter(torch.full((inputs,), math.log(_INITIAL_DROPOUT_RATE)))
 
     @property
     def is_random(self) -> bool:
         return True
 
     def mean_weight(self) -> Tensor:
-        return self._masked_mean() * self.gates.scale
+        return self._masked_mean() * self.scale
+
+    def signal_to_noise(self) -> Tensor:
+        """One over each input's dropout rate α."""
+        return self.scale.square() / self.log_variance.exp()
 
     def divergence(self) -> Tensor:
-        return self.gates.divergence()
+        return LogUniformPrior().divergence(Posterior(self.scale, self.log_variance))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return linear(self.gates(inputs), self._masked_mean(), self.bias)
+        factors = torch.addcmul(self.scale, (self.log_variance / 2).exp(), torch.randn_like(inputs))
+        return linear(inputs * factors, self._masked_mean(), self.bias)
 
 
 class BlockLogUniformPrior(LogUniformPrior):

@@ -1,7 +1,10 @@
-"""What a network's outputs say about the targets."""
+"""What a network's outputs say about the targets.
+
+Each likelihood returns every example's negative log likelihood: at a draw, or expected over the moments.
+"""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor, nn
@@ -11,16 +14,10 @@ from orbayes.ground.bayes.modules.moments import Moments
 _LOG_TWO_PI = math.log(2 * math.pi)
 
 
-class Likelihood(nn.Module):
-    outputs: int | None = None  # how many it needs, if that is fixed
-
-    def forward(self, outputs: Tensor | Moments, targets: Tensor) -> Tensor:
-        """Each example's negative log likelihood: at a draw, or expected over the outputs' moments."""
-        raise NotImplementedError
-
-
-class Categorical(Likelihood):
+class Categorical(nn.Module):
     """The outputs are logits, and the targets (examples, classes) probabilities."""
+
+    outputs = None  # it takes any number
 
     def forward(self, outputs: Tensor | Moments, targets: Tensor) -> Tensor:
         if isinstance(outputs, Tensor):
@@ -31,12 +28,20 @@ class Categorical(Likelihood):
         return self.forward(outputs.mean, targets) + ((shares * outputs.variance).sum(dim=-1) - shared) / 2
 
 
-class Regression(Likelihood):
-    """A Gaussian around the first output. The targets are (examples,) numbers."""
+class Regression(nn.Module):
+    """A Gaussian around the first output. The targets are (examples,) numbers.
+
+    One noise level is learnt for all inputs, from `variance`. Without that, a second output is its logarithm.
+    """
+
+    def __init__(self, variance: float | None) -> None:
+        super().__init__()
+        self.log_variance = None if variance is None else nn.Parameter(torch.tensor(math.log(variance)))
+        self.outputs = 2 if variance is None else 1
 
     def log_noise(self, outputs: Tensor) -> Tensor:
         """The log variance of the noise that `outputs` predict."""
-        raise NotImplementedError
+        return outputs[..., 1] if self.log_variance is None else self.log_variance.expand(outputs.shape[:-1])
 
     def forward(self, outputs: Tensor | Moments, targets: Tensor) -> Tensor:
         if isinstance(outputs, Tensor):
@@ -50,37 +55,14 @@ class Regression(Likelihood):
 
     def log_noise_moments(self, outputs: Moments) -> tuple[Tensor, Tensor]:
         """The variance of the log noise, and its covariance with the first output."""
+        if self.log_variance is None:
+            return outputs.variance[:, 1], outputs.covariance[:, 0, 1]
         nothing = torch.zeros_like(outputs.mean[:, 0])
         return nothing, nothing
 
 
-class Homoskedastic(Regression):
-    """One output, and one learnt noise level for all inputs."""
-
-    outputs = 1
-
-    def __init__(self, variance: float = 0.1) -> None:
-        super().__init__()
-        self.log_variance = nn.Parameter(torch.tensor(math.log(variance)))
-
-    def log_noise(self, outputs: Tensor) -> Tensor:
-        return self.log_variance.expand(outputs.shape[:-1])
-
-
-class Heteroskedastic(Regression):
-    """Two outputs: the value, and the log variance of its noise."""
-
-    outputs = 2
-
-    def log_noise(self, outputs: Tensor) -> Tensor:
-        return outputs[..., 1]
-
-    def log_noise_moments(self, outputs: Moments) -> tuple[Tensor, Tensor]:
-        return outputs.variance[:, 1], outputs.covariance[:, 0, 1]
-
-
-LIKELIHOODS: Mapping[str, type[Likelihood]] = {
+LIKELIHOODS: Mapping[str, Callable[[], Categorical | Regression]] = {
     "categorical": Categorical,
-    "homoskedastic": Homoskedastic,
-    "heteroskedastic": Heteroskedastic,
+    "homoskedastic": lambda: Regression(0.1),
+    "heteroskedastic": lambda: Regression(None),
 }

@@ -27,6 +27,9 @@ class Moments:
     def covariance(self) -> Tensor:
         return self.spread if _is_full(self) else torch.diag_embed(self.spread)
 
+    def __truediv__(self, divisor: float) -> "Moments":
+        return Moments(self.mean / divisor, self.spread / divisor**2)
+
 
 def through_linear(
     inputs: Tensor | Moments, mean: Tensor, variance: Tensor, bias: Tensor, *, full: bool

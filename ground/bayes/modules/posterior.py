@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -42,15 +41,5 @@ class Posterior:
         """`value`, with the given gradient: several times quicker than autograd through a long formula."""
         if self.mask is not None:
             by_log_variance = by_log_variance * self.mask
-        return _WithSlopes.apply(value, self.mean, self.log_variance, by_mean, by_log_variance)
-
-
-class _WithSlopes(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, value: Tensor, mean: Tensor, log_variance: Tensor, *slopes: Tensor) -> Tensor:
-        context.save_for_backward(*slopes)
-        return value.clone()
-
-    @staticmethod
-    def backward(context: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        return None, *(slope * outer for slope in context.saved_tensors), None, None
+        plane = self.mean.ravel() @ by_mean.ravel() + self.log_variance.ravel() @ by_log_variance.ravel()
+        return value + (plane - plane.detach())

@@ -74,14 +74,9 @@ class EmpiricalBayesPrior(WeightPrior):
 class InverseGammaPrior(EmpiricalBayesPrior):
     """N(0, s), with s at the mode that an inverse-gamma hyperprior gives it. Wu et al. (2018)."""
 
-    def __init__(self, shape: float = 1.0, scale: float = 10.0) -> None:
-        super().__init__()
-        self.shape, self.scale = shape, scale
-
     def best_variance(self, posterior: Posterior) -> float:
-        return (float(posterior.second_moment.detach()) + 2 * self.scale) / (
-            posterior.count + 2 * self.shape + 2
-        )
+        shape, scale = 1.0, 10.0
+        return (float(posterior.second_moment.detach()) + 2 * scale) / (posterior.count + 2 * shape + 2)
 
 
 class RelevancePrior(WeightPrior):

@@ -1,15 +1,15 @@
 """The self-stabilising prior of McGregor (2020), section 6.2."""
 
 import math
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from orbayes.ground.bayes.choices import check_choice
 from orbayes.ground.bayes.modules.posterior import Posterior
 from orbayes.ground.bayes.modules.priors import WeightPrior
 
-FORMS = ("second-moment", "printed", "empirical-bayes")
+Form = Literal["second-moment", "printed", "empirical-bayes"]
 
 # A ReLU halves a signal's second moment, so a unit's weights must double it.
 _STABLE_GAIN = 2.0
@@ -33,9 +33,8 @@ class StabilisingPrior(WeightPrior):
     A `regulariser` adds its own divergence, which keeps the network calibrated.
     """
 
-    def __init__(self, form: str = "second-moment", regulariser: WeightPrior | None = None) -> None:
+    def __init__(self, form: Form = "second-moment", regulariser: WeightPrior | None = None) -> None:
         super().__init__()
-        check_choice("form of the stabilising prior", form, FORMS)
         self.form = form
         self.regulariser = regulariser
 

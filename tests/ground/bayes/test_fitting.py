@@ -9,7 +9,7 @@ from orbayes.ground.bayes.designs import Design, build, restore, teach
 from orbayes.ground.bayes.fitting import Diverged, Examples, Schedule, fit
 from orbayes.ground.bayes.measures import accuracy
 from orbayes.ground.bayes.modules.layers import GaussianLinear
-from orbayes.ground.bayes.modules.likelihoods import Homoskedastic
+from orbayes.ground.bayes.modules.likelihoods import Regression
 from orbayes.ground.bayes.modules.network import Network
 from orbayes.ground.bayes.prediction import estimate, predict
 from orbayes.shared.errors import OrbayesError
@@ -47,7 +47,7 @@ def test_the_loop_finds_the_exact_posterior_of_a_conjugate_model():
     values = 2 * inputs[:, 0]
     design = Design("gaussian", (), estimator="moments", prior_variance=0.1)
     network = build(design, 1, 1)
-    network.likelihood = Homoskedastic(0.5).requires_grad_(False)
+    network.likelihood = Regression(0.5).requires_grad_(False)
     fit(network, Examples(inputs, values), Schedule(steps=400, batch=20, learning_rate=0.1))
     precision = 1 / 0.1 + 20 / 0.5
     assert network.layers[0].mean.item() == pytest.approx(2 * 20 / 0.5 / precision, rel=1e-3)

@@ -8,7 +8,7 @@ from torch.distributions import MultivariateNormal, Normal
 
 from orbayes.ground.bayes.designs import Design, build
 from orbayes.ground.bayes.modules.layers import GaussianLinear
-from orbayes.ground.bayes.modules.likelihoods import Categorical, Heteroskedastic, Homoskedastic
+from orbayes.ground.bayes.modules.likelihoods import Categorical, Regression
 from orbayes.ground.bayes.modules.moments import Moments, through_linear, through_relu
 from orbayes.ground.bayes.prediction import estimate, predict, probit
 
@@ -90,8 +90,8 @@ def test_a_whole_networks_moments_are_near_its_samples(estimator, tolerance):
     ("likelihood", "target", "tolerance"),
     [
         (Categorical(), torch.tensor([[0.0, 0.3, 0.7]]), 0.005),
-        (Homoskedastic(0.5), torch.tensor([0.4]), 0.02),
-        (Heteroskedastic(), torch.tensor([0.4]), 0.02),
+        (Regression(0.5), torch.tensor([0.4]), 0.02),
+        (Regression(None), torch.tensor([0.4]), 0.02),
     ],
 )
 @torch.no_grad()
@@ -105,10 +105,8 @@ def test_expected_log_likelihood_equals_monte_carlo(likelihood, target, toleranc
 def test_likelihoods_at_a_point_equal_torchs():
     outputs, values = torch.randn(5, 2), torch.randn(5)
     noisy = Normal(outputs[:, 0], (outputs[:, 1] / 2).exp())
-    torch.testing.assert_close(Heteroskedastic()(outputs, values), -noisy.log_prob(values))
-    torch.testing.assert_close(
-        Homoskedastic(4.0)(outputs, values), -Normal(outputs[:, 0], 2).log_prob(values)
-    )
+    torch.testing.assert_close(Regression(None)(outputs, values), -noisy.log_prob(values))
+    torch.testing.assert_close(Regression(4.0)(outputs, values), -Normal(outputs[:, 0], 2).log_prob(values))
     shares = torch.rand(5, 2).softmax(1)
     torch.testing.assert_close(
         Categorical()(outputs, shares), torch.nn.CrossEntropyLoss(reduction="none")(outputs, shares)

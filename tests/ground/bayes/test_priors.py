@@ -1,6 +1,7 @@
 """Each divergence, and its gradient, against torch.distributions or quadrature."""
 
 import math
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from torch.distributions import Normal, kl_divergence
 
 from orbayes.ground.bayes.modules import priors
 from orbayes.ground.bayes.modules.posterior import Posterior
-from orbayes.ground.bayes.modules.stabilising import FORMS, StabilisingPrior
+from orbayes.ground.bayes.modules.stabilising import Form, StabilisingPrior
 
 
 @pytest.fixture(params=["dense", "pruned"])
@@ -75,7 +76,7 @@ def test_ard_is_empirical_bayes_for_each_weight(weights):
     ("prior", "log_hyperprior"),
     [
         (priors.EmpiricalBayesPrior(), lambda variance: 0),
-        (priors.InverseGammaPrior(1, 10), stats.invgamma(1, scale=10).logpdf),
+        (priors.InverseGammaPrior(), stats.invgamma(1, scale=10).logpdf),
     ],
 )
 def test_empirical_bayes_finds_the_variance_that_a_search_finds(weights, prior, log_hyperprior):
@@ -160,7 +161,7 @@ def test_a_noisy_unit_is_brought_to_a_gain_of_two(weights, form, share):
     torch.testing.assert_close(share * (mean**2).sum(1) + variance.sum(1), torch.full((6,), 2.0).double())
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", get_args(Form))
 def test_a_regulariser_adds_its_own_divergence(weights, form):
     posterior, regulariser = posterior_of(*weights), priors.GaussianPrior(0.1)
     apart = StabilisingPrior(form).divergence(posterior) + regulariser.divergence(posterior)

@@ -47,10 +47,6 @@ class Continuation:
     difference_bytes: int
     replayed: Scores
 
-    @property
-    def retained(self) -> float:
-        return self.replayed.accuracy or 0.0
-
 
 def continue_from(
     old: SparsePosterior,

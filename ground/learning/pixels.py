@@ -1,7 +1,7 @@
 """Chosen pixels of a scene or of a downlink product, as a model's layers see them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from orbayes.ground.maps.decoding import product_grid
 from orbayes.ground.model.network import FlightNetwork, Floats
 from orbayes.ground.model.traces import UPDATE_TRACE, pixel_hashes, trace_of
 from orbayes.ground.scenes import Grid, Window, match_bands, measure_scene
-from orbayes.ground.scenes.grid import relative, window_shape
+from orbayes.ground.scenes.grid import relative
 from orbayes.ground.scenes.options import FileOrArray, SceneOptions
 from orbayes.ground.training.run import Run
 from orbayes.shared.errors import OrbayesError
@@ -28,54 +28,44 @@ _VALUES_PER_WINDOW = 8_000_000  # bounds memory
 
 @dataclass(frozen=True)
 class Pixels:
-    """`lost` counts the wanted pixels that have no data or whose spectra did not come down."""
+    """`lost` counts the wanted pixels that have no data or whose spectra did not come down.
+
+    The core gives no class to pixels that are not `trusted`, whatever the model has learnt.
+    """
 
     grid: Grid
     rows: NDArray[np.integer]
     columns: NDArray[np.integer]
     tags: NDArray[np.integer]
     features: Floats
+    trusted: NDArray[np.bool_]
     lost: int
-    findings: Findings  # of the capture
-    warnings: tuple[str, ...] = ()
+    warnings: tuple[str, ...]
     files: tuple[Path, ...] = ()  # that were read
+    trace: Trace = ()  # a product has no spectra to take one from
 
 
-def read_pixels(
+def pixels_of_scene(
     run: Run,
     extractor: FlightNetwork,
-    source: Product | list[FileOrArray],
-    options: SceneOptions,
+    source: list[FileOrArray],
+    options: SceneOptions | None,
     tag: Tagger,
+    *,
+    traced: bool,
 ) -> Pixels:
-    pixels = (
-        _of_product(run, source, tag)
-        if isinstance(source, Product)
-        else _of_scene(run, extractor, source, options, tag)
-    )
-    if pixels.findings.verdict == "other units":
-        raise OrbayesError(
-            "The capture's values are in other units than those of training, so nothing can be learnt from "
-            "it. Give the scene, with --scale and --offset to take it to the physical units of training."
-        )
-    if pixels.findings.trust == 0:
-        warning = "Too many of the capture's bands are dead, so all of it is unknown, whatever is taught."
-        return replace(pixels, warnings=(*pixels.warnings, warning))
-    return pixels
-
-
-def _of_scene(
-    run: Run, extractor: FlightNetwork, source: list[FileOrArray], options: SceneOptions, tag: Tagger
-) -> Pixels:
+    """To be `traced`, they are read a second time, without correction."""
     scenes = find_scenes(source, (), options)
     if len(scenes) != 1:
         raise OrbayesError(
             f"That is {len(scenes)} scenes. Give one, with --stack if the files are its bands."
         )
-    margin, lost = max(extractor.context_radii, default=0), 0
+    margin, lost, hashes = max(extractor.context_radii, default=0), 0, [np.empty(0, np.uint32)]
     found = [(np.empty((0, 2), int), np.empty(0, int), np.empty((0, 0), np.float32))]
     with scenes[0].open() as opened:
         scene = measure_scene(opened, Sensor(extractor.description, extractor.reference, str(run.sparse)))
+        warnings = (*scene.warnings, *_checked(scene.correction.findings))
+        plain = match_bands(opened, extractor.description) if traced else None
         side = int((_VALUES_PER_WINDOW / max(scene.shape[2], 128)) ** 0.5)
         for window in scene.grid.windows(max(side, side**2 // scene.grid.columns), side):
             tags = tag(scene.grid, window)
@@ -86,35 +76,16 @@ def _of_scene(
                 lost += int((tags >= 0).sum() - kept.sum())
                 corner = (window[0].start, window[1].start)
                 found.append((np.argwhere(kept) + corner, tags[kept], features[kept]))
+                if plain:
+                    hashes.append(pixel_hashes(plain.floats(window), kept, corner, extractor.description))
     places, tags, features = (np.concatenate(column) for column in zip(*(found[1:] or found), strict=True))
     files = (*opened.files, *(Path(part) for part in source if not isinstance(part, np.ndarray)))
-    rows, columns = places.T
-    return Pixels(
-        scene.grid, rows, columns, tags, features, lost, scene.correction.findings, scene.warnings, files
-    )
+    (rows, columns), trusted = places.T, np.full(len(tags), scene.correction.findings.trust > 0)
+    trace = trace_of(np.concatenate(hashes), UPDATE_TRACE)
+    return Pixels(scene.grid, rows, columns, tags, features, trusted, lost, warnings, files, trace)
 
 
-def trace_pixels(
-    extractor: FlightNetwork, source: Product | list[FileOrArray], options: SceneOptions, pixels: Pixels
-) -> Trace:
-    """The trace of pixels that `read_pixels` gave. A product has no spectra to take one from."""
-    if isinstance(source, Product):
-        return ()
-    hashes = []
-    with find_scenes(source, (), options)[0].open() as opened:
-        scene = match_bands(opened, extractor.description)
-        for rows, columns in opened.windows():
-            down, across = pixels.rows - rows.start, pixels.columns - columns.start
-            chosen = np.zeros(window_shape((rows, columns)), bool)
-            inside = (down >= 0) & (pixels.rows < rows.stop) & (across >= 0) & (pixels.columns < columns.stop)
-            chosen[down[inside], across[inside]] = True
-            if inside.any():
-                cube = scene.floats((rows, columns))
-                hashes.append(pixel_hashes(cube, chosen, (rows.start, columns.start), extractor.description))
-    return trace_of(np.concatenate(hashes), UPDATE_TRACE)
-
-
-def _of_product(run: Run, product: Product, tag: Tagger) -> Pixels:
+def pixels_of_product(run: Run, product: Product, tag: Tagger) -> Pixels:
     if product.model_id not in run.lineage:
         raise OrbayesError(
             f"The product was made by model {product.model_id}, which is not from {run.folder} or a run that "
@@ -129,12 +100,17 @@ def _of_product(run: Run, product: Product, tag: Tagger) -> Pixels:
     tags = everywhere[spectra.rows, spectra.columns]
     kept = tags >= 0
     lost = int((everywhere >= 0).sum() - kept.sum())
-    return Pixels(
-        grid,
-        spectra.rows[kept],
-        spectra.columns[kept],
-        tags[kept],
-        spectra.features[kept],
-        lost,
-        product.findings,
-    )
+    rows, columns, features = spectra.rows[kept], spectra.columns[kept], spectra.features[kept]
+    trusted = np.full(len(rows), product.findings.trust > 0)
+    return Pixels(grid, rows, columns, tags[kept], features, trusted, lost, _checked(product.findings))
+
+
+def _checked(findings: Findings) -> tuple[str, ...]:
+    """Any warning about a capture, unless it is refused."""
+    if findings.verdict == "other units":
+        raise OrbayesError(
+            "The capture's values are in other units than those of training, so nothing can be learnt from "
+            "it. Give the scene, with --scale and --offset to take it to the physical units of training."
+        )
+    warning = "Too many of the capture's bands are dead, so all of it is unknown, whatever is taught."
+    return () if findings.trust else (warning,)

@@ -66,7 +66,7 @@ def answers_of(posterior: SparsePosterior, pixels: Pixels) -> NDArray[np.integer
     """The index of each pixel's class before smoothing, or -1 where it is unknown."""
     network = posterior.flight_network()
     probabilities = softmax(network.logits(pixels.features), axis=1)
-    unknown = np.full(len(probabilities), pixels.findings.trust == 0)
+    unknown = ~pixels.trusted
     if screen := network.screen:
         unknown |= screen.rejects(pixels.features[:, : screen.coarse.weight.shape[1]])
     if head := network.novelty:
@@ -94,8 +94,8 @@ def update_faults(
             f"{contradicted:,} of {of_known.sum():,} labels of known classes contradict answers of which the "
             f"old model was over {_SURE:.0%} sure. Check their classes and places."
         )
-    if result.retained < _LEAST_RETAINED:
-        yield f"It keeps only {result.retained:.0%} of the old model's answers on what that knew."
+    if (retained := result.replayed.accuracy or 0) < _LEAST_RETAINED:
+        yield f"It keeps only {retained:.0%} of the old model's answers on what that knew."
     for entry in result.replayed.per_class:
         if entry.labelled >= _FEWEST_REPLAYED and (entry.recall or 0) < _LEAST_RETAINED_OF_CLASS:
             yield f"It keeps only {entry.recall:.0%} of what the old model called {entry.land_class.name!r}."

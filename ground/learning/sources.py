@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 
 from orbayes.flight import Product, read_product
-from orbayes.ground.learning.pixels import Pixels, Tagger, read_pixels
+from orbayes.ground.learning.pixels import Pixels, Tagger, pixels_of_product, pixels_of_scene
 from orbayes.ground.maps.products import find_products, is_product, product_name
 from orbayes.ground.model.network import FlightNetwork
 from orbayes.ground.scenes.options import FileOrArray, SceneOptions
 from orbayes.ground.training.run import Run
 from orbayes.shared.errors import OrbayesError
 
-Source = FileOrArray | Product | list[FileOrArray | Product]
+Source = FileOrArray | Product | list[FileOrArray | Product] | Mapping[str, Product]
 # Products under their names, or the files of a scene under none.
 Captures = Mapping[str, Product | Path | list[FileOrArray]]
 
 
 def captures_in(source: Source) -> Captures:
+    if isinstance(source, Mapping):
+        return source
     parts = source if isinstance(source, list) else [source]
     given = [part for part in parts if isinstance(part, Product)]
     rest = [part for part in parts if not isinstance(part, Product)]
@@ -33,7 +35,9 @@ def captures_in(source: Source) -> Captures:
         raise OrbayesError(f"{other} is no product, and holds none. Give one scene, or only products.")
     named = {product_name(Path(product._name)): product for product in given}
     if len(named) < len(given):
-        raise OrbayesError("Several of the products have one name. Give their paths instead.")
+        raise OrbayesError(
+            "Several of the products have one name. Give their paths, or a mapping from names."
+        )
     return {**find_products(holders), **named}
 
 
@@ -41,21 +45,28 @@ def read_captures(
     run: Run,
     extractor: FlightNetwork,
     captures: Captures,
-    options: SceneOptions,
+    options: SceneOptions | None,
     tagger: Callable[[str], Tagger],
+    traced: bool = False,
 ) -> tuple[dict[str, Pixels], tuple[str, ...]]:
     """The pixels of each, and warnings. Of several products, one that cannot be used is only a warning."""
     found, warnings = {}, []
     for name, capture in captures.items():
         try:
-            opened = read_product(capture) if isinstance(capture, Path) else capture
-            pixels = read_pixels(run, extractor, opened, options, tagger(name))
+            if isinstance(capture, list):
+                pixels = pixels_of_scene(run, extractor, capture, options, tagger(name), traced=traced)
+            elif isinstance(capture, Path):
+                pixels = replace(
+                    pixels_of_product(run, read_product(capture), tagger(name)), files=(capture,)
+                )
+            else:
+                pixels = pixels_of_product(run, capture, tagger(name))
         except OrbayesError as error:
             if len(captures) == 1:
                 raise
             warnings.append(f"Left out {name}. {error}")
         else:
-            found[name] = replace(pixels, files=(capture,)) if isinstance(capture, Path) else pixels
+            found[name] = pixels
             warnings += [f"{name}: {text}" if len(captures) > 1 else text for text in pixels.warnings]
     if not found:
         raise OrbayesError(f"None of the {len(captures):,} products can be used. {warnings[0]}")

@@ -16,7 +16,7 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
 from orbayes.ground.bayes.prediction import predict
-from orbayes.ground.learning.sources import Captures, Source, captures_in, read_captures
+from orbayes.ground.learning.sources import Source, captures_in, read_captures
 from orbayes.ground.model.network import Floats
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.grid import WGS84, window_shape
@@ -126,7 +126,7 @@ def suggest(
         A run or its folder, the most pixels to give, and a seed for the random draws.
     source, scene_options
         A scene (a path, an array, or a list of files to stack) and how to read it. Or products: one or a
-        list, each as itself, its path or a folder that holds it.
+        list, each as itself, its path or a folder that holds it. A mapping gives products their names.
     among
         Where labels can be had, as (rows, columns) of booleans. By default everywhere.
 
@@ -136,19 +136,9 @@ def suggest(
         If the source does not suit the run's model, or no eligible pixel has data.
     """
     run = run if isinstance(run, Run) else Run.open(run)
-    return suggest_in(run, captures_in(source), count, among, scene_options, seed)
-
-
-def suggest_in(
-    run: Run,
-    captures: Captures,
-    count: int,
-    among: NDArray[np.bool_] | None = None,
-    scene_options: SceneOptions | None = None,
-    seed: int = 0,
-) -> Suggestions:
     if not 1 <= count <= MAX_SUGGESTIONS:
         raise OrbayesError(f"{count} suggestions were asked for. Choose from 1 to {MAX_SUGGESTIONS:,}.")
+    captures = captures_in(source)
     posterior, random = SparsePosterior.read(run.folder), np.random.default_rng(seed)
     eligible = None if among is None else np.count_nonzero(among)
 
@@ -162,8 +152,7 @@ def suggest_in(
             drawn &= random.random(drawn.shape) < _MOST_CANDIDATES / (eligible or grid.rows * grid.columns)
         return drawn.astype(np.int8) - 1
 
-    options = scene_options or SceneOptions()
-    found, notes = read_captures(run, posterior.extractor, captures, options, lambda name: tag)
+    found, notes = read_captures(run, posterior.extractor, captures, scene_options, lambda name: tag)
     names = np.repeat(list(found), [len(pixels.rows) for pixels in found.values()])
     if not len(names):
         raise OrbayesError("No pixel that could be suggested has data. Check the scene and its masks.")

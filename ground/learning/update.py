@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from orbayes.ground.labels import Labels, open_labels
 from orbayes.ground.labels.features import NO_TAG, FeatureLabels
 from orbayes.ground.learning.continuation import continue_from
-from orbayes.ground.learning.pixels import Pixels, trace_pixels
+from orbayes.ground.learning.pixels import Pixels
 from orbayes.ground.learning.review import answers_of, recalibrate, update_faults
 from orbayes.ground.learning.sources import Captures, Source, captures_in, joined, read_captures
 from orbayes.ground.model.network import Floats
@@ -67,10 +67,11 @@ def update(
     known = old.extractor.description.classes
     files = open_labels(as_list(labels), with_merges(label_options, old.recipe.classes.merge), known=known)
 
-    scene_options, scene = scene_options or SceneOptions(), captures.get("")
-    own = _labels_of_each(files, captures)
+    scene, own = captures.get(""), _labels_of_each(files, captures)
     labelled = {name: captures[name] for name in own}
-    found, notes = read_captures(run, old.extractor, labelled, scene_options, lambda n: partial(_tag, own[n]))
+    found, notes = read_captures(
+        run, old.extractor, labelled, scene_options, lambda name: partial(_tag, own[name]), traced=True
+    )
     pixels = joined(list(found.values()))
     why_lost = "the scene has no data" if scene else "their spectra are not in the product"
     if not len(pixels.tags):
@@ -86,8 +87,7 @@ def update(
     with reporter.stage("Update"):
         trial = recalibrate(old, classes, pixels, targets)
         calibration = trial.calibration if trial else old.calibration
-        trace = trace_pixels(old.extractor, scene, scene_options, pixels) if isinstance(scene, list) else ()
-        result = continue_from(old, classes, pixels.features, targets, calibration, trace)
+        result = continue_from(old, classes, pixels.features, targets, calibration, pixels.trace)
     after = result.posterior.flight_network()
     checks = (text for name, each in found.items() for file in own[name] for text in file.check(each.grid))
     counts = np.bincount(targets, minlength=len(classes)).tolist()
@@ -100,7 +100,7 @@ def update(
         "right_after": _share_right(result.posterior, pixels, classes, targets),
         "changed_weights": result.changed_weights,
         "difference_bytes": result.difference_bytes,
-        "retained": result.retained,
+        "retained": result.replayed.accuracy,
         "held_out": measures_of(trial.held_out) if trial else None,
         "temperature_factor": calibration.temperature / old.calibration.temperature,
         "faults": list(update_faults(old, result, pixels, targets, trial)),

@@ -33,7 +33,7 @@ def _by_the_run(
 ) -> dict[str, Any]:
     # These bring torch, which the rest of the page can do without.
     from orbayes.ground.learning.spectra import class_spectra, likeliest_spectra
-    from orbayes.ground.learning.suggest import suggest_in
+    from orbayes.ground.learning.suggest import suggest
     from orbayes.ground.training.posterior import SparsePosterior
     from orbayes.ground.training.run import Run
 
@@ -41,7 +41,7 @@ def _by_the_run(
     if not (own := {each.name: each for each in [c for c in pool if c.model in run.lineage][-_LATEST:]}):
         raise OrbayesError(f"No product with spectra is by a model of {folder}. Name the run that is flying.")
     products = {name: read_product(paths[name]) for name in own}
-    chosen, description, pixels = suggest_in(run, products, count), posterior.extractor.description, []
+    chosen, description, pixels = suggest(run, products, count), posterior.extractor.description, []
     for name, row, column in zip(chosen.products, chosen.rows, chosen.columns, strict=True):
         spectra, found = products[name].spectra, products[name].findings
         assert spectra

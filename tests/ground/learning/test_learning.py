@@ -78,7 +78,9 @@ def test_suggestions_keep_to_where_labels_can_be_had_and_say_if_that_is_too_litt
 def test_a_scene_read_in_windows_gives_the_features_of_the_whole(run, monkeypatch):
     monkeypatch.setattr(pixels, "_VALUES_PER_WINDOW", 128 * 20**2)
     extractor = SparsePosterior.read(run.folder).extractor
-    found = pixels.read_pixels(run, extractor, [CUBE], None, lambda grid, window: TRUTH[window])
+    found = pixels.pixels_of_scene(
+        run, extractor, [CUBE], None, lambda _, window: TRUTH[window], traced=False
+    )
     assert len(found.rows) == TRUTH.size
     assert np.allclose(found.features, extractor.features(CUBE)[found.rows, found.columns], atol=1e-3)
 
@@ -142,6 +144,21 @@ def test_an_update_claims_nothing_for_a_capture_that_stays_unknown(run, tmp_path
     assert "bands are dead" in suggest(run, cube, 3).warnings[-1]
     with pytest.raises(OrbayesError, match="other units"):
         update(run, CUBE * 1e4, some_of(TRUTH, 0.02), tmp_path / "other", progress=False)
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_a_dead_capture_among_products_leaves_only_its_own_pixels_unknown(run, tmp_path, names):
+    dead = FIRST_CUBE.copy()
+    dead[..., ::2] = CUBE.mean()
+    lines = ["product,row,column,class"]
+    for name, cube, count in zip(names, (dead, FIRST_CUBE), (2, 8), strict=True):
+        write_product(Model.load(run.sparse), Capture.from_array(cube), tmp_path / "down" / f"{name}.orbp")
+        spectra = read_product(tmp_path / "down" / f"{name}.orbp").spectra
+        places = zip(spectra.rows[:count], spectra.columns[:count], strict=True)
+        lines += [f"{name},{row},{column},{FIRST_TRUTH[row, column]}" for row, column in places]
+    (tmp_path / "labels.csv").write_text("\n".join(lines))
+    new = update(run, tmp_path / "down", tmp_path / "labels.csv", tmp_path / "new", progress=False)
+    assert 0.5 <= new.metrics["update"]["right_after"] <= 0.8
 
 
 def test_a_table_of_suggestions_from_a_product_comes_back_as_labels_with_a_new_name(

@@ -9,6 +9,7 @@ from orbayes.shared.errors import (
     OrbayesError,
     OutputExistsError,
 )
+from orbayes.shared.formats.annotations import LayerSize
 from orbayes.shared.formats.description import Band, Description, LandClass
 from orbayes.shared.navigation.places import Places
 
@@ -20,6 +21,7 @@ __all__ = [
     "FileFormatError",
     "LabelError",
     "LandClass",
+    "LayerSize",
     "NewerFormatError",
     "OrbayesError",
     "OutputExistsError",

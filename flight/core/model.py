@@ -15,7 +15,7 @@ from orbayes.flight.core.sensor import Sensor
 from orbayes.flight.core.settings import FACTORS, Smoothing, factor_table
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import read_at_most
-from orbayes.shared.formats.annotations import decode_legend, decode_notes, decode_sparsity, decode_traces
+from orbayes.shared.formats.annotations import decode_legend, decode_notes
 from orbayes.shared.formats.description import Description
 
 MODEL_MAGIC = b"ORBM"
@@ -63,19 +63,17 @@ class Model:
         self._check(lib.orb_model_self_test(self._c, selected_isa(), ffi.NULL, new_arena(size), size))
 
         c = self._c
-        noted, self._thresholds = decode_notes(copied(c.notes), c.bands, name)
-        bands = bands_in(c.sensor.bands, c.bands) if c.sensor.bands else noted
-        bands = tuple(replace(band, name=note.name) for band, note in zip(bands, noted, strict=True))
+        notes = decode_notes(copied(c.notes), c.bands, name)
+        bands = bands_in(c.sensor.bands, c.bands) if c.sensor.bands else notes.bands
+        bands = tuple(replace(band, name=note.name) for band, note in zip(bands, notes.bands, strict=True))
         classes = decode_legend(copied(c.legend), c.classes, name)
         self.description = Description(bands, classes, c.nodata if c.has_nodata else None)
         self._sensor = Sensor(self.description, copied(c.sensor.reference), name)
         self.corrects = bool(self._sensor.reference)
         self.id: str = bytes(c.id).hex()
         self.weights: int = c.weight_count
-        sparsity = decode_sparsity(copied(c.notes), name)
-        self.layers = sparsity.layers
-        self._traces = decode_traces(copied(c.notes), name)
-        self.density = self.weights / sparsity.teacher_weights if sparsity.teacher_weights else None
+        self.layers, self._thresholds, self._traces = notes.layers, notes.thresholds, notes.traces
+        self.density = self.weights / notes.teacher_weights if notes.teacher_weights else None
         widths = (lib.orb_model_layer_width(c, layer) for layer in range(MAX_LAYERS))
         self.layer_widths: tuple[int, ...] = (c.bands, *filter(None, widths))
         self.context_radii: tuple[int, ...] = tuple(c.radii[0 : c.radius_count])

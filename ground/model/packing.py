@@ -23,9 +23,8 @@ from orbayes.ground.model.network import FlightNetwork, NoveltyHead
 from orbayes.ground.model.quantise import LARGEST, IntegerNetwork, quantise
 from orbayes.ground.model.ranges import Ranges
 from orbayes.ground.model.sections import array, section
-from orbayes.ground.model.sizes import sparsity_of
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.formats.annotations import encode_legend, encode_notes
+from orbayes.shared.formats.annotations import LayerSize, Notes, encode_legend, encode_notes
 from orbayes.shared.formats.description import MAX_BANDS, MAX_CLASSES
 
 _VERSION = 3
@@ -99,12 +98,22 @@ def _sections(network: FlightNetwork, integers: IntegerNetwork) -> bytes:
         sections.append(section(b"rare", rare_bits(network.smoothing)))
     if network.reference:
         sections.append(section(b"refe", network.reference))
-    thresholds = network.novelty.thresholds if network.novelty else ()
-    notes = encode_notes(
-        thresholds, sparsity_of(network, integers), network.traces, network.description.bands
-    )
-    sections.append(section(b"NOTE", notes))
+    sections.append(section(b"NOTE", encode_notes(_notes(network, integers))))
     return b"".join([*sections, section(b"LGND", encode_legend(network.description.classes))])
+
+
+def _notes(network: FlightNetwork, integers: IntegerNetwork) -> Notes:
+    """Layers count after rounding. A student of another depth has no teacher's layer to compare with."""
+    names = ["projection"] if network.projection else []
+    names += [*(f"hidden {number}" for number in range(1, len(network.layers))), "output"]
+    teacher = () if network.teacher_hidden is None else network.weights_with(network.teacher_hidden)
+    sources = teacher if len(teacher) == len(names) else [None] * len(names)
+    layers = tuple(
+        LayerSize(name, int(layer.weight.any(axis=1).sum()), int(np.count_nonzero(layer.weight)), source)
+        for name, layer, source in zip(names, integers.layers, sources, strict=True)
+    )
+    thresholds = network.novelty.thresholds if network.novelty else ()
+    return Notes(network.description.bands, thresholds, layers, sum(teacher) or None, network.traces)
 
 
 def _smoothing(smoothing: Smoothing) -> bytes:

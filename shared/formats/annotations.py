@@ -5,18 +5,45 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple
+from dataclasses import asdict, astuple, dataclass
 from typing import Any
 
 from orbayes.shared.errors import FileFormatError, OrbayesError
 from orbayes.shared.formats.description import Band, LandClass
-from orbayes.shared.sparsity import LayerSize, Sparsity
 
 Thresholds = tuple[tuple[float, float], ...]
 Trace = tuple[int, ...]  # the least hashes of the pixels of one training or update; empty if unknown
 
 _LARGEST_TEXT = 2**20
 _RAW_DEFLATE = -15
+
+
+@dataclass(frozen=True)
+class LayerSize:
+    """A layer's live units and non-zero weights, and the weights that it had in the teacher."""
+
+    name: str
+    units: int
+    weights: int
+    teacher_weights: int | None = None
+
+    @property
+    def density(self) -> float | None:
+        return self.weights / self.teacher_weights if self.teacher_weights else None
+
+    def as_json(self) -> dict[str, Any]:
+        return {**asdict(self), "density": self.density}
+
+
+@dataclass(frozen=True)
+class Notes:
+    """Of its `bands`, a model image of version 1 keeps all here, and later ones only the names."""
+
+    bands: tuple[Band, ...]
+    thresholds: Thresholds
+    layers: tuple[LayerSize, ...]  # none in version 1
+    teacher_weights: int | None  # an imported network has no teacher
+    traces: tuple[Trace, ...]  # that of training, then that of each update
 
 
 def encode_legend(classes: Sequence[LandClass]) -> bytes:
@@ -31,39 +58,26 @@ def decode_legend(legend: bytes, count: int, name: str) -> tuple[LandClass, ...]
         return classes
 
 
-def encode_notes(
-    thresholds: Thresholds, sparsity: Sparsity, traces: Sequence[Trace] = (), bands: Sequence[Band] = ()
-) -> bytes:
-    pairs = [[float(a), float(b)] for a, b in thresholds]
+def encode_notes(notes: Notes) -> bytes:
+    bands, traces, pairs = notes.bands, notes.traces, [[float(a), float(b)] for a, b in notes.thresholds]
     learnt, updates = {"learnt": traces[0]} if traces else {}, {"updates": traces[1:]} if traces[1:] else {}
     names = {"bands": {"name": [band.name for band in bands]}} if any(band.name for band in bands) else {}
-    content = {**names, "thresholds": pairs, **learnt, "sparsity": astuple(sparsity), **updates}
-    return _deflate(content, b'"sparsity"')
+    sparsity = [astuple(layer) for layer in notes.layers], notes.teacher_weights
+    return _deflate({**names, "thresholds": pairs, **learnt, "sparsity": sparsity, **updates}, b'"sparsity"')
 
 
-def decode_notes(notes: bytes, band_count: int, name: str) -> tuple[tuple[Band, ...], Thresholds]:
-    """The bands are listed by column: all of a model image of version 1, and since then only their names."""
-    with _reading(name, "band table"):
+def decode_notes(notes: bytes, band_count: int, name: str) -> Notes:
+    with _reading(name, "notes"):
         content = _inflate(notes)
-        columns = content.get("bands", {}).items()
-        bands = tuple(Band(**{key: values[i] for key, values in columns}) for i in range(band_count))
-        return bands, tuple((float(rate), float(score)) for rate, score in content["thresholds"])
-
-
-def decode_sparsity(notes: bytes, name: str) -> Sparsity:
-    """Empty for a model image of version 1."""
-    with _reading(name, "table of layers"):
-        layers, teacher = _inflate(notes).get("sparsity", ((), None))
-        sizes = (LayerSize(str(title), int(a), int(b), int(c) if c else None) for title, a, b, c in layers)
-        return Sparsity(tuple(sizes), int(teacher) if teacher else None)
-
-
-def decode_traces(notes: bytes, name: str) -> tuple[Trace, ...]:
-    """That of training, then that of each update."""
-    with _reading(name, "trace of learnt pixels"):
-        content = _inflate(notes)
+        columns, (layers, teacher) = content.get("bands", {}).items(), content.get("sparsity", ((), None))
         traces = content.get("learnt", ()), *content.get("updates", ())
-        return tuple(tuple(sorted(int(each) % 2**32 for each in trace)) for trace in traces)
+        return Notes(
+            tuple(Band(**{key: values[i] for key, values in columns}) for i in range(band_count)),
+            tuple((float(rate), float(score)) for rate, score in content["thresholds"]),
+            tuple(LayerSize(str(title), int(a), int(b), int(c) if c else None) for title, a, b, c in layers),
+            int(teacher) if teacher else None,
+            tuple(tuple(sorted(int(each) % 2**32 for each in trace)) for trace in traces),
+        )
 
 
 def _is_sound(land_class: LandClass) -> bool:

@@ -23,13 +23,12 @@ from orbayes.ground.report.tables import (
     smoothing_text,
 )
 from orbayes.ground.scenes.wavelengths import describe_bands, name_bands
-from orbayes.ground.station.describing import describe_file
+from orbayes.ground.station.describing import Described, describe_file
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.formats.keys import load_keyring
 from orbayes.shared.units import format_size
 
-Described = tuple[dict[str, Any], str]
 _RASTER_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\x93NUM")
 _SWATH = 1024  # pixels, for the example of streaming memory
 
@@ -50,7 +49,7 @@ def describe(path: Path, trust: Sequence[Path] = ()) -> Described:
     if path.is_dir() and not (path / "metrics.json").exists() and (products := find_products([path])):
         return _describe_products(path, products)
     if path.is_dir() or path.name == "metrics.json":
-        return _describe_run(path if path.is_dir() else path.parent)
+        return describe_run(path if path.is_dir() else path.parent)
     if path.suffix.lower() == RAW_SUFFIX:
         raw = read_raw(path)
         for _ in () if raw.version else raw.rows():  # a bare stream has no checksum
@@ -67,11 +66,7 @@ def describe(path: Path, trust: Sequence[Path] = ()) -> Described:
     if start.startswith(_RASTER_MAGIC):
         return _describe_raster(path)
     if suffix == ".safetensors":
-        from orbayes.ground.training.checkpoints import describe_checkpoint
-
-        facts = describe_checkpoint(path)
-        names = {"classes": [entry["name"] for entry in facts["classes"]]}
-        return facts, _text(f"Checkpoint {path}", _flattened(facts | names))
+        return _describe_checkpoint(path)
     if suffix == ".onnx":
         return _describe_onnx(path)
     raise OrbayesError(
@@ -109,7 +104,8 @@ def describe_product(product: Product, hectares: dict[int, float] | None = None)
     scales = {0: "none", 1: "exact"}
     lines = {
         "Size": f"{rows:,} x {columns:,} pixels, {'' if is_placed else 'not '}georeferenced",
-        **_acquisition_lines(product.time, product.target),
+        "Time": product.time,
+        "Target": product.target,
         "Capture": str(product.findings),
         "Map": scales.get(product.map_scale, f"in blocks of {product.map_scale} x {product.map_scale}"),
         "Spectra": str(facts["spectra"]),
@@ -163,7 +159,8 @@ def describe_raw(path: Path) -> Described:
     lines = {
         "Size": f"{reader.grid}; {describe_bands(reader.bands)} of {raw.dtype}",
         "Part": f"rows [{top}, {top + rows}], columns [{left}, {left + columns}], {name_bands(raw.bands)}",
-        **_acquisition_lines(raw.time, raw.target),
+        "Time": raw.time,
+        "Target": raw.target,
         "Error": f"at most {raw.error:g} in a sample" if raw.error else "none (lossless)",
         "No-data": "none" if raw.nodata is None else f"{raw.nodata:g}",
         "File": f"{format_size(raw.bytes)}, {8 * raw.bytes / prod(raw.shape):.2f} bits a sample",
@@ -196,14 +193,11 @@ def _describe_model(model: Model) -> Described:
         "nodata": description.nodata if description.nodata is None or isfinite(description.nodata) else None,
         "classes": [asdict(entry) for entry in description.classes],
     }
-    known = [wavelength for wavelength in wavelengths if wavelength]
     lines = {
         "Size": format_size(len(model.image)),
         "Weights": f"{model.weights:,} in layers {'-'.join(map(str, model.layer_widths))}",
-        **({"Density": f"{model.density:.2%} of its teacher's weights"} if model.density else {}),
-        "Bands": f"{len(wavelengths)}"
-        + (f", {min(known):.0f} to {max(known):.0f} nm" if known else "")
-        + (f", {len(unused)} of them unused" if unused else ""),
+        "Density": model.density and f"{model.density:.2%} of its teacher's weights",
+        "Bands": describe_bands(description.bands) + (f", {len(unused)} of them unused" if unused else ""),
         "No-data": "none" if description.nodata is None else f"{description.nodata:g}",
         "Context": context_text(model),
         "Smoothing": smoothing_text(model),
@@ -211,9 +205,7 @@ def _describe_model(model: Model) -> Described:
         "Memory": f"at least {format_size(least)}; "
         f"{format_size(full_width)} to stream rows of {_SWATH:,} pixels",
     }
-    rows: list[Sequence[str | LandClass]] = [
-        (entry, str(entry.id), entry.colour) for entry in description.classes
-    ]
+    rows = [(entry, str(entry.id), entry.colour) for entry in description.classes]
     title = f"Model image {model.id}: checksum and self-test passed"
     layers = [layer_table(model)] if model.layers else []
     return facts, _text(title, lines, *layers, Table(("Class", "Id", "Colour"), rows))
@@ -251,28 +243,35 @@ def _describe_raster(path: Path) -> Described:
     unknown, no_data = int(found[UNKNOWN]), int(found[NO_DATA])
     facts |= {"nodata": record.nodata, "unknown": record.unknown, "classes": _counted(record.classes, counts)}
     facts |= {"unknown_pixels": unknown, "no_data_pixels": no_data}
-    lines |= {"No-data": str(record.nodata)} | ({"Unknown": str(record.unknown)} if unknown else {})
+    lines |= {"No-data": str(record.nodata), "Unknown": unknown and str(record.unknown)}
     return facts, _text(title, lines, share_table(record.classes, counts, unknown, no_data))
 
 
-def _describe_run(folder: Path) -> Described:
+def describe_run(folder: Path) -> Described:
     from orbayes.ground.training.run import Run
 
     metrics = Run.open(folder).metrics
-    lines = {"Method": metrics["recipe"]["method"]}
+    lines, faults = {"Method": metrics["recipe"]["method"]}, []
     if update := metrics.get("update"):
         lines["Update"] = f"of model {update['base']}, with {update['pixels']:,} labelled pixels"
     else:
         lines["Validation"] = metrics["validation"]["method"]
     for name, model in metrics["models"].items():
-        scores = model.get("after_smoothing")
-        accuracy = (
-            f", {percent(scores['accuracy'])} of {scores['pixels']:,} validation pixels" if scores else ""
-        )
-        lines[f"{name}.orb"] = (
-            f"{model['id']}, {model['weights']:,} weights, {format_size(model['bytes'])}{accuracy}"
-        )
-    return dict(metrics), _text(f"Training run {folder}", lines)
+        line = f"{model['id']}, {model['weights']:,} weights, {format_size(model['bytes'])}"
+        if scores := model.get("after_smoothing"):
+            line += f", {percent(scores['accuracy'])} right of {scores['pixels']:,} validation pixels"
+        lines[f"{name}.orb"] = line
+        faults += [plain(f"Fault of {name}.orb: {fault}") for fault in model.get("faults", ())]
+    return dict(metrics), "\n".join([_text(f"Training run {folder}", lines), *faults])
+
+
+def _describe_checkpoint(path: Path) -> Described:
+    from orbayes.ground.training.checkpoints import describe_checkpoint
+
+    facts = describe_checkpoint(path)
+    lines = {name.capitalize(): facts[name] for name in ("role", "parameters", "bands")}
+    lines["Classes"] = ", ".join(entry["name"] for entry in facts["classes"])
+    return facts, _text(f"Checkpoint {path}", lines)
 
 
 def _describe_onnx(path: Path) -> Described:
@@ -283,37 +282,19 @@ def _describe_onnx(path: Path) -> Described:
     def shapes(values: Any) -> dict[str, list[int | str]]:
         return {v.name: [d.dim_param or d.dim_value for d in v.type.tensor_type.shape.dim] for v in values}
 
+    inputs, outputs = shapes(graph.input), shapes(graph.output)
     operators = sorted({node.op_type for node in graph.node})
-    facts = {
-        "kind": "onnx",
-        "inputs": shapes(graph.input),
-        "outputs": shapes(graph.output),
-        "operators": operators,
-    }
-    return facts, _text(f"ONNX network {path}", _flattened(facts))
-
-
-def _acquisition_lines(time: str | None, target: str | None) -> dict[str, str]:
-    return {name: text for name, text in (("Time", time), ("Target", target)) if text}
+    facts = {"kind": "onnx", "inputs": inputs, "outputs": outputs, "operators": operators}
+    lines = {name: " x ".join(map(str, shape)) for name, shape in (inputs | outputs).items()}
+    return facts, _text(f"ONNX network {path}", lines | {"Operators": ", ".join(operators)})
 
 
 def _counted(classes: Sequence[LandClass], counts: Sequence[int]) -> list[dict[str, Any]]:
     return [asdict(entry) | {"pixels": count} for entry, count in zip(classes, counts, strict=True)]
 
 
-def _flattened(facts: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    lines: dict[str, str] = {}
-    for key, value in facts.items():
-        if isinstance(value, Mapping):
-            lines |= _flattened(value, f"{prefix}{key}.")
-        elif value is not None and key != "kind":
-            lines[f"{prefix}{key}"] = (
-                ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-            )
-    return lines
-
-
-def _text(title: str, lines: Mapping[str, str], *tables: Table) -> str:
+def _text(title: str, lines: Mapping[str, object], *tables: Table) -> str:
+    """Lines that have nothing to say are left out."""
     width = max(map(len, lines))
-    listed = "\n".join([title, *(plain(f"  {name:{width}}  {value}") for name, value in lines.items())])
-    return "\n\n".join([listed, *map(as_text, tables)])
+    listed = (plain(f"  {name:{width}}  {value}") for name, value in lines.items() if value)
+    return "\n\n".join(["\n".join([title, *listed]), *map(as_text, tables)])

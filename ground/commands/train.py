@@ -1,6 +1,5 @@
 """``orbayes train``"""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,6 @@ from orbayes.ground.bayes.choices import METHODS
 from orbayes.ground.commands.options import label_options, scene_options
 from orbayes.ground.scenes.options import LabelOptions, SceneOptions
 from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
-from orbayes.shared.units import format_size
 
 
 @click.command()
@@ -31,7 +29,9 @@ from orbayes.shared.units import format_size
     type=click.FloatRange(0, 1, min_open=True),
     help="The flown weights, as a share of the teacher's.  [default: at most 0.03]",
 )
-@click.option("--no-context", is_flag=True, help="Give the network each pixel alone.")
+@click.option(
+    "--no-context", "context", flag_value="never", default=None, help="Give the network each pixel alone."
+)
 @click.option("--recipe", "recipe_path", type=PATH, help="Finer choices, in TOML. Flags override it.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), help="The same seed gives the same models.")
 @click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
@@ -47,11 +47,7 @@ def train(
     out: Path | None,
     starter: bool,
     validation: tuple[Path, ...],
-    method: str | None,
-    density: float | None,
-    no_context: bool,
     recipe_path: Path | None,
-    seed: int | None,
     device: str,
     memory: int,
     dry_run: bool,
@@ -59,6 +55,7 @@ def train(
     label_options: LabelOptions,
     overwrite: bool,
     as_json: bool,
+    **flags: Any,
 ) -> None:
     """Train flight models from scenes and labels, from spectral libraries, or from a camera file alone.
 
@@ -78,7 +75,6 @@ def train(
     from orbayes.ground.training.recipe import default_recipe, read_recipe, starter_recipe
     from orbayes.ground.training.run import check_run_writable
 
-    flags = {"method": method, "density": density, "seed": seed, "context": "never" if no_context else None}
     recipe = default_recipe() if scenes else starter_recipe()
     recipe = read_recipe(recipe_path, recipe) if recipe_path else recipe
     recipe = recipe.changed(**{name: value for name, value in flags.items() if value is not None})
@@ -105,19 +101,11 @@ def train(
         return
     click.echo(format_account(training_set), err=True)
 
+    from orbayes.ground.inspection import describe_run
     from orbayes.ground.training import pipeline
 
-    run = pipeline.train(training_set, out, recipe, device=device, overwrite=overwrite)
-    finish(
-        {"run": out, **run.metrics}, _summary(out, run.metrics, training_set.is_simulated), as_json=as_json
-    )
-
-
-def _summary(out: Path, metrics: Mapping[str, Any], is_simulated: bool) -> str:
-    lines = ["The pixels were simulated, so scores on them are no forecast."] * is_simulated
-    for name, model in metrics["models"].items():
-        line = f"{out / name}.orb: {model['weights']:,} weights, {format_size(model['bytes'])}"
-        if scores := model["after_smoothing"]:
-            line += f", {scores['accuracy']:.1%} right of {scores['pixels']:,} validation pixels"
-        lines += [line, *(f"  Fault: {fault}" for fault in model["faults"])]
-    return "\n".join([*lines, f"Report: {out / 'report.html'}"])
+    pipeline.train(training_set, out, recipe, device=device, overwrite=overwrite)
+    metrics, summary = describe_run(out)
+    if training_set.is_simulated:
+        summary += "\nThe pixels were simulated, so scores on them are no forecast."
+    finish({"run": out, **metrics}, f"{summary}\nReport: {out / 'report.html'}", as_json=as_json)

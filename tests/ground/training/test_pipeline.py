@@ -11,8 +11,8 @@ from safetensors.numpy import load_file
 from orbayes.flight import NO_DATA, Model, classify
 from orbayes.ground.bayes.choices import METHODS
 from orbayes.ground.commands import main
-from orbayes.ground.commands.train import _summary
 from orbayes.ground.dataset.loading import load_training_set
+from orbayes.ground.inspection import describe_run
 from orbayes.ground.model.traces import learnt_share, pixel_hashes
 from orbayes.ground.training import pipeline
 from orbayes.ground.training.run import Run, draft_of
@@ -194,7 +194,7 @@ def test_the_users_validation_labels_are_never_learnt(tmp_path):
     model = Model.load(run.sparse)
     hashes = pixel_hashes(CUBE.astype("f4"), swapped > 0, (0, 0), model.description)
     assert learnt_share(model._traces, hashes) == 0
-    assert _summary(tmp_path, run.metrics, is_simulated=False).count("Fault: It finds") == 2
+    assert describe_run(tmp_path)[1].count(".orb: It finds") == 2
 
 
 def test_context_and_smoothing_are_dropped_where_neighbours_say_nothing(tmp_path):

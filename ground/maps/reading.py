@@ -36,12 +36,15 @@ class StoredLayer:
     dtype: np.dtype
     nodata: float | None
     record: Record | None
+    tile_rows: int = 1
 
     def strips(self, first_row: int = 0) -> Iterator[tuple[slice, NDArray]]:
         """Its rows and their (rows, columns, bands) values, a few megabytes at a time."""
         rest = slice(first_row, self.grid.rows), self.grid.whole[1]
-        windows = strips(rest, _PIXELS_AT_ONCE // (self.grid.columns * self.bands))
-        return ((window[0], self._read(window)) for window in windows)
+        height = _PIXELS_AT_ONCE // (self.grid.columns * self.bands)
+        # A tile is decompressed for each strip that cuts it, so strips end with the tiles if memory allows.
+        height = min(max(height // self.tile_rows, 1) * self.tile_rows, 4 * height)
+        return ((window[0], self._read(window)) for window in strips(rest, height))
 
     def _read(self, window: Window) -> NDArray:
         if _is_npy(self.path):
@@ -95,9 +98,8 @@ def open_layer(path: Path) -> StoredLayer:
     with _opened(path) as dataset:
         text = dataset.tags().get(RECORD_TAG)
         record = Record.from_text(text, path) if text else None
-        return StoredLayer(
-            path, Grid.of(dataset), dataset.count, np.dtype(dataset.dtypes[0]), dataset.nodata, record
-        )
+        dtype, tile_rows = np.dtype(dataset.dtypes[0]), dataset.block_shapes[0][0]
+        return StoredLayer(path, Grid.of(dataset), dataset.count, dtype, dataset.nodata, record, tile_rows)
 
 
 def files_in(folder: Path, kind: Kind) -> dict[str, Path]:

@@ -11,7 +11,7 @@ from rasterio.control import GroundControlPoint
 
 from orbayes.flight import NO_DATA, UNKNOWN, classify
 from orbayes.ground.labels import open_labels
-from orbayes.ground.maps.reading import read_map
+from orbayes.ground.maps.reading import open_layer, read_map
 from orbayes.ground.maps.record import Coding
 from orbayes.shared import LandClass
 from tests.ground.maps.fields import (
@@ -26,6 +26,7 @@ from tests.ground.maps.fields import (
     save_model,
     save_tif,
 )
+from tests.ground.scenes.files import write_raster
 from tests.needs import need_program
 
 AWKWARD_IDS = [(0, 1, 2), (0, 254, 255), (111, 312, 523), (-5, 0, 7), (-(2**31), 70_000, 2**31 - 1)]
@@ -121,6 +122,15 @@ def test_a_large_map_has_overviews_that_invent_no_class(desk):
     with rasterio.open("m.tif", overview_level=1) as overview:
         assert overview.shape == (5, 525)
         assert set(np.unique(overview.read())) == {1, 5, 9}
+
+
+@pytest.mark.parametrize(("fitting", "height"), [(40, 32), (5, 16), (2, 8)])
+def test_strips_end_with_a_files_tiles_if_memory_allows(tmp_path, monkeypatch, fitting, height):
+    monkeypatch.setattr("orbayes.ground.maps.reading._PIXELS_AT_ONCE", fitting * 20)
+    values = np.arange(64 * 20, dtype=np.uint16).reshape(64, 20, 1)
+    path = write_raster(tmp_path / "a.tif", values, tiled=True, blockxsize=16, blockysize=16)
+    strips = [strip for _, strip in open_layer(path).strips()]
+    np.testing.assert_array_equal(strips, values.reshape(-1, height, 20, 1))
 
 
 def test_a_map_of_a_later_release_is_refused_by_name(desk):

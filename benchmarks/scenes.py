@@ -1,6 +1,6 @@
 """The splits on which accuracy is measured, loaded as `orbayes train` would load them.
 
-thesis, scarce   Indian Pines at random: see `IndianPines.split`.
+thesis, scarce   Indian Pines at random: see `IndianPines.split` and `scarce_split`.
 disjoint         Indian Pines, separate parts of fields.
 enmap            The Potsdam tiles as their CSV files divide them, or one fold of a cross-validation.
 salinas_a        Blocks of 16 pixels.
@@ -71,7 +71,18 @@ def few_labels_split(labels: int, seed: int) -> ReferenceSplit:
 
 
 def _indian_pines(name: str, seed: int) -> ReferenceSplit:
-    return _of_pines(_disjoint() if name == "disjoint" else load_indian_pines().split(name, seed), seed)
+    splits = {"thesis": load_indian_pines().split, "scarce": scarce_split, "disjoint": lambda _: _disjoint()}
+    return _of_pines(splits[name](seed), seed)
+
+
+def scarce_split(seed: int = 0) -> Split:
+    """10% of each of the 16 classes of Indian Pines trains, at least 3 pixels."""
+    pines, random = load_indian_pines(), np.random.default_rng(seed)
+    trains = np.zeros(pines.labels.shape, bool)
+    for land in pines.classes:
+        own = np.flatnonzero(pines.labels == land.id)
+        trains.flat[random.permutation(own)[: max(round(0.1 * len(own)), 3)]] = True
+    return Split(pines.labels * trains, pines.labels * ~trains, pines.classes)
 
 
 def _disjoint() -> Split:

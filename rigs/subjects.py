@@ -49,7 +49,7 @@ def trained_run(bands: int, context: str) -> Path:
         from orbayes.ground.dataset.indian_pines import load_indian_pines
 
         pines = load_indian_pines()
-        loaded = load_training_set(indian_pines(bands), pines.split("thesis").training)
+        loaded = load_training_set(indian_pines(bands), pines.split().training)
         stated = zip(loaded.description.bands, fewer_bands(np.array(pines.wavelengths), bands), strict=True)
         named = tuple(replace(band, wavelength=float(wavelength)) for band, wavelength in stated)
         training_set = replace(loaded, description=replace(loaded.description, bands=named))

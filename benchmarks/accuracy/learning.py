@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from benchmarks.accuracy.awareness import run_without
 from benchmarks.accuracy.flown import accuracy_of, trained
+from benchmarks.scenes import scarce_split
 from orbayes.flight import Model
 from orbayes.ground.dataset.indian_pines import load_indian_pines
 from orbayes.ground.dataset.loading import load_training_set
@@ -50,7 +51,7 @@ def active_learning(cache: Path, recipe: Recipe) -> dict[str, dict[int, float]]:
 def added_class(cache: Path, class_id: int, recipe: Recipe) -> dict[str, float]:
     """The class that a run lacked, learnt from its training labels alone."""
     pines = load_indian_pines()
-    split, is_new = pines.split("scarce", recipe.seed), pines.labels == class_id
+    split, is_new = scarce_split(recipe.seed), pines.labels == class_id
     run = run_without(cache, class_id, recipe)
     return _updated(run, pines.cube, split.training * is_new, split.test * ~is_new, split.test * is_new)
 
@@ -58,7 +59,7 @@ def added_class(cache: Path, class_id: int, recipe: Recipe) -> dict[str, float]:
 def later_season(cache: Path, recipe: Recipe) -> dict[str, float]:
     """The scarce split's scene with more leaves, learnt from pixels suggested among its training ones."""
     pines = load_indian_pines()
-    split = pines.split("scarce", recipe.seed)
+    split = scarce_split(recipe.seed)
     run = trained(cache, pines.training_set(split, recipe.seed), recipe)
     grown = (0.7 * pines.cube + 0.3 * pines.cube[pines.labels == 13].mean(axis=0)).round().astype(np.uint16)
     picks, labels = (

@@ -14,7 +14,7 @@ FACTORS = ("triplet", "alternative")
 
 def main() -> None:
     scene, model = load_indian_pines(), Model.load(trained_run(200, "never") / "sparse.orb")
-    split = scene.split("thesis")
+    split = scene.split()
     truth, tested = (split.training + split.test).astype(int) - 1, split.test > 0
 
     def labels(factor: str, sweeps: int) -> np.ndarray:

@@ -3,8 +3,16 @@
 import numpy as np
 import pytest
 
-from benchmarks.scenes import reference_split
+from benchmarks.scenes import reference_split, scarce_split
+from orbayes.ground.dataset.indian_pines import load_indian_pines
 from orbayes.ground.dataset.training_set import count_labels
+
+
+def test_the_scarce_split_trains_on_a_tenth_of_each_class_and_at_least_three():
+    labels, split = load_indian_pines().labels, scarce_split()
+    np.testing.assert_array_equal(split.training + split.test, labels)
+    sizes = np.bincount(labels.ravel())[1:].tolist()
+    assert np.bincount(split.training.ravel())[1:].tolist() == [max(round(size / 10), 3) for size in sizes]
 
 
 @pytest.mark.parametrize(

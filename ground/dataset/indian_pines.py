@@ -1,4 +1,4 @@
-"""The Indian Pines scene, which ships inside the tensorly package, and its two random splits."""
+"""The Indian Pines scene, which ships inside the tensorly package, and the thesis's split of it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,6 @@ from orbayes.ground.dataset.loading import load_training_set
 from orbayes.ground.dataset.training_set import TrainingSet
 from orbayes.ground.labels.colours import coloured
 from orbayes.ground.scenes.formats.rasters import gdal
-from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
 
 CREDIT = (
@@ -48,24 +47,12 @@ class IndianPines:
     wavelengths: tuple[float, ...]
     credit: str = CREDIT
 
-    def split(self, name: str, seed: int = 0) -> Split:
-        """One of two random splits.
-
-        ``"thesis"``, as in McGregor (2020): background is class 17, and 75% of all pixels train.
-        ``"scarce"``: 10% of each of the 16 classes trains, at least 3 pixels.
-        """
-        random = np.random.default_rng(seed)
-        trains = np.zeros(self.labels.shape, bool)
-        if name == "thesis":
-            labels = np.where(self.labels == 0, np.uint8(_BACKGROUND.id), self.labels)
-            trains.flat[random.permutation(labels.size)[: round(0.75 * labels.size)]] = True
-            return Split(labels * trains, labels * ~trains, (*self.classes, _BACKGROUND))
-        if name == "scarce":
-            for land in self.classes:
-                own = np.flatnonzero(self.labels == land.id)
-                trains.flat[random.permutation(own)[: max(round(0.1 * len(own)), 3)]] = True
-            return Split(self.labels * trains, self.labels * ~trains, self.classes)
-        raise OrbayesError(f"Indian Pines has no split {name!r}. Choose thesis or scarce.")
+    def split(self, seed: int = 0) -> Split:
+        """As in McGregor (2020): background is class 17, and a random 75% of all pixels train."""
+        labels = np.where(self.labels == 0, np.uint8(_BACKGROUND.id), self.labels)
+        trains = np.zeros(labels.shape, bool)
+        trains.flat[np.random.default_rng(seed).permutation(labels.size)[: round(0.75 * labels.size)]] = True
+        return Split(labels * trains, labels * ~trains, (*self.classes, _BACKGROUND))
 
     def training_set(self, split: Split, seed: int = 0) -> TrainingSet:
         """What `load_training_set` makes of the files of `write`."""

@@ -31,7 +31,7 @@ def run_demo(out: Path, *, overwrite: bool = False) -> Outcome:
         check_writable(path, overwrite=overwrite)
 
     pines = load_indian_pines()
-    split = pines.split("thesis")
+    split = pines.split()
     run = train(pines.training_set(split), out / "run", overwrite=overwrite)
 
     pines.write(out / "data", split)

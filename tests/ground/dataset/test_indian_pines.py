@@ -12,22 +12,15 @@ SIZES = [46, 1428, 830, 237, 483, 730, 28, 478, 20, 972, 2455, 593, 205, 1265, 3
 
 def test_the_thesis_split_trains_on_three_quarters_of_all_pixels_with_background_as_a_class():
     pines = load_indian_pines()
-    split = pines.split("thesis")
+    split = pines.split()
     assert np.bincount((split.training + split.test).ravel()).tolist() == [0, *SIZES, 145 * 145 - sum(SIZES)]
     assert np.count_nonzero(split.training) == 15_769
-    assert (split.training != pines.split("thesis", seed=1).training).any()
-
-
-def test_the_scarce_split_trains_on_a_tenth_of_each_class_and_at_least_three():
-    pines = load_indian_pines()
-    split = pines.split("scarce")
-    np.testing.assert_array_equal(split.training + split.test, pines.labels)
-    assert np.bincount(split.training.ravel())[1:].tolist() == [max(round(size / 10), 3) for size in SIZES]
+    assert (split.training != pines.split(seed=1).training).any()
 
 
 def test_the_written_files_give_the_same_training_set_and_a_capture(tmp_path):
     pines = load_indian_pines()
-    split = pines.split("scarce")
+    split = pines.split()
     pines.write(tmp_path, split)
     direct, loaded = (
         pines.training_set(split),

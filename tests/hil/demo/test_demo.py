@@ -38,7 +38,7 @@ def demo(tmp_path_factory):
 def test_the_summary_ends_with_the_report_and_scores_the_decoded_map(demo):
     folder, summary = demo
     pines = load_indian_pines()
-    test = pines.split("thesis").test
+    test = pines.split().test
     with rasterio.open(folder / "map.tif") as file:
         decoded = file.read(1)
 

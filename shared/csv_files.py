@@ -22,6 +22,9 @@ _SEPARATORS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 50
 _PLAIN = str.maketrans(",\N{MINUS SIGN}", ".-")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[,.]\d{3}")
+_SUMMARY = re.compile(
+    r"(?i)(grand |sub)?(total[es]?|sum(me)?|count|mean|average|median|sd|stdev)(:.*| \(.*)?"
+)
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,13 @@ def _assemble(path: Path, header: list[str], rows: list[tuple[int, list[str]]], 
                 f"Put quotes around a value that holds {separator!r}."
             )
         cells += [""] * (width - len(cells))
+    starts = [next(filter(None, cells)) for _, cells in rows]
+    # It is refused and not skipped, since a class may be called "average".
+    if starts[1:] and _SUMMARY.fullmatch(starts[-1]) and starts.count(starts[-1]) == 1:
+        raise FileFormatError(
+            f"{path}, line {rows[-1][0]} starts with {starts[-1][:60]!r}, so it seems to sum up the others. "
+            "Remove all such rows or, if it is data, move it up."
+        )
     columns = {name: [cells[place] for _, cells in rows] for place, name in enumerate(header) if name}
     has_commas = (re.fullmatch(r"-?\d+,\d+", cell) for _, cells in rows for cell in cells)
     grouping = "," if separator != ";" else "." if any(has_commas) else None

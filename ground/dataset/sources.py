@@ -35,6 +35,7 @@ class SceneSource:
     labels: FileOrArray | None = None
     mask: FileOrArray | None = None
     has_listed_units: bool = False
+    warnings: tuple[str, ...] = ()
 
     @property
     def labels_key(self) -> Hashable:
@@ -43,6 +44,7 @@ class SceneSource:
     def open(self) -> Scene:
         options = self.options
         scene = open_scene(self.paths, self.index, **vars(options))
+        scene.warnings += self.warnings
         if self.mask is not None:
             from orbayes.ground.labels import apply_mask  # brings a second copy of GDAL
 
@@ -115,6 +117,8 @@ def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] 
 
     scene_column, label_column = str(table.find(_SCENE_COLUMNS)), table.find(_LABEL_COLUMNS)
     file_columns = scene_column, label_column, None if label_column == "mask" else "mask"
+    doubt = f"The masks in {path} are taken for labels, and leave nothing out unless it has a column labels."
+    doubts = (doubt,) if label_column == "mask" and not scene_column.startswith("image") else ()
     numbers = {key: table.numbers(key, blank=0) for key in _NUMBER_COLUMNS if key in table.columns}
     sources = []
     for row, line in enumerate(table.lines):
@@ -135,7 +139,7 @@ def read_listing(file: FileOrArray, options: SceneOptions) -> list[SceneSource] 
             listed = replace(options, **own)
         except OrbayesError as error:
             raise OrbayesError(f"{path}, line {line}: {error}") from error
-        sources.append(SceneSource(scene.stem, (scene,), listed, None, labels, mask, "scale" in own))
+        sources.append(SceneSource(scene.stem, (scene,), listed, None, labels, mask, "scale" in own, doubts))
     return sources
 
 

@@ -54,6 +54,8 @@ def read_library(path: Path, field: str | None = None, scale: float | None = Non
         centres = [float(match[1].replace(",", ".").replace("_", "-")) for match in found]
         bands, classes = bands_at(centres, [], "", len(found)), _classes(table, field)
         spectra = np.transpose([table.numbers(match[0], blank=-1) for match in found])
+        if (is_empty := (spectra == -1).all(axis=1)).any():
+            raise table.error(int(is_empty.argmax()), found[0][0], "and the row has no spectrum", "Remove it")
     else:
         header = path if path.suffix.lower() == ".hdr" else header_of(path)
         entries = header_entries(header_bytes(header)) if header else {}

@@ -155,6 +155,13 @@ def test_one_spectrum_is_enough_for_a_class(text, tmp_path):
     np.testing.assert_allclose(sand, 0.87 * np.array([0.2, 0.3, 0.38, 0.42]), rtol=0.1)  # more often shaded
 
 
+def test_a_class_that_is_named_like_a_summary_is_kept_where_it_cannot_be_one(tmp_path):
+    rows = "class,450,550\naverage,3,9\ngood,20,30\n"
+    for text in (rows, rows + "average,4,8\n"):
+        loaded = load_training_set(written(tmp_path / "library.csv", text))
+        assert [each.name for each in loaded.description.classes] == ["average", "good"]
+
+
 def test_an_envi_library_takes_its_classes_from_its_names(reference_data):
     options = LabelOptions(merge={"pond": ["water"], "none": ["zinc"]})
     found = means(
@@ -187,6 +194,9 @@ def test_a_library_is_seen_from_orbit_by_a_camera(tmp_path):
     [
         (LIBRARY + ",0.1,0.1,0.1,0.1", "line 4: class is ''"),
         (LIBRARY + "mud,0.1,dark,0.1,0.1", "not a number"),
+        (LIBRARY + "Total,0.23,0.39,0.42,0.92\n,,,,", "line 4 starts with 'Total', so it seems to sum up"),
+        (LIBRARY + "Mean (n=2),0.1,0.2,0.2,0.5", "line 4 starts with 'Mean"),
+        (LIBRARY + "Measured in May", "line 4: .* has no spectrum"),
         (LIBRARY.replace("sand", "lawn"), "name 1 class"),
         ("class,9000,9500\na,0.1,0.2\nb,0.2,0.1", "350 to 2,500 nm"),
     ],

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import click
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -31,6 +32,31 @@ def test_a_list_of_scenes_pairs_paths_from_its_own_folder(tmp_path):
     (tmp_path / "list.csv").write_text("scene,labels,mask\na.tif,b.tif,c.tif\n")
     assert find_scenes(tmp_path / "list.csv")[0].mask == tmp_path / "c.tif"
     assert pairs(["maps/a.npy"], [tmp_path / "list.csv"]) == [("a", tmp_path / "b.tif")]
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("Total,,2", "line 3 starts with 'Total'"),
+        (",Grand total:,2", "line 3 starts with 'Grand total:'"),
+        ("b.tif,,0", r"line 3: --scale is 0\.0"),
+        ("b.tif,,1,1.5", r"line 3: mask_band is '1\.5'"),
+        ("b.tif,,1,1,cloud", "line 3: mask_values .* whole numbers"),
+    ],
+)
+def test_a_wrong_row_in_a_list_is_refused_with_its_line(tmp_path, row, cause):
+    (tmp_path / "list.csv").write_text(f"scene,labels,scale,mask_band,mask_values\na.tif,l.tif,1\n{row}\n")
+    with pytest.raises(OrbayesError, match=cause):
+        find_scenes(tmp_path / "list.csv")
+
+
+@pytest.mark.parametrize(("header", "warns"), [("scene,mask", True), ("image,mask", False)])
+def test_masks_that_are_taken_for_labels_are_pointed_out(tmp_path, header, warns):
+    np.save(tmp_path / "a.npy", np.ones((4, 4, 2)))
+    (tmp_path / "list.csv").write_text(f"{header}\na.npy,clouds.tif\n")
+    (source,) = find_scenes(tmp_path / "list.csv")
+    assert (source.labels, source.mask) == (tmp_path / "clouds.tif", None)
+    assert ("leave nothing out" in str(source.open().warnings)) == warns
 
 
 def test_a_folder_of_labels_is_matched_by_name(tmp_path):

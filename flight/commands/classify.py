@@ -10,7 +10,7 @@ from orbayes.flight.commands.options import memory_option, threads_option
 from orbayes.flight.core.capture import Capture
 from orbayes.flight.core.downlink import ProductSummary, write_product
 from orbayes.flight.core.model import Model
-from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option, trust_option
+from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, overwrite_option, trust_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable
 from orbayes.shared.units import format_size
@@ -35,7 +35,6 @@ from orbayes.shared.units import format_size
     "--no-correction", is_flag=True, help="Do not correct for sky, exposure, stripes or faulty bands."
 )
 @overwrite_option
-@json_option
 def classify(
     capture_path: Path,
     model_path: Path | None,
@@ -45,7 +44,6 @@ def classify(
     false_alarm_rate: float | None,
     no_correction: bool,
     overwrite: bool,
-    as_json: bool,
     **limits: Any,
 ) -> None:
     """Turn one capture into a downlink product.
@@ -88,6 +86,5 @@ def classify(
         f"in {format_size(summary.arena_bytes)} of memory. {summary.unknown_share:.1%} of them are unknown.\n"
         f"Capture: {summary.findings}.\n"
         f"Wrote {out}: {summary.bytes:,} bytes, {detail}.",
-        as_json=as_json,
         warnings=capture.warnings,
     )

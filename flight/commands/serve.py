@@ -19,7 +19,7 @@ from orbayes.flight.service.settings import Clock, Settings
 from orbayes.flight.service.simulation import Simulation
 from orbayes.flight.slots.storage import locked_storage
 from orbayes.shared.cli.link_options import link_of, link_options
-from orbayes.shared.cli.options import PATH, SIZE, TIME, baud_option, finish, trust_option
+from orbayes.shared.cli.options import PATH, SIZE, TIME, baud_option, finish, trust_option, wants_json
 from orbayes.shared.files import check_folder
 from orbayes.shared.formats.keys import load_keyring
 from orbayes.shared.link.datagrams import Address, open_datagrams
@@ -82,9 +82,6 @@ from orbayes.shared.link.streams import Carrier, NoCarrier, Stream, serial_strea
 @click.option(
     "--simulated", is_flag=True, help="Take time, captures and faults from a harness. Never in flight."
 )
-@click.option(
-    "--json", "as_json", is_flag=True, help="With --serial or --udp, print one JSON object at the end."
-)
 def serve(
     port: str | None,
     baud: int,
@@ -92,7 +89,6 @@ def serve(
     radio: list[Any],
     link_settings: LinkSettings,
     simulated: bool,
-    as_json: bool,
     **options: Any,
 ) -> None:
     """Run the on-board service until its input ends, or until SIGTERM.
@@ -109,7 +105,7 @@ def serve(
         raise click.UsageError(
             f"Under --simulated, APID {Apid.TEST:d} is the harness's. Choose other --apids."
         )
-    if as_json and not (port or udp):
+    if wants_json() and not (port or udp):
         raise click.UsageError("Standard output carries the packets, so --json needs --serial or --udp.")
     if not (port or udp) and sys.stdout.isatty() and sys.stdin.isatty():
         click.echo(
@@ -129,7 +125,7 @@ def serve(
                 serve_in_real_time(service, carrier, is_terminated)
     if port or udp:
         said = f"{port} was closed." if port else "The service has stopped."
-        finish({"port": port, **asdict(settings)}, said, as_json=as_json)
+        finish({"port": port, **asdict(settings)}, said)
 
 
 def _echo(logged: Logged) -> None:

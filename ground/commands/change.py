@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 
 
 @click.command()
@@ -24,8 +24,7 @@ from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwr
     "--ignore", multiple=True, metavar="CLASS", help="A class that hides the ground, such as cloud."
 )
 @overwrite_option
-@json_option
-def change(before: Path, after: Path, out: Path, as_json: bool, **options: Any) -> None:
+def change(before: Path, after: Path, out: Path, **options: Any) -> None:
     """Map the probability of change between two dates, and list the transitions and their areas.
 
     BEFORE and AFTER are downlink products, or files from `classify --probabilities`. A pixel that is
@@ -36,4 +35,4 @@ def change(before: Path, after: Path, out: Path, as_json: bool, **options: Any) 
 
     found = map_change(before, after, out, **options)
     text = f"{change_text(found)}\n\nWrote {out}."
-    finish(found.as_json() | {"out": out}, text, as_json=as_json, warnings=found.warnings)
+    finish(found.as_json() | {"out": out}, text, warnings=found.warnings)

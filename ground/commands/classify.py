@@ -14,7 +14,7 @@ from orbayes.flight.core.settings import FACTORS, MAX_SWEEPS
 from orbayes.ground.commands.options import crs_option, polygons_option, scene_options
 from orbayes.ground.scenes.options import SceneOptions
 from orbayes.ground.tasks import TaskOutcome, scheduler_option
-from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, overwrite_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.units import format_size
 
@@ -60,7 +60,6 @@ if TYPE_CHECKING:
 @scheduler_option
 @scene_options
 @overwrite_option
-@json_option
 def classify(
     model_path: Path,
     scenes: tuple[Path, ...],
@@ -70,7 +69,6 @@ def classify(
     scheduler: str | None,
     scene_options: SceneOptions,
     overwrite: bool,
-    as_json: bool,
     **options: Any,
 ) -> None:
     """Map scenes with the same core that flies, and so to the same bits.
@@ -99,17 +97,17 @@ def classify(
     files = MapFiles(out, **options)
     if len(sources) > 1 or out.is_dir() or not out.suffix:
         outcomes = classify_archive(model, sources, files, settings, scheduler=scheduler, overwrite=overwrite)
-        _follow_archive(outcomes, len(sources), model, out, as_json)
+        _follow_archive(outcomes, len(sources), model, out)
     elif scheduler:
         raise click.UsageError(
             "--scheduler shares out whole scenes. Name a folder with --out, or leave it out."
         )
     else:
-        _map_one(model, sources[0], files, settings, overwrite, as_json)
+        _map_one(model, sources[0], files, settings, overwrite)
 
 
 def _map_one(
-    model: Model, source: SceneSource, files: MapFiles, settings: MapSettings, overwrite: bool, as_json: bool
+    model: Model, source: SceneSource, files: MapFiles, settings: MapSettings, overwrite: bool
 ) -> None:
     from rich.console import Console
     from rich.progress import Progress
@@ -133,11 +131,11 @@ def _map_one(
         f"Wrote {', '.join(map(str, filter(None, [*files.paths.values(), files.polygons])))}.",
     ]
     result = {"model": model.id, **asdict(summary), **asdict(files)}
-    finish(result, "\n".join(lines), as_json=as_json, warnings=summary.warnings)
+    finish(result, "\n".join(lines), warnings=summary.warnings)
 
 
 def _follow_archive(
-    outcomes: Iterable[TaskOutcome[MapSummary | None]], total: int, model: Model, out: Path, as_json: bool
+    outcomes: Iterable[TaskOutcome[MapSummary | None]], total: int, model: Model, out: Path
 ) -> None:
     scenes: dict[str, dict[str, Any]] = {}
     for number, outcome in enumerate(outcomes, 1):
@@ -168,7 +166,7 @@ def _follow_archive(
         "scenes": dict(sorted(scenes.items())),
     }
     summary = f"{out}: {len(mapped)} mapped, {len(skipped)} already done, {len(failed)} failed."
-    finish(result, summary, as_json=as_json)
+    finish(result, summary)
     if failed:
         raise OrbayesError(
             f"{len(failed)} of {total} scenes failed, first {failed[0]}: {scenes[failed[0]]['error']}\n"

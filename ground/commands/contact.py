@@ -9,7 +9,7 @@ import click
 from orbayes.ground.commands.options import key_option
 from orbayes.ground.station.contact import Contact, command_stream, event_as_json, run_contact
 from orbayes.shared.cli.link_options import link_of, link_options
-from orbayes.shared.cli.options import PATH, TIME, Quantity, baud_option, finish, json_option
+from orbayes.shared.cli.options import PATH, TIME, Quantity, baud_option, finish
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_folder, read_at_most
 from orbayes.shared.formats.keys import load_signing_key
@@ -53,7 +53,6 @@ _MOST_DELETIONS = 100  # in one command, which must fit a frame
 @click.option(
     "--duration", type=TIME, default="10min", show_default=True, help="The longest that the pass lasts."
 )
-@json_option
 def contact(
     target: str | None,
     port: str | None,
@@ -65,7 +64,6 @@ def contact(
     out: Path,
     radio: list[Any],
     duration: float,
-    as_json: bool,
     **orders: Any,
 ) -> None:
     """Run one pass with a satellite: commands, a model or a plan up; products, raw data and events down.
@@ -102,7 +100,7 @@ def contact(
         "on_board": [asdict(line) for line in done.on_board],
         "events": [event_as_json(logged) for logged in done.events],
     }
-    finish(result, _summary(done, out), as_json=as_json)
+    finish(result, _summary(done, out))
     if done.refusals:
         raise OrbayesError("\n".join(f"The satellite refused: {reason}" for reason in done.refusals))
     if done.upload == "unfinished":

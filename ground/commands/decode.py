@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from orbayes.ground.commands.options import crs_option, polygons_option
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 from orbayes.shared.errors import OrbayesError
 
 _GOOD_FIT = 0.2  # pixels
@@ -22,10 +22,7 @@ _GOOD_FIT = 0.2  # pixels
 @polygons_option
 @click.option("--navigation", type=PATH, metavar="NAME.nav", help="Place the map by this file instead.")
 @overwrite_option
-@json_option
-def decode(
-    products: tuple[Path, ...], out: Path, navigation: Path | None, as_json: bool, **options: Any
-) -> None:
+def decode(products: tuple[Path, ...], out: Path, navigation: Path | None, **options: Any) -> None:
     """Turn a downlink product into a map, placed where its capture was.
 
     For several products, or folders of them, each output is a folder, and a rerun does only what is new.
@@ -41,12 +38,12 @@ def decode(
     if products[1:] or product.is_dir():
         if navigation:
             raise click.UsageError("--navigation places one capture. Give one product, or leave it out.")
-        _decode_many(products, written, options["crs"], options["overwrite"], as_json)
+        _decode_many(products, written, options["crs"], options["overwrite"])
         return
     if product.suffix.lower() == RAW_SUFFIX:
         if len(written) > 1 or options["crs"] or navigation:
             raise OrbayesError(f"{product} is raw data, not a map. Give only --out.")
-        _decode_cube(product, out, options["overwrite"], as_json)
+        _decode_cube(product, out, options["overwrite"])
         return
     content = decode_product(product, out, navigation=navigation, **options)
     grid, warnings = product_grid(content, navigation), []
@@ -68,11 +65,11 @@ def decode(
     )
     facts["georeferenced"] = grid.is_placed
     text += f"\n\nWrote {', '.join(map(str, written.values()))}."
-    finish(facts | written, text, as_json=as_json, warnings=warnings)
+    finish(facts | written, text, warnings=warnings)
 
 
 def _decode_many(
-    sources: tuple[Path, ...], folders: dict[str, Path], crs: str | None, overwrite: bool, as_json: bool
+    sources: tuple[Path, ...], folders: dict[str, Path], crs: str | None, overwrite: bool
 ) -> None:
     from orbayes.ground.maps.decoding import decode_products
 
@@ -84,15 +81,15 @@ def _decode_many(
         else:
             outcomes[outcome].append(name)
     summary = "{}: {} decoded, {} already done, {} without a map, {} failed."
-    finish(outcomes, summary.format(folders["map"], *map(len, outcomes.values())), as_json=as_json)
+    finish(outcomes, summary.format(folders["map"], *map(len, outcomes.values())))
     if outcomes["failed"]:
         raise OrbayesError(f"{next(iter(outcomes['failed']))} and any other named above were not decoded.")
 
 
-def _decode_cube(fetched: Path, out: Path, overwrite: bool, as_json: bool) -> None:
+def _decode_cube(fetched: Path, out: Path, overwrite: bool) -> None:
     from orbayes.ground.inspection import describe_raw
     from orbayes.ground.maps.cubes import decode_raw
 
     warnings = decode_raw(fetched, out, overwrite=overwrite)
     facts, text = describe_raw(fetched)
-    finish(facts | {"cube": out}, f"{text}\n\nWrote {out}.", as_json=as_json, warnings=warnings)
+    finish(facts | {"cube": out}, f"{text}\n\nWrote {out}.", warnings=warnings)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from orbayes.ground.commands.options import label_options
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable
 
@@ -28,10 +28,7 @@ from orbayes.shared.files import check_writable
 @click.option("--report", type=OUTPUT, metavar="FILE.html", help="Also write the results as a page.")
 @label_options
 @overwrite_option
-@json_option
-def evaluate(
-    maps: tuple[Path, ...], report: Path | None, overwrite: bool, as_json: bool, **options: Any
-) -> None:
+def evaluate(maps: tuple[Path, ...], report: Path | None, overwrite: bool, **options: Any) -> None:
     """Score maps against labels: accuracy, kappa, F1, confusion, calibration and area by class.
 
     Several maps are scored as one. A map may come from any program. MAP, --probabilities and
@@ -49,4 +46,4 @@ def evaluate(
     evaluation = evaluate_maps(maps, **options)
     if report:
         write_evaluation_page(report, evaluation, maps, overwrite=overwrite)
-    finish(evaluation.as_json(), evaluation_text(evaluation), as_json=as_json, warnings=evaluation.warnings)
+    finish(evaluation.as_json(), evaluation_text(evaluation), warnings=evaluation.warnings)

@@ -9,7 +9,7 @@ import click
 from orbayes.flight.core.model import Model
 from orbayes.ground.commands.options import key_option
 from orbayes.ground.station.flashing import flash_model
-from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, trust_option
+from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, trust_option
 from orbayes.shared.formats.keys import load_keyring, load_signing_key
 
 
@@ -29,10 +29,7 @@ from orbayes.shared.formats.keys import load_keyring, load_signing_key
 )
 @trust_option("For an update, each key that `serve` is given, if that is not just the public half of --key.")
 @click.option("--overwrite", is_flag=True, help="Erase an existing image and start afresh.")
-@json_option
-def flash(
-    model: Path, image: Path, key: Path, trust: tuple[Path, ...], as_json: bool, **options: Any
-) -> None:
+def flash(model: Path, image: Path, key: Path, trust: tuple[Path, ...], **options: Any) -> None:
     """Write a signed model into a satellite image.
 
     A new image gets it in the factory slot, with counter 0. An existing image gets it in slot A or B, with
@@ -50,4 +47,4 @@ def flash(
     summary = (
         f"Model {flashed.model} is in slot {flashed.slot} of {image}, with counter {flashed.counter}{trial}."
     )
-    finish({"image": image, **asdict(flashed)}, summary, as_json=as_json)
+    finish({"image": image, **asdict(flashed)}, summary)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from orbayes.shared.cli.options import OUTPUT, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, finish, overwrite_option
 from orbayes.shared.formats.keys import generate_keys, key_id, load_trusted_key
 
 
@@ -12,8 +12,7 @@ from orbayes.shared.formats.keys import generate_keys, key_id, load_trusted_key
 @click.option("--out", required=True, type=OUTPUT, metavar="NAME", help="Writes NAME.key and NAME.pub.")
 @click.option("--recovery", is_flag=True, help="Make a recovery key, which can replace a stolen one.")
 @overwrite_option
-@json_option
-def keygen(out: Path, recovery: bool, overwrite: bool, as_json: bool) -> None:
+def keygen(out: Path, recovery: bool, overwrite: bool) -> None:
     """Make a key pair that signs uploads and telecommands.
 
     NAME.key stays on the ground, readable only by you. NAME.pub goes on the satellite.
@@ -22,4 +21,4 @@ def keygen(out: Path, recovery: bool, overwrite: bool, as_json: bool) -> None:
     key = key_id(load_trusted_key(public))
     kind, care = ("recovery key", "offline") if recovery else ("key", "secret")
     summary = f"Made {kind} {key}. Keep {secret} {care} and backed up; put {public} on the satellite."
-    finish({"key": key, "secret": secret, "public": public, "recovery": recovery}, summary, as_json=as_json)
+    finish({"key": key, "secret": secret, "public": public, "recovery": recovery}, summary)

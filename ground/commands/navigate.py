@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from orbayes.shared.cli.options import OUTPUT, PATH, Quantity, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, Quantity, finish, overwrite_option
 from orbayes.shared.errors import OrbayesError
 
 
@@ -37,7 +37,6 @@ _ANGLE = Quantity("degrees", _degrees)
 @click.option("--yaw", type=_ANGLE, default="0", help="Clockwise from above. At 0 columns rise to the right.")
 @click.option("--out", type=OUTPUT, required=True, metavar="NAME.nav", help="The navigation file.")
 @overwrite_option
-@json_option
 def navigate(
     header: Path | None,
     tle: Path,
@@ -46,7 +45,6 @@ def navigate(
     frame_rate: float,
     out: Path,
     overwrite: bool,
-    as_json: bool,
     **angles: list[float],
 ) -> None:
     """Make a capture's navigation file from an orbit and an attitude.
@@ -81,5 +79,4 @@ def navigate(
     finish(
         {"navigation": out, "rows": rows, "longitude": longitude, "latitude": latitude},
         f"Wrote {out}: {rows:,} rows, centred on latitude {latitude} and longitude {longitude}.",
-        as_json=as_json,
     )

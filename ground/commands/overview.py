@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 
 
 @click.command()
@@ -17,8 +17,7 @@ from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwr
 @click.option("--run", type=PATH, help="The flying model's run, to choose pixels and show its classes by.")
 @click.option("--count", type=click.IntRange(1, 1000), default=32, show_default=True, help="Pixels to label.")
 @overwrite_option
-@json_option
-def overview(downlink: Path, out: Path, as_json: bool, **options: Any) -> None:
+def overview(downlink: Path, out: Path, **options: Any) -> None:
     """Show a folder of products as one page, on which pixels can be labelled, and catalogue their maps.
 
     Run it again after each pass: it decodes only what is new.
@@ -35,4 +34,4 @@ def overview(downlink: Path, out: Path, as_json: bool, **options: Any) -> None:
     done = write_overview(downlink, out, progress=progress if console.is_terminal else iter, **options)
     warnings = [plain(f"{name}: {fault}") for name, fault in done.damaged.items()]
     summary = f"{done.page}: {done.products:,} products, {done.new:,} of them new. Maps: {done.catalogue}"
-    finish(asdict(done), summary, as_json=as_json, warnings=warnings)
+    finish(asdict(done), summary, warnings=warnings)

@@ -8,7 +8,7 @@ import click
 from orbayes.flight.core.settings import FACTORS, Smoothing
 from orbayes.ground.commands.options import scene_options
 from orbayes.ground.scenes.options import SceneOptions
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 from orbayes.shared.files import check_not_inputs, check_writable, write_whole
 from orbayes.shared.units import format_size
 
@@ -36,7 +36,6 @@ from orbayes.shared.units import format_size
 )
 @scene_options
 @overwrite_option
-@json_option
 def pack(
     network: Path,
     out: Path,
@@ -45,7 +44,6 @@ def pack(
     smooth: str,
     scene_options: SceneOptions,
     overwrite: bool,
-    as_json: bool,
 ) -> None:
     """Make a model image from a per-pixel ReLU network in ONNX, and compare it with ONNX Runtime."""
     from orbayes.ground.dataset.sources import find_scenes
@@ -78,4 +76,4 @@ def pack(
         f"weights, {format_size(len(model.image))}.\nThe core gives ONNX Runtime's class for "
         f"{packed.agreement:.2%} of {packed.pixels:,} calibration pixels."
     )
-    finish(result, summary, as_json=as_json)
+    finish(result, summary)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from orbayes.ground.commands.options import label_options, scene_options
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 
 
 @click.command()
@@ -19,8 +19,7 @@ from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwr
 @scene_options
 @label_options
 @overwrite_option
-@json_option
-def qualify(out: Path, as_json: bool, **options: Any) -> None:
+def qualify(out: Path, **options: Any) -> None:
     """Say whether a model is fit to fly, and exit with 1 if it is not or the labels are too few to tell.
 
     By default it fails for a class that is hardly ever found, for confidence well above accuracy overall or
@@ -31,6 +30,6 @@ def qualify(out: Path, as_json: bool, **options: Any) -> None:
 
     result = qualification.qualify(out=out, **options)
     text = f"{qualification_text(result)} See {out / qualification.PAGE}"
-    finish(result.as_json(), text, as_json=as_json, warnings=result.warnings)
+    finish(result.as_json(), text, warnings=result.warnings)
     if not result.passed:
         raise SystemExit(1)

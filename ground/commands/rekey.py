@@ -10,7 +10,7 @@ from orbayes.flight.core.model import Model
 from orbayes.flight.slots.trust import check_recovery, check_signer_stays
 from orbayes.ground.commands.options import upload_option
 from orbayes.ground.station.describing import describe_upload
-from orbayes.shared.cli.options import PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import PATH, finish, overwrite_option
 from orbayes.shared.files import check_writable, note_input, write_whole
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
 from orbayes.shared.formats.keys import (
@@ -49,7 +49,6 @@ from orbayes.shared.formats.upload import MAX_COUNTER
 )
 @upload_option
 @overwrite_option
-@json_option
 def rekey(
     key: Path,
     counter: int,
@@ -59,7 +58,6 @@ def rekey(
     model_counter: int | None,
     out: Path,
     overwrite: bool,
-    as_json: bool,
 ) -> None:
     """Prepare an upload that changes the keys that a satellite trusts.
 
@@ -84,7 +82,7 @@ def rekey(
         notes.append("As that is a recovery key, every other operational key will be revoked.")
     if (by_recovery_key or revoke) and not keep:
         notes.append("If a revoked key signed the flying model, it will stop. To prevent that, pass --keep.")
-    finish({"out": out, **facts}, "\n".join(notes), as_json=as_json)
+    finish({"out": out, **facts}, "\n".join(notes))
 
 
 def _identity(name: str) -> bytes:

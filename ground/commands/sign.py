@@ -9,7 +9,7 @@ from orbayes.flight.core.model import Model
 from orbayes.ground.commands.options import key_option, upload_option
 from orbayes.ground.station.describing import describe_upload
 from orbayes.ground.station.signing import read_plan, sign_model, sign_plan
-from orbayes.shared.cli.options import PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import PATH, finish, overwrite_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable, write_whole
 from orbayes.shared.formats.keys import load_signing_key
@@ -33,7 +33,6 @@ from orbayes.shared.formats.upload import MAX_COUNTER
 @click.option("--model", type=PATH, metavar="FLYING.orb", help="Check a plan's classes against this model.")
 @upload_option
 @overwrite_option
-@json_option
 def sign(
     source: Path,
     key: Path,
@@ -43,7 +42,6 @@ def sign(
     model: Path | None,
     out: Path,
     overwrite: bool,
-    as_json: bool,
 ) -> None:
     """Prepare a model or a plan for upload: check it, compress it and sign it."""
     is_plan = source.suffix.lower() == ".toml"
@@ -64,7 +62,7 @@ def sign(
         upload, notes = sign_model(new, load_signing_key(key), counter, old, rollback), []
     facts, text = describe_upload(upload, None, str(out))
     write_whole(out, upload, overwrite=overwrite)
-    finish({"out": out, **facts}, "\n".join([f"Wrote {out}: {text}", *notes]), as_json=as_json)
+    finish({"out": out, **facts}, "\n".join([f"Wrote {out}: {text}", *notes]))
 
 
 def _check_suits(plan: Plan, path: Path, model: Path) -> None:

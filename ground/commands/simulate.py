@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 
 _SHARE: dict[str, Any] = {"type": click.FloatRange(0, 1), "show_default": True}
 
@@ -26,7 +26,6 @@ _SHARE: dict[str, Any] = {"type": click.FloatRange(0, 1), "show_default": True}
 @click.option("--scale", type=click.FloatRange(1e-30, 1e30), help="In place of the scene's own.")
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
 @overwrite_option
-@json_option
 def simulate(
     scene: Path | None,
     sensor: Path,
@@ -35,7 +34,6 @@ def simulate(
     haze: float,
     cloud: float,
     scale: float | None,
-    as_json: bool,
     **rest: Any,
 ) -> None:
     """Make a modelled capture of a camera, from a scene of reflectance or from nothing.
@@ -50,4 +48,4 @@ def simulate(
     with open_scene(scene, scale=scale, sensor=sensor) if scene else nullcontext() as opened:
         files = captures.simulate(sensor, out, Weather(Sky(sun), haze, cloud), opened, **rest)
     named = dict(zip(("header", "data", "truth"), files, strict=True))
-    finish(named, "\n".join(map(str, files)), as_json=as_json)
+    finish(named, "\n".join(map(str, files)))

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from orbayes.ground.commands.options import scene_options
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 
 
 @click.command()
@@ -17,8 +17,7 @@ from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwr
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 @scene_options
 @overwrite_option
-@json_option
-def suggest(source: tuple[Path, ...], out: Path, overwrite: bool, as_json: bool, **options: Any) -> None:
+def suggest(source: tuple[Path, ...], out: Path, overwrite: bool, **options: Any) -> None:
     """Propose pixels that are worth labelling, from a scene or from the spectra in products.
 
     Give any number of products, or folders of them: the pixels are spread over all.
@@ -33,4 +32,4 @@ def suggest(source: tuple[Path, ...], out: Path, overwrite: bool, as_json: bool,
     result = {"out": out, "count": len(found.rows), "warnings": found.warnings}
     spread = f" of {len(found.grids):,} products" * (len(found.grids) > 1)
     text = f"{out}: {len(found.rows):,} pixels{spread}. Fill in its class column."
-    finish(result, text, as_json=as_json, warnings=found.warnings)
+    finish(result, text, warnings=found.warnings)

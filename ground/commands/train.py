@@ -8,7 +8,7 @@ import click
 from orbayes.ground.bayes.choices import METHODS
 from orbayes.ground.commands.options import label_options, scene_options
 from orbayes.ground.scenes.options import LabelOptions, SceneOptions
-from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, overwrite_option
 
 
 @click.command()
@@ -40,7 +40,6 @@ from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, json_option, 
 @scene_options
 @label_options
 @overwrite_option
-@json_option
 def train(
     scenes: tuple[Path, ...],
     labels: tuple[Path, ...],
@@ -54,7 +53,6 @@ def train(
     scene_options: SceneOptions,
     label_options: LabelOptions,
     overwrite: bool,
-    as_json: bool,
     **flags: Any,
 ) -> None:
     """Train flight models from scenes and labels, from spectral libraries, or from a camera file alone.
@@ -97,7 +95,7 @@ def train(
         training_set = starter_training_set(str(scene_options.sensor), seed=recipe.seed)
     Budget.of(training_set.description, recipe)
     if out is None or dry_run:
-        finish(label_account(training_set), format_account(training_set), as_json=as_json)
+        finish(label_account(training_set), format_account(training_set))
         return
     click.echo(format_account(training_set), err=True)
 
@@ -108,4 +106,4 @@ def train(
     metrics, summary = describe_run(out)
     if training_set.is_simulated:
         summary += "\nThe pixels were simulated, so scores on them are no forecast."
-    finish({"run": out, **metrics}, f"{summary}\nReport: {out / 'report.html'}", as_json=as_json)
+    finish({"run": out, **metrics}, f"{summary}\nReport: {out / 'report.html'}")

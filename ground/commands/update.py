@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from orbayes.ground.commands.options import label_options, scene_options
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 from orbayes.shared.units import format_size
 
 
@@ -19,8 +19,7 @@ from orbayes.shared.units import format_size
 @scene_options
 @label_options
 @overwrite_option
-@json_option
-def update(run: Path, source: tuple[Path, ...], out: Path, as_json: bool, **options: Any) -> None:
+def update(run: Path, source: tuple[Path, ...], out: Path, **options: Any) -> None:
     """Teach a run's sparse model new labels, without its old training data.
 
     Give the scene that was labelled, or any number of products or folders of them.
@@ -42,7 +41,7 @@ def update(run: Path, source: tuple[Path, ...], out: Path, as_json: bool, **opti
         *(f"Fault: {fault}" for fault in facts["faults"]),
         f"Before it flies, test it on other labels with orbayes qualify --against {run / 'sparse.orb'}",
     ]
-    finish({"run": out, **new.metrics}, "\n".join(lines), as_json=as_json, warnings=new.metrics["warnings"])
+    finish({"run": out, **new.metrics}, "\n".join(lines), warnings=new.metrics["warnings"])
 
 
 def _calibration(facts: Mapping[str, Any]) -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from orbayes.shared.cli.options import OUTPUT, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, finish, overwrite_option
 
 
 @click.command()
@@ -12,8 +12,7 @@ from orbayes.shared.cli.options import OUTPUT, finish, json_option, overwrite_op
     "--out", type=OUTPUT, default="orbayes-demo", show_default=True, help="Folder for all it makes."
 )
 @overwrite_option
-@json_option
-def demo(out: Path, overwrite: bool, as_json: bool) -> None:
+def demo(out: Path, overwrite: bool) -> None:
     """Run a whole mission on Indian Pines, and write a report. It takes a few minutes.
 
     Trains a model, sends it up a lossy link to flight software that runs under a CPU share and a memory
@@ -22,4 +21,4 @@ def demo(out: Path, overwrite: bool, as_json: bool) -> None:
     from orbayes.hil.demo.mission import run_demo
 
     outcome = run_demo(out, overwrite=overwrite)
-    finish(outcome.as_json(), str(outcome), as_json=as_json)
+    finish(outcome.as_json(), str(outcome))

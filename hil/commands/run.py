@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwrite_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
 
 
 @click.command()
@@ -17,10 +17,7 @@ from orbayes.shared.cli.options import OUTPUT, PATH, finish, json_option, overwr
 )
 @click.option("--key", type=PATH, metavar="NAME.key", help="The secret key of a board that you flashed.")
 @overwrite_option
-@json_option
-def run(
-    scenario: Path, out: Path, target: str | None, key: Path | None, overwrite: bool, as_json: bool
-) -> None:
+def run(scenario: Path, out: Path, target: str | None, key: Path | None, overwrite: bool) -> None:
     """Fly SCENARIO, a TOML file, and judge it. The exit status is 1 if any check fails.
 
     Writes results.json, junit.xml, timeline.html and the products.
@@ -32,5 +29,5 @@ def run(
     from orbayes.hil.runner import PAGE, run_scenario
 
     result = run_scenario(plan, out, overwrite=overwrite, progress=True)
-    finish(result.as_json(), f"{result}\nTimeline: {out / PAGE}", as_json=as_json)
+    finish(result.as_json(), f"{result}\nTimeline: {out / PAGE}")
     click.get_current_context().exit(not result.passed)

@@ -24,7 +24,14 @@ class _InputPath(click.Path):
 PATH = _InputPath()  # which the command never replaces
 OUTPUT = click.Path(path_type=Path)
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
+# Every command takes it, from its `Program`, and `finish` heeds it.
+JSON_OPTION = click.Option(
+    ["--json"],
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, option, value: context.meta.update(json=value),
+    help="Print one JSON object and nothing else.",
+)
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace outputs that already exist.")
 baud_option = click.option(
     "--baud",
@@ -58,8 +65,12 @@ class Quantity(click.ParamType):
 SIZE, TIME = Quantity("size", parse_size), Quantity("time", parse_duration)
 
 
-def finish(result: Mapping[str, Any], summary: str, *, as_json: bool, warnings: Iterable[str] = ()) -> None:
+def wants_json() -> bool:
+    return click.get_current_context().meta["json"]
+
+
+def finish(result: Mapping[str, Any], summary: str, *, warnings: Iterable[str] = ()) -> None:
     """Print a command's outcome, for a program or for a person."""
     for warning in warnings:
         click.echo(f"Warning: {warning}", err=True)
-    click.echo(json.dumps(result, default=str, allow_nan=False) if as_json else summary)
+    click.echo(json.dumps(result, default=str, allow_nan=False) if wants_json() else summary)

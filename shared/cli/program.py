@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from orbayes.shared.cli.options import JSON_OPTION
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import guarding_inputs
 
@@ -32,7 +33,10 @@ class Program(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._summaries:
             return None
-        return getattr(import_module(f"{self._package}.{cmd_name}"), cmd_name)
+        command = getattr(import_module(f"{self._package}.{cmd_name}"), cmd_name)
+        if JSON_OPTION not in command.params:
+            command.params.append(JSON_OPTION)
+        return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -1,7 +1,7 @@
 """From what label files call their classes to one table of ids, names and colours."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -95,7 +95,7 @@ def settle_classes(
 
     by_id |= {land.id: land for land in known}
     aliases = {tag.name.casefold(): class_id for tag, class_id in zip(tags, ids, strict=True) if tag.name}
-    moves = _merge(by_id, _applicable(merges, by_id, aliases, known), {land.id for land in known})
+    moves = _merge(by_id, merges, aliases, known)
     for land in by_id.values():
         if not -(2**31) < land.id < 2**31:
             raise LabelError(f"The class id {land.id} does not fit in 32 bits. Renumber it, or use names.")
@@ -135,37 +135,25 @@ def _note(by_id: dict[int, LandClass], class_id: int, tag: Tag) -> None:
     by_id[class_id] = LandClass(class_id, name, land.colour or parse_colour(tag.colour) or "")
 
 
-def _applicable(
-    merges: Merges, by_id: Mapping[int, LandClass], aliases: Mapping[str, int], known: Sequence[LandClass]
-) -> Merges:
-    """The merges that made a model, as they apply to later labels.
-
-    There a member may go by the name that the model has replaced, its alias, or may not occur at all.
-    """
-    applicable = {}
-    for name, members in merges.items():
-        found, absent = [], []
-        for member in members:
-            if any(is_called(land, member) for land in by_id.values()):
-                found.append(member)
-            elif (alias := str(class_value(member)).casefold()) in aliases:
-                found.append(aliases[alias])
-            else:
-                absent.append(member)
-        is_settled = any(is_called(land, name) or name.casefold() == DROPPED for land in known)
-        if found or not is_settled:
-            applicable[name] = found if is_settled else [*found, *absent]
-    return applicable
-
-
-def _merge(by_id: dict[int, LandClass], merges: Merges, known: Collection[int]) -> dict[int, int | None]:
+def _merge(
+    by_id: dict[int, LandClass], merges: Merges, aliases: Mapping[str, int], known: Sequence[LandClass]
+) -> dict[int, int | None]:
     """Merge classes in place, and return where each old id went.
 
     A merge goes into the class of its name or id if there is one, else into its first member, renamed.
+    In a model's later labels, a member may go by the name that the model replaced, its alias, or be absent.
     """
     before = list(by_id.values())
     moves: dict[int, int | None] = {}
-    for name, members in merges.items():
+
+    def occurs(member: str | int) -> bool:
+        return any(is_called(land, member) for land in before)
+
+    for name, given in merges.items():
+        members = [m if occurs(m) else aliases.get(str(class_value(m)).casefold(), m) for m in given]
+        is_settled = any(is_called(land, name) or name.casefold() == DROPPED for land in known)
+        if is_settled and not (members := list(filter(occurs, members))):
+            continue
         value = class_value(name)
         old = [before[find_class(member, before, f"merge into {name!r}")] for member in members]
         if value is None or not old:
@@ -180,7 +168,7 @@ def _merge(by_id: dict[int, LandClass], merges: Merges, known: Collection[int]) 
         for land in [*old, *(same[:1] if target else ())]:
             if moves.setdefault(land.id, new_id) != new_id:
                 raise LabelError(f"The class {land.name!r} is in two merges. Keep it in one.")
-            if land.id not in known:
+            if land not in known:
                 by_id.pop(land.id, None)
         if target:
             by_id.setdefault(target.id, target)

@@ -136,7 +136,7 @@ def test_names_from_headers_plans_and_files_stay_text(visit):
     assert not any(cell.startswith("=") for row in saved(page) for cell in row.values())
     (labels,) = open_labels([Path("labels.csv")], known=model.description.classes)
     assert labels.classes == model.description.classes
-    assert (sorted(labels.lookup), set(labels.file.shapes.products)) == ([0, 1, 2], {name})
+    assert (sorted(labels.lookup), set(labels.shapes.products)) == ([0, 1, 2], {name})
 
 
 def test_an_upload_is_marked_between_its_captures_whatever_the_satellite_s_clock_reads():

@@ -8,27 +8,20 @@ from typing import TypeVar
 from orbayes.flight import Model
 from orbayes.hil.radio.channel import Transmission
 from orbayes.hil.radio.passes import Pass
-from orbayes.hil.target.connection import Effort
+from orbayes.hil.target.connection import Work
 from orbayes.shared.formats.plan import Send
 from orbayes.shared.link.events import (
     Booted,
     CaptureAccepted,
     Event,
     FellBack,
+    Logged,
     NoModel,
     RuleMatched,
     UploadAccepted,
 )
 
 E = TypeVar("E", bound=Event)
-
-
-@dataclass(frozen=True)
-class Observed:
-    """An on-board event, and when it was seen."""
-
-    time: float
-    event: Event
 
 
 @dataclass(frozen=True)
@@ -45,7 +38,6 @@ class Taken:
     """A capture that the camera handed over."""
 
     time: float
-    name: str
     file: Path
 
 
@@ -57,14 +49,6 @@ class Delivery:
     name: str
     file: Path
     size: int
-
-
-@dataclass(frozen=True)
-class Work:
-    """A boot, a classification, or the compression of raw data."""
-
-    start: float
-    effort: Effort
 
 
 @dataclass(frozen=True)
@@ -83,14 +67,14 @@ class MissionRecord:
     downlink: list[Transmission]
     lost_passes: list[Pass] = field(default_factory=list)
     actions: list[Intervention] = field(default_factory=list)
-    events: list[Observed] = field(default_factory=list)  # on the test channel, as they happened
-    heard: list[Observed] = field(default_factory=list)  # as they reached the ground
+    events: list[Logged] = field(default_factory=list)  # on the test channel, as they happened
+    heard: list[Logged] = field(default_factory=list)  # as they reached the ground
     captures: dict[str, Taken] = field(default_factory=dict)
     deliveries: dict[str, Delivery] = field(default_factory=dict)
     fetched: dict[str, Delivery] = field(default_factory=dict)  # by the file's name
     models: dict[str, Model] = field(default_factory=dict)  # by id: all that were flashed or sent up
     corrections: set[bool] = field(default_factory=lambda: {True})  # as the plans have set it
-    work: list[Work] = field(default_factory=list)
+    work: list[Work] = field(default_factory=list)  # boots, classifications and compressions
     storage: list[StoreUse] = field(default_factory=lambda: [StoreUse(0.0, 0, 0)])
     cpu_seconds: float | None = None
     peak_resident: int | None = None
@@ -99,12 +83,9 @@ class MissionRecord:
 
     def model_at(self, time: float) -> str | None:
         """The id of the model that was flying."""
-        for observed in reversed(self.events):
-            if observed.time <= time and isinstance(
-                observed.event, Booted | FellBack | UploadAccepted | NoModel
-            ):
-                return getattr(observed.event, "model", None)
-        return None
+        changes = (Booted, FellBack, UploadAccepted, NoModel)
+        past = [seen.event for seen in self.events if seen.time <= time and isinstance(seen.event, changes)]
+        return getattr(past[-1], "model", None) if past else None
 
     def events_of(self, kind: type[E]) -> list[E]:
         return [observed.event for observed in self.events if isinstance(observed.event, kind)]
@@ -130,5 +111,4 @@ class MissionRecord:
         """CPU seconds for each real second of booting and classifying, where that is measured."""
         if self.cpu_seconds is None or not self.work:
             return None
-        efforts = [work.effort for work in self.work]
-        return sum(effort.cpu_seconds or 0 for effort in efforts) / sum(e.wall_seconds for e in efforts)
+        return sum(w.cpu_seconds or 0 for w in self.work) / sum(w.wall_seconds for w in self.work)

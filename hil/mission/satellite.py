@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from os import PathLike
@@ -21,11 +22,11 @@ from orbayes.ground.station.signing import sign_model, sign_plan
 from orbayes.ground.station.station import Station
 from orbayes.hil.failure import MissionFailure
 from orbayes.hil.mission.plans import mission_plan
-from orbayes.hil.mission.record import Delivery, Intervention, MissionRecord, Observed, Taken
+from orbayes.hil.mission.record import Delivery, Intervention, MissionRecord, Taken
 from orbayes.hil.mission.simulation import MissionLoop
 from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.scenario.values import check_capture_name, check_event_kind, clock_time
-from orbayes.hil.target.choice import IMAGE, KEYS, check_target, open_target
+from orbayes.hil.target.choice import IMAGE, KEYS, open_target
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import read_at_most, write_whole
 from orbayes.shared.formats.keys import Keyring, generate_keys, load_signing_key
@@ -58,13 +59,13 @@ class Satellite:
     """
 
     def __init__(self, scenario: Setup, folder: str | PathLike[str]) -> None:
-        check_target(scenario)
         self._setup = scenario
         self._folder = Path(folder).absolute()
         self._workspace = self._folder / "satellite"
         if self._workspace.exists():
             raise OrbayesError(f"{self._folder} already holds a satellite. Choose another folder.")
         passes = scenario.passes.within(scenario.duration)
+        self._target = open_target(scenario, self._workspace)
         self._workspace.mkdir(parents=True)
         self._key = load_signing_key(
             scenario.key or generate_keys(self._workspace / KEYS, overwrite=False)[0]
@@ -73,7 +74,6 @@ class Satellite:
         self._random = random.Random(scenario.seed)
         self._flashed = scenario.key is not None
         self._station = Station(self._key, scenario.link.as_told_to_satellite(), self._keep, self._hear)
-        self._target = open_target(scenario, self._workspace)
         self._simulation = MissionLoop(scenario, passes, self._station, self._target)
         if scenario.model:
             self.flash(scenario.model)
@@ -130,7 +130,7 @@ class Satellite:
         else:
             file = Path(source).absolute()
         self._simulation.inject(test_channel.capture_frames(Capture.open(file).files, name))
-        self.record.captures[name] = Taken(self.now, name, file)
+        self.record.captures[name] = Taken(self.now, file)
         self._note("capture", f"The camera took {name}.")
         return name
 
@@ -152,10 +152,7 @@ class Satellite:
         content = sign_model(
             loaded, self._key, counter, base=as_model(base) if base else None, rollback=rollback
         )
-        self._station.upload(content)
-        form = "as a difference" if base else "whole"
-        self._note("upload", f"Queued model {loaded.id} {form}: {format_size(len(content))}.")
-        return len(content)
+        return self._queue(content, "upload", f"model {loaded.id} {'as a difference' if base else 'whole'}")
 
     def send_plan(self, plan: str | PathLike[str], *, counter: int | None = None) -> int:
         """Check and sign a plan's file, and queue it for the coming passes.
@@ -167,9 +164,7 @@ class Satellite:
         content = sign_plan(checked, self._key, counter)
         self.record.corrections.add(checked.settings.get("correction") is not False)
         self._plan_counter = max(self._plan_counter, counter)
-        self._station.upload(content)
-        self._note("plan", f"Queued plan {counter}, with {checked.summary}: {format_size(len(content))}.")
-        return len(content)
+        return self._queue(content, "plan", f"plan {counter}, with {checked.summary}")
 
     def send(self, upload: bytes | str | PathLike[str]) -> None:
         """Queue an upload as it is, such as a file that ``orbayes sign`` wrote."""
@@ -178,8 +173,7 @@ class Satellite:
         )
         with suppress(OrbayesError):  # a bad upload is the satellite's to refuse
             self._remember(self._model_in(content))
-        self._station.upload(content)
-        self._note("upload", f"Queued a prepared upload of {format_size(len(content))}.")
+        self._queue(content, "upload", "a prepared upload")
 
     def set_false_alarm_rate(self, rate: float) -> None:
         """Queue the telecommand that marks novel pixels as unknown."""
@@ -190,10 +184,8 @@ class Satellite:
         """Cut the power now, in the next job, or halfway through the n-th next write to the image."""
         if _not_negative("after_writes", after_writes) or in_job:
             self._simulation.inject([test_channel.frame(test_channel.CutPower(after_writes, in_job))])
-            self._note(
-                "power-cut",
-                f"Power will be cut during {'the next job' if in_job else f'write {after_writes} from now'}.",
-            )
+            during = "the next job" if in_job else f"write {after_writes} from now"
+            self._note("power-cut", f"Power will be cut during {during}.")
         else:
             self._simulation.cut_power()
             self._note("power-cut", "Power was cut.")
@@ -277,11 +269,16 @@ class Satellite:
         base = self.record.models.get(header.base.hex())
         return Model(unpack_model(header, payload, base.image if base else b""))
 
+    def _queue(self, upload: bytes, kind: str, what: str) -> int:
+        self._station.upload(upload)
+        self._note(kind, f"Queued {what}: {format_size(len(upload))}.")
+        return len(upload)
+
     def _note(self, kind: str, text: str) -> None:
         self.record.actions.append(Intervention(self.now, kind, text))
 
     def _hear(self, logged: Logged) -> None:
-        self.record.heard.append(Observed(self.now, logged.event))
+        self.record.heard.append(replace(logged, time=self.now))
         (self._folder / "products").mkdir(exist_ok=True)
         keep_event(self._folder / "products", logged)
 

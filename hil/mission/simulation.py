@@ -3,11 +3,12 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from itertools import chain
 
 from orbayes.ground.station.station import Station
 from orbayes.hil.failure import MissionFailure
-from orbayes.hil.mission.record import MissionRecord, Observed, StoreUse, Work
+from orbayes.hil.mission.record import MissionRecord, StoreUse
 from orbayes.hil.radio.channel import Channel
 from orbayes.hil.radio.passes import Pass
 from orbayes.hil.scenario.setup import Setup
@@ -28,17 +29,9 @@ class MissionLoop:
         self._target = target
         self._coming = deque(passes)
         link = setup.link
-        self._uplink, self._downlink = (
-            Channel(
-                rate,
-                latency=link.latency,
-                loss=link.loss,
-                bit_error_rate=link.bit_error_rate,
-                passes=passes,
-                seed=(setup.seed, direction),
-            )
-            for direction, rate in enumerate((link.uplink, link.downlink))
-        )
+        radio = (link.latency, link.loss, link.bit_error_rate, passes)
+        self._uplink = Channel(link.uplink, *radio, seed=(setup.seed, 0))
+        self._downlink = Channel(link.downlink, *radio, seed=(setup.seed, 1))
         self.record = MissionRecord(passes, self._uplink.transmissions, self._downlink.transmissions)
         self._waiting: deque[Iterable[bytes] | None] = deque()  # None is a power cut
         self._idle_until = 0.0
@@ -111,18 +104,18 @@ class MissionLoop:
         return chain.from_iterable(groups)
 
     def _take(self, reply: Reply) -> None:
-        record, effort = self.record, reply.effort
+        record, work = self.record, reply.work
         worked = any(isinstance(logged.event, _WORK) for logged in reply.logged)
-        finished = self._busy_until = self.now + (effort.seconds if worked else 0)
+        finished = self._busy_until = self.now + (work.seconds if worked else 0)
         self._idle_until = reply.idle.until
         if worked:
-            record.work.append(Work(self.now, effort))
-        if effort.cpu_seconds is not None:
-            record.cpu_seconds = (record.cpu_seconds or 0) + effort.cpu_seconds
-        if effort.memory:
-            record.peak_resident = max(record.peak_resident or 0, effort.memory.peak_resident)
-            record.peak_data = max(record.peak_data or 0, effort.memory.data)
-        record.events.extend(Observed(finished, logged.event) for logged in reply.logged)
+            record.work.append(work)
+        if work.cpu_seconds is not None:
+            record.cpu_seconds = (record.cpu_seconds or 0) + work.cpu_seconds
+        if work.memory:
+            record.peak_resident = max(record.peak_resident or 0, work.memory.peak_resident)
+            record.peak_data = max(record.peak_data or 0, work.memory.data)
+        record.events.extend(replace(logged, time=finished) for logged in reply.logged)
         last, stored = record.storage[-1], StoreUse(finished, reply.idle.aboard, reply.idle.stored_bytes)
         if (last.items, last.size) != (stored.items, stored.size):
             record.storage.append(stored)

@@ -11,8 +11,6 @@ import numpy as np
 
 from orbayes.hil.radio.passes import Pass
 
-ALWAYS = (Pass(0, math.inf),)
-
 
 class PacketFate(StrEnum):
     INTACT = "intact"
@@ -31,6 +29,7 @@ class Transmission:
     fate: PacketFate
 
 
+@dataclass(eq=False)
 class Channel:
     """Carries frames one after another at `rate` bytes a second, however fast they are offered.
 
@@ -38,37 +37,30 @@ class Channel:
     `passes` (in order, not overlapping). Losses and bit errors are independent, and follow from `seed`.
     """
 
-    def __init__(
-        self,
-        rate: float,
-        *,
-        latency: float = 0.0,
-        loss: float = 0.0,
-        bit_error_rate: float = 0.0,
-        passes: Sequence[Pass] = ALWAYS,
-        seed: int | Sequence[int] = 0,
-    ) -> None:
-        self.passes = passes
+    rate: float
+    latency: float = 0.0
+    loss: float = 0.0
+    bit_error_rate: float = 0.0
+    passes: Sequence[Pass] = (Pass(0, math.inf),)
+    seed: int | Sequence[int] = 0
+
+    def __post_init__(self) -> None:
         self.transmissions: list[Transmission] = []
-        self._rate = rate
-        self._latency = latency
-        self._loss = loss
-        self._bit_error_rate = bit_error_rate
-        self._random = np.random.default_rng(seed)
+        self._random = np.random.default_rng(self.seed)
         self._free_at = 0.0
         self._in_flight: deque[tuple[float, bytes]] = deque()
 
     def send(self, frame: bytes, now: float) -> None:
         start = max(now, self._free_at)
-        end = self._free_at = start + len(frame) / self._rate
+        end = self._free_at = start + len(frame) / self.rate
         if not self._in_view(start, end):
             fate = PacketFate.OUT_OF_VIEW
-        elif self._random.random() < self._loss:
+        elif self._random.random() < self.loss:
             fate = PacketFate.LOST
         else:
             received = self._with_bit_errors(frame)
             fate = PacketFate.INTACT if received == frame else PacketFate.DAMAGED
-            self._in_flight.append((end + self._latency, received))
+            self._in_flight.append((end + self.latency, received))
         self.transmissions.append(Transmission(start, end, len(frame), fate))
 
     @property
@@ -89,7 +81,7 @@ class Channel:
 
     def _with_bit_errors(self, frame: bytes) -> bytes:
         bits = 8 * len(frame)
-        errors = self._random.binomial(bits, self._bit_error_rate)
+        errors = self._random.binomial(bits, self.bit_error_rate)
         if not errors:
             return frame
         damaged = bytearray(frame)

@@ -13,7 +13,7 @@ from orbayes.ground.report.checks import Check
 from orbayes.hil.failure import MemoryExceeded, MissionFailure
 from orbayes.hil.mission.record import MissionRecord
 from orbayes.hil.results.energy import energy_use, format_energy
-from orbayes.hil.results.expectations import check_expectation
+from orbayes.hil.results.expectations import Judge
 from orbayes.hil.scenario.setup import Energy
 from orbayes.hil.scenario.timeline import Scenario
 from orbayes.hil.scenario.values import clock_time
@@ -30,7 +30,7 @@ def judge(scenario: Scenario, record: MissionRecord, failure: MissionFailure | N
         maps_are_right(record),
         *([raw_data_is_right(record)] if record.fetched else []),
         *([_energy(scenario.energy, record)] if scenario.energy else []),
-        *(check_expectation(expectation, scenario, record) for expectation in scenario.expect),
+        *(Judge(expectation, scenario, record).check() for expectation in scenario.expect),
     )
 
 

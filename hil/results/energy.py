@@ -20,7 +20,7 @@ class EnergyUse:
 def energy_use(energy: Energy, record: MissionRecord) -> EnergyUse:
     spans = {
         "idle": [(0.0, record.end)],
-        "computing": [(work.start, work.start + work.effort.seconds) for work in record.work],
+        "computing": [(work.start, work.start + work.seconds) for work in record.work],
         "transmitting": [(sent.start, sent.end) for sent in record.downlink],
     }
     edges = np.append(np.arange(0, record.end or 1, energy.per or record.end or 1), record.end)

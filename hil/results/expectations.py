@@ -20,17 +20,15 @@ _MOST_PROBLEMS = 12
 _ENDED = "The mission ended before that."
 
 
-def check_expectation(expectation: Expectation, scenario: Scenario, record: MissionRecord) -> Check:
-    deadline = scenario.duration if expectation.by is None else expectation.by
-    return _Judge(expectation, scenario, record, deadline).check()
-
-
 @dataclass(frozen=True)
-class _Judge:
+class Judge:
     expected: Expectation
     scenario: Scenario
     record: MissionRecord
-    deadline: float
+
+    @property
+    def deadline(self) -> float:
+        return self.scenario.duration if self.expected.by is None else self.expected.by
 
     def check(self) -> Check:
         match self.expected:
@@ -73,18 +71,15 @@ class _Judge:
         problems, waits, accuracies = [], [], []
         for name in names:
             if (delivery := self.record.deliveries.get(name)) is None:
-                problems.append(self._never(name))
+                problems.append(f"{name} never came down. {self._last_news(name)}")
                 continue
             taken = self.record.captures[name]
             waits.append(delivery.time - taken.time)
-            problems += [*self._lateness(name, delivery.time), *self._wrong_size(delivery)]
+            problems += self._faults(delivery)
             if labels := self.expected.labels:
                 accuracies.append(accuracy_of(read_product(delivery.file), taken.file, labels))
-        found = (
-            []
-            if problems
-            else [f"Down {'at most ' * (len(names) > 1)}{clock_time(max(waits))[2:]} after capture."]
-        )
+        longest = "at most " * (len(names) > 1) + clock_time(max(waits, default=0))[2:]
+        found = [] if problems else [f"Down {longest} after capture."]
         found += [f"Accuracy {min(accuracies):.1%}."] if accuracies else []
         passed = not problems and min(accuracies, default=1) >= (least or 0)
         return Check(claim, passed, " ".join([*_first_of(problems), *found]))
@@ -105,14 +100,8 @@ class _Judge:
         part += f", {len(wanted['bands'])} bands" if wanted["bands"] else ""
         problems, found = list[str](), ""
         for name in self.scenario.captures_called(label):
-            faults = {
-                got.file.name: [
-                    *_other_part(got, wanted),
-                    *self._lateness(name, got.time),
-                    *self._wrong_size(got),
-                ]
-                for got in self.record.fetched_of(name)
-            }
+            files = self.record.fetched_of(name)
+            faults = {got.file.name: [*_other_part(got, wanted), *self._faults(got)] for got in files}
             if faults:
                 nearest = min(faults, key=lambda file: len(faults[file]))
                 problems, found = problems + faults[nearest], f"It came as {nearest}."
@@ -148,12 +137,8 @@ class _Judge:
     def _order(self, labels: tuple[str, ...]) -> Check:
         groups = [self.scenario.captures_called(label) for label in labels]
         arrivals = [name for name, got in self.record.deliveries.items() if got.time <= self.deadline]
-        problems = [
-            f"{name} was not down by {clock_time(self.deadline)}."
-            for group in groups
-            for name in group
-            if name not in arrivals
-        ]
+        late = [name for group in groups for name in group if name not in arrivals]
+        problems = [f"{name} was not down by {clock_time(self.deadline)}." for name in late]
         for earlier, later in pairwise([name for name in arrivals if name in group] for group in groups):
             if earlier and later and arrivals.index(later[0]) < arrivals.index(earlier[-1]):
                 problems.append(f"{later[0]} came before {earlier[-1]}.")
@@ -193,12 +178,10 @@ class _Judge:
         if time > self.deadline or time - taken > (self.expected.within or math.inf):
             yield f"{name} was taken at {clock_time(taken)} and came down at {clock_time(time)}."
 
-    def _wrong_size(self, got: Delivery) -> Iterator[str]:
+    def _faults(self, got: Delivery) -> Iterator[str]:
+        yield from self._lateness(got.name, got.time)
         if not (self.expected.min_bytes or 0) <= got.size <= (self.expected.max_bytes or math.inf):
             yield f"{got.name} took {got.size:,} bytes."
-
-    def _never(self, name: str) -> str:
-        return f"{name} never came down. {self._last_news(name)}"
 
     def _last_news(self, name: str) -> str:
         about = [seen for seen in self.record.events if getattr(seen.event, "name", None) == name]

@@ -14,7 +14,7 @@ from orbayes.hil.target.choice import enforced_limits
 from orbayes.shared.link import events
 from orbayes.shared.units import format_size
 
-_MOST_LOG_ROWS = 1000
+_MOST_ROWS = 1000
 _CPU_TOLERANCE = 0.02
 
 
@@ -44,9 +44,8 @@ def mission_sections(result: Result, story: str = "", *more: Meter) -> list[Sect
 
 
 def captures_table(result: Result) -> Table:
-    rows = [(f.name, clock_time(f.taken), f.shows, f.send, f.why, f.outcome) for f in fates(result.record)]
-    more = f"{len(rows) - _MOST_LOG_ROWS:,} more are in results.json." * (len(rows) > _MOST_LOG_ROWS)
-    return Table(("Capture", "Taken", "Shows", "Sends", "Why", "Outcome"), rows[:_MOST_LOG_ROWS], more)
+    rows = [tuple((fate | {"taken": clock_time(fate["taken"])}).values()) for fate in fates(result.record)]
+    return _first_rows(("Capture", "Taken", "Shows", "Sends", "Why", "Outcome"), rows)
 
 
 def budget_meters(result: Result) -> list[Meter]:
@@ -132,16 +131,18 @@ def settings_table(result: Result) -> Table:
 
 def log_table(result: Result) -> Table:
     record = result.record
+    files = (*record.deliveries.values(), *record.fetched.values())
     entries = [
         *((action.time, "harness", action.text) for action in record.actions),
         *((seen.time, "satellite", str(seen.event)) for seen in record.events),
-        *(
-            (got.time, "ground", f"Received the product of {name}.")
-            for name, got in record.deliveries.items()
-        ),
-        *((got.time, "ground", f"Received {file}.") for file, got in record.fetched.items()),
+        *((got.time, "ground", f"Received {got.file.name}.") for got in files),
     ]
     entries.sort(key=lambda entry: entry[0])
-    rows = [(clock_time(time), who, text) for time, who, text in entries[:_MOST_LOG_ROWS]]
-    more = len(entries) - len(rows)
-    return Table(("Time", "Who", "What"), rows, f"{more:,} more are in results.json." if more else "")
+    return _first_rows(
+        ("Time", "Who", "What"), [(clock_time(time), who, text) for time, who, text in entries]
+    )
+
+
+def _first_rows(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+    more = len(rows) - _MOST_ROWS
+    return Table(header, rows[:_MOST_ROWS], f"{more:,} more are in results.json." * (more > 0))

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from orbayes.ground.report.checks import Check
+from orbayes.ground.station.contact import event_as_json
 from orbayes.hil.mission.record import Delivery, MissionRecord
 from orbayes.hil.radio.channel import PacketFate, Transmission
 from orbayes.hil.results.energy import energy_use
@@ -53,13 +54,10 @@ class Result:
             "passes": [asdict(contact) for contact in record.passes],
             "products": _files(record.deliveries.values()),
             "fetched": _files(record.fetched.values()),
-            "captures": [asdict(fate) for fate in fates(record)],
+            "captures": list(fates(record)),
             "energy_joules": energy_use(scenario.energy, record).parts if scenario.energy else None,
             "actions": [asdict(action) for action in record.actions],
-            "events": [
-                {**asdict(seen)["event"], "time": seen.time, "kind": seen.event.kind, "text": str(seen.event)}
-                for seen in record.events
-            ],
+            "events": [event_as_json(seen) for seen in record.events],
         }
 
     def __str__(self) -> str:

@@ -72,14 +72,14 @@ def _draw_storage(axes: Axes, setup: Setup, record: MissionRecord, unit: float) 
 
 def _draw_cpu(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
     times = [work.start / unit for work in record.work]
-    seconds = [work.effort.cpu_seconds or 0 for work in record.work]
+    seconds = [work.cpu_seconds or 0 for work in record.work]
     axes.vlines(times, 0, seconds, color=_PURPLE, linewidth=2, label="boot or map")
     axes.set_ylabel("CPU, s")
     axes.set_ylim(bottom=0)
 
 
 def _draw_memory(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
-    samples = [(work.start, work.effort.memory) for work in record.work if work.effort.memory]
+    samples = [(work.start, work.memory) for work in record.work if work.memory]
     times = np.array([*(time for time, _ in samples), record.end]) / unit
     for field, label, colour in (("data", "data", _PURPLE), ("peak_resident", "resident", _GREY)):
         sizes = [getattr(memory, field) / 2**20 for _, memory in (*samples, *samples[-1:])]

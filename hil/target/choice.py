@@ -9,8 +9,8 @@ from pathlib import Path
 from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.target.connection import Target
 from orbayes.hil.target.processes import CommandTarget, EmulatedTarget, LocalTarget
-from orbayes.hil.target.serial_port import SerialTarget
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.link.streams import serial_stream
 
 IMAGE, KEYS = "satellite.img", "test"  # in the folder of a satellite that the harness flashes itself
 _SERVE = ["-P", "-c", "from orbayes.flight.commands import main; main()", "serve"]
@@ -31,19 +31,16 @@ def enforced_limits(target: str) -> tuple[str, ...]:
     return _ENFORCED[target_kind(target)]
 
 
-def check_target(setup: Setup) -> None:
-    """Refuse a target that could not work, before anything is started."""
-    kind = target_kind(setup.target)
+def open_target(setup: Setup, folder: Path) -> Target:
+    """A board on a serial port must be running already. Any other target starts at its first exchange."""
+    kind, place = target_kind(setup.target), setup.target.partition(":")[2]
     if kind == "serial" and setup.key is None:
         raise OrbayesError("A board on a serial port is flashed by you. Give its signing key with --key.")
     if kind in ("local", "qemu") and setup.key is not None:
         raise OrbayesError(f"The harness flashes a {kind} target with a key of its own. Leave out the key.")
-
-
-def open_target(setup: Setup, folder: Path) -> Target:
-    kind, place = target_kind(setup.target), setup.target.partition(":")[2]
     if kind == "serial":
-        return SerialTarget(*_port_and_baud(place), setup.patience)
+        port, baud = _port_and_baud(place)
+        return Target(f"The board on {port}", setup.patience, serial_stream(port, baud, exclusive=True))
     options, log = _serve_options(setup, folder), folder / "flight.log"
     if kind == "local":
         command = [sys.executable, *_SERVE, *options]

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from orbayes.hil.failure import MemoryExceeded, MissionFailure
 from orbayes.hil.scenario.setup import Computer
-from orbayes.hil.target.connection import Effort, Reply, Target
+from orbayes.hil.target.connection import Reply, Target, Work
 from orbayes.hil.target.limits import CpuClock, Governor, limited, memory_of
 from orbayes.shared.link.events import WorkerDied
-from orbayes.shared.link.frames import FrameReader
+from orbayes.shared.link.streams import Stream
 from orbayes.shared.link.test_channel import Idle
 from orbayes.shared.units import format_size
 
@@ -24,24 +24,14 @@ _OUT_OF_MEMORY = re.compile(r"MemoryError|allocat|failed to map|cannot map|out o
 class CommandTarget(Target):
     """A command whose standard input and output lead to the flight software. The first exchange starts it."""
 
-    _process: subprocess.Popen[bytes]
-
     def __init__(self, name: str, command: list[str], log: Path, patience: float) -> None:
         super().__init__(name, patience)
-        self._command = command
-        self._log = log
-        self._running = False
+        self._command, self._log = command, log
 
     def exchange(self, frames: Iterable[bytes], now: float) -> Reply:
-        if not self._running:
+        if not self._stream:
             self._start()
         return super().exchange(frames, now)
-
-    def close(self) -> None:
-        if self._running:
-            self._running = False
-            with self._process, suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
 
     def _start(self) -> None:
         with self._log.open("ab") as log:
@@ -56,12 +46,12 @@ class CommandTarget(Target):
                 # numpy would reserve a stack and buffers for each of the workstation's cores.
                 env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
             )
-        self._running = True
+        self._closing.enter_context(self._process)
+        self._closing.enter_context(suppress(ProcessLookupError))  # it has ended by itself
+        self._closing.callback(os.killpg, self._process.pid, signal.SIGKILL)
         assert self._process.stdin
         assert self._process.stdout
-        self._sink, self._source = self._process.stdin.fileno(), self._process.stdout.fileno()
-        os.set_blocking(self._sink, False)
-        self._reader = FrameReader()
+        self._stream = Stream(self._process.stdout.fileno(), self._process.stdin.fileno())
 
     def _ended(self) -> MissionFailure:
         self.close()
@@ -81,8 +71,8 @@ class CommandTarget(Target):
 class EmulatedTarget(CommandTarget):
     """ARMv7 under qemu, where time means nothing, so work takes none of the mission's."""
 
-    def _effort(self, wall_seconds: float, idle: Idle) -> Effort:
-        return Effort(0.0, wall_seconds)
+    def _work(self, start: float, wall_seconds: float, idle: Idle) -> Work:
+        return Work(start, 0.0, wall_seconds)
 
 
 class LocalTarget(CommandTarget):
@@ -113,7 +103,7 @@ class LocalTarget(CommandTarget):
     def _steer(self) -> float:
         return self._governor.steer() if self._governor else super()._steer()
 
-    def _effort(self, wall_seconds: float, idle: Idle) -> Effort:
+    def _work(self, start: float, wall_seconds: float, idle: Idle) -> Work:
         before, self._cpu_seconds = self._cpu_seconds, self._clock()
         memory = memory_of(self._process.pid, idle.worker_bytes)
         # The kernel's cap leaves out code and mapped files, which need memory too.
@@ -124,7 +114,7 @@ class LocalTarget(CommandTarget):
             )
         # From CPU time, not the wall clock, so that a busy workstation does not miss the mission's deadlines.
         used = self._cpu_seconds - before
-        return Effort(used / self._rate, wall_seconds, used, memory)
+        return Work(start, used / self._rate, wall_seconds, used, memory)
 
     def _ended(self) -> MissionFailure:
         failure = super()._ended()

@@ -126,7 +126,7 @@ def test_memory_that_runs_out_in_mid_mission_fails_the_memory_check(fly, tmp_pat
 
 
 def test_too_small_a_cpu_share_misses_a_deadline_that_a_whole_core_meets(fly):
-    boot = fly("").record.work[0].effort.cpu_seconds
+    boot = fly("").record.work[0].cpu_seconds
     deadline = f'[[expect]]\nevent = "booted"\nby = "{3 * boot:.3f}s"'
     assert fly(deadline).passed
     assert not fly(f'computer.cpu_share = "10%"\n{deadline}').passed

@@ -122,7 +122,7 @@ def test_energy_is_power_times_time_in_the_worst_period(folder, flown):
     for margin in (1, -1):
         check = verdict(folder, flown, f'{powers}budget = "{3600 + radio + margin}J"')
         assert (check.passed, "from T+1:00:00" in check.detail) == (margin > 0, True)
-    computing = 50 * sum(work.effort.seconds for work in record.work)
+    computing = 50 * sum(work.seconds for work in record.work)
     result = replace(flown, scenario=read(folder, '[energy]\ncomputing = "50W"\nbudget = "1Wh"'))
     assert result.as_json()["energy_joules"] == pytest.approx(
         {"idle": 0, "computing": computing, "transmitting": 0}

@@ -99,6 +99,7 @@ class _Packets:
 
     def _fields(self, prefix: str, kind: Any) -> list[str]:
         entries = []
+        field: Any
         for field in fields(kind):
             name, layout = f"{prefix}_{field.name}", layout_of(field.type)
             if layout.is_message and not layout.has_code:
@@ -191,7 +192,7 @@ def _add_hail_command(commands: Element, settings: LinkSettings) -> None:
     arguments = _add(command, "ArgumentList")
     entries = _add(_add(command, "CommandContainer", name="HailCommand"), "EntryList")
     packet = packet_in(FrameWriter(PacketType.TC).frame(settings.apid(Apid.HAIL), encode(Hail())))
-    start = packet[: -sum(layout_of(field.type).number.size for field in fields(Hail))]
+    start = packet[: -4 * len(fields(Hail))]  # each is a uint32
     _add(entries, "FixedValueEntry", name="header", binaryValue=start.hex(), sizeInBits=8 * len(start))
     for field in fields(Hail):
         _add(arguments, "Argument", name=field.name, argumentTypeRef="uint32", initialValue=0)

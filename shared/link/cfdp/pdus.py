@@ -1,6 +1,7 @@
 """PDUs to and from bytes, by spacepackets."""
 
 from binascii import crc_hqx
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ from orbayes.shared.link.cfdp.checksums import CHECKSUMS
 
 CRC_BYTES = 2
 _CRC_FLAG, _CHECKSUM_BITS = 0x02, 0x0F
+_MOST_REPLIES = 32
 _METADATA = DirectiveType.METADATA_PDU
 
 
@@ -67,21 +69,15 @@ def cancelling_eof(header: PduConfig) -> EofPdu:
 class Replies:
     """PDUs waiting for the radio, in order. One that is asked for again while it waits is sent once."""
 
-    _MOST = 32
-
     def __init__(self) -> None:
-        self._waiting: dict[bytes, None] = {}
+        self._waiting: deque[bytes] = deque(maxlen=_MOST_REPLIES)
 
     def add(self, pdu: Any) -> None:
-        self._waiting[bytes(pdu.pack())] = None
-        if len(self._waiting) > self._MOST:
-            self.take()
+        if (data := bytes(pdu.pack())) not in self._waiting:
+            self._waiting.append(data)
 
     def take(self) -> bytes | None:
-        first = next(iter(self._waiting), None)
-        if first is not None:
-            del self._waiting[first]
-        return first
+        return self._waiting.popleft() if self._waiting else None
 
 
 def _plain(pdu: bytes) -> bytes:
@@ -89,11 +85,8 @@ def _plain(pdu: bytes) -> bytes:
     if pdu[0] & _CRC_FLAG:
         if crc_hqx(pdu, 0xFFFF):
             raise ValueError
-        pdu = (
-            bytes([pdu[0] ^ _CRC_FLAG])
-            + (int.from_bytes(pdu[1:3]) - CRC_BYTES).to_bytes(2)
-            + pdu[3:-CRC_BYTES]
-        )
+        length = int.from_bytes(pdu[1:3]) - CRC_BYTES
+        pdu = bytes([pdu[0] ^ _CRC_FLAG]) + length.to_bytes(2) + pdu[3:-CRC_BYTES]
     at, header = 4, b""
     widths = [(pdu[3] >> shift & 7) + 1 for shift in (4, 0, 4)]
     ids, number, _ = wider = [1 << (width - 1).bit_length() for width in widths]

@@ -18,7 +18,7 @@ from orbayes.ground.report.checks import junit_xml
 from orbayes.ground.training.progress import Advance, Reporter
 from orbayes.ground.training.run import Run
 from orbayes.hil.failure import MissionFailure
-from orbayes.hil.learning import Analysts
+from orbayes.hil.learning import send_update
 from orbayes.hil.mission.plans import mission_plan
 from orbayes.hil.mission.satellite import Satellite
 from orbayes.hil.results.checks import judge
@@ -43,7 +43,7 @@ from orbayes.shared.formats.upload import MAX_UPLOAD_BYTES
 PAGE = "timeline.html"
 # The verdict comes last, so that a folder that has one is whole.
 _OUTPUTS = ("satellite", "products", "updates", PAGE, "junit.xml", "results.json")
-_PROGRESS_STEPS = 100
+_STEPS = 100  # of the progress bar
 
 
 def run_scenario(
@@ -91,13 +91,16 @@ def run_scenario(
 def _fly(scenario: Scenario, folder: Path, advance: Advance) -> Result:
     began, failure = time.monotonic(), None
     with Satellite(scenario, folder) as satellite:
-        chance, analysts = random.Random(scenario.seed), Analysts(satellite, folder / "updates")
-        agenda = [step for entry in scenario.entries for step in _steps(entry, chance, satellite)]
-        agenda += [(entry.at, partial(analysts.send_update, entry)) for entry in scenario.update]
-        for step in range(1, _PROGRESS_STEPS + 1):
-            agenda.append(
-                (step / _PROGRESS_STEPS * scenario.duration, partial(advance, step, _PROGRESS_STEPS))
-            )
+        chance = random.Random(scenario.seed)
+        agenda: list[tuple[float, Callable[[], object]]] = [
+            (moment, partial(_play, entry, repeat, satellite))
+            for entry in scenario.entries
+            for repeat, moment in enumerate(entry.times(chance))
+        ]
+        for update in scenario.update:
+            agenda.append((update.at, partial(send_update, satellite, update, folder / "updates")))
+        for step in range(1, _STEPS + 1):
+            agenda.append((step / _STEPS * scenario.duration, partial(advance, step, _STEPS)))
         try:
             for moment, act in sorted(agenda, key=lambda step: step[0]):
                 if moment > satellite.now:
@@ -109,31 +112,26 @@ def _fly(scenario: Scenario, folder: Path, advance: Advance) -> Result:
     return Result(scenario, judge(scenario, satellite.record, failure), satellite.record, seconds)
 
 
-def _steps(
-    entry: Happening, chance: random.Random, satellite: Satellite
-) -> Iterator[tuple[float, Callable[[], object]]]:
-    names = entry.names if isinstance(entry, CaptureEntry) else []
-    for number, moment in enumerate(entry.times(chance)):
-        match entry:
-            case CaptureEntry():
-                yield moment, partial(satellite.capture, entry.file, names[number])
-            case UploadEntry(file=Path() as file):
-                yield moment, partial(satellite.send, file)
-            case UploadEntry(model=Path() as model):
-                upload = partial(satellite.upload, model, base=entry.base)
-                yield moment, partial(upload, counter=entry.counter, rollback=entry.rollback)
-            case PlanEntry():
-                yield moment, partial(satellite.send_plan, entry.file, counter=entry.counter)
-            case CommandEntry():
-                yield moment, partial(satellite.set_false_alarm_rate, entry.false_alarm_rate)
-            case FaultEntry(kind="power-cut"):
-                yield moment, partial(satellite.cut_power, entry.after_writes, in_job=entry.in_job)
-            case FaultEntry(kind="bit-flip"):
-                yield moment, partial(satellite.flip_bit, entry.place, entry.bit)
-            case FaultEntry(kind="worker-kill"):
-                yield moment, satellite.kill_worker
-            case FaultEntry(kind="lost-pass"):
-                yield moment, satellite.lose_pass
+def _play(entry: Happening, repeat: int, satellite: Satellite) -> None:
+    match entry:
+        case CaptureEntry():
+            satellite.capture(entry.file, entry.names[repeat])
+        case UploadEntry(file=Path() as file):
+            satellite.send(file)
+        case UploadEntry(model=Path() as model):
+            satellite.upload(model, base=entry.base, counter=entry.counter, rollback=entry.rollback)
+        case PlanEntry():
+            satellite.send_plan(entry.file, counter=entry.counter)
+        case CommandEntry():
+            satellite.set_false_alarm_rate(entry.false_alarm_rate)
+        case FaultEntry(kind="power-cut"):
+            satellite.cut_power(entry.after_writes, in_job=entry.in_job)
+        case FaultEntry(kind="bit-flip"):
+            satellite.flip_bit(entry.place, entry.bit)
+        case FaultEntry(kind="worker-kill"):
+            satellite.kill_worker()
+        case FaultEntry(kind="lost-pass"):
+            satellite.lose_pass()
 
 
 def _check_inputs(scenario: Scenario) -> None:

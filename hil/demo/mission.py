@@ -36,8 +36,8 @@ def run_demo(out: Path, *, overwrite: bool = False) -> Outcome:
 
     pines.write(out / "data", split)
     sight = later_capture(pines)
-    cube, cloud, later = sight.cube, sight.cloud, replace(pines, cube=sight.cube.astype(np.uint16))
-    later.write_capture(out / "data" / "later.img")
+    cube, cloud = sight.cube.astype(np.uint16), sight.cloud
+    replace(pines, cube=cube).write_capture(out / "data" / "later.img")
     for path in (scenario, plan):
         write_whole(path, files(__package__).joinpath(path.name).read_bytes(), overwrite=overwrite)
     result = run_scenario(read_scenario(scenario), out / "mission", overwrite=overwrite, progress=True)
@@ -71,5 +71,5 @@ def run_demo(out: Path, *, overwrite: bool = False) -> Outcome:
         before=score(test, before.labels, classes, before.probabilities),
         after=score(test, product.labels, classes, after.probabilities),
     )
-    write_demo_page(outcome, pines, later, truth, uncorrected.labels, before.labels, overwrite=overwrite)
+    write_demo_page(outcome, pines, cube, truth, (uncorrected.labels, before.labels, product.labels))
     return outcome

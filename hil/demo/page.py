@@ -1,6 +1,7 @@
 """The demo's report."""
 
-import numpy as np
+from collections.abc import Sequence
+
 from numpy.typing import NDArray
 
 from orbayes.ground.dataset.indian_pines import IndianPines
@@ -12,18 +13,13 @@ from orbayes.hil.results.page import frames_lost, mission_sections, size_meter
 from orbayes.shared.units import format_size
 
 _MODEL_BUDGET = 64 * 2**10
+_STAGES = ("Without the screen", "Screened", "After smoothing")
 
 
 def write_demo_page(
-    outcome: Outcome,
-    pines: IndianPines,
-    later: IndianPines,
-    truth: NDArray[np.int16],
-    uncorrected: NDArray[np.uint8],
-    unsmoothed: NDArray[np.uint8],
-    *,
-    overwrite: bool,
+    outcome: Outcome, pines: IndianPines, later: NDArray, truth: NDArray, maps: Sequence[NDArray]
 ) -> None:
+    """Replaces any earlier report. `maps` are the labels of the `later` capture at each of the stages."""
     lede = (
         "A Bayesian network was trained on the ground, made sparse, signed and sent up a lossy link. "
         "Real flight software, held to a small satellite's CPU share and memory, then corrected and "
@@ -32,12 +28,12 @@ def write_demo_page(
     sections = [
         Section("At a glance", [_headlines(outcome)]),
         _captures(outcome, pines, later, truth),
-        _maps(outcome, uncorrected, unsmoothed),
+        _maps(outcome, maps),
         _confidence(outcome),
         *_mission(outcome),
         Section("Data", [Note(pines.credit)]),
     ]
-    write_page(outcome.report, "Indian Pines, mapped on board", lede, sections, overwrite=overwrite)
+    write_page(outcome.report, "Indian Pines, mapped on board", lede, sections, overwrite=True)
 
 
 def _headlines(outcome: Outcome) -> Headlines:
@@ -55,12 +51,12 @@ def _headlines(outcome: Outcome) -> Headlines:
     return Headlines(tiles)
 
 
-def _captures(outcome: Outcome, pines: IndianPines, later: IndianPines, truth: NDArray[np.int16]) -> Section:
+def _captures(outcome: Outcome, pines: IndianPines, later: NDArray, truth: NDArray) -> Section:
     rows, columns, count = pines.cube.shape
     bands, classes = outcome.model.description.bands, outcome.product.classes
     parts = [
         scene_picture(pines.cube, "Training capture", bands, f"{rows} x {columns} pixels, {count} bands."),
-        scene_picture(later.cube, "Later capture", bands, "Modelled. Each picture has its own stretch."),
+        scene_picture(later, "Later capture", bands, "Modelled. Each picture has its own stretch."),
         map_picture(truth, classes, "Truth", "Background counts as a class."),
     ]
     text = (
@@ -71,26 +67,16 @@ def _captures(outcome: Outcome, pines: IndianPines, later: IndianPines, truth: N
     return Section("Scene", parts, text)
 
 
-def _maps(outcome: Outcome, uncorrected: NDArray[np.uint8], unsmoothed: NDArray[np.uint8]) -> Section:
+def _maps(outcome: Outcome, maps: Sequence[NDArray]) -> Section:
     product, classes = outcome.product, outcome.product.classes
-    assert product.labels is not None
-    map_bytes = format_size(product.section_bytes["map"])
+    captions = (
+        f"{outcome.uncorrected.accuracy:.1%} right. Cloud gets a class, and misleads its neighbours.",
+        f"{outcome.before.accuracy:.1%} right before smoothing.",
+        f"{outcome.after.accuracy:.1%} right, as downlinked in {format_size(product.section_bytes['map'])}.",
+    )
     parts = [
-        map_picture(
-            uncorrected,
-            classes,
-            "Without the screen",
-            f"{outcome.uncorrected.accuracy:.1%} right. Cloud gets a class, and misleads its neighbours.",
-        ),
-        map_picture(
-            unsmoothed, classes, "Screened", f"{outcome.before.accuracy:.1%} right before smoothing."
-        ),
-        map_picture(
-            product.labels,
-            classes,
-            "After smoothing, as downlinked",
-            f"{outcome.after.accuracy:.1%} right, in {map_bytes}.",
-        ),
+        map_picture(labels, classes, stage, caption)
+        for labels, stage, caption in zip(maps, _STAGES, captions, strict=True)
     ]
     text = (
         f"The first pass on board found: {product.findings}. Black pixels are unknown, as is "
@@ -101,32 +87,15 @@ def _maps(outcome: Outcome, uncorrected: NDArray[np.uint8], unsmoothed: NDArray[
 
 def _confidence(outcome: Outcome) -> Section:
     assert outcome.product.confidence is not None
-    stages = {
-        "without the screen": outcome.uncorrected,
-        "before smoothing": outcome.before,
-        "after smoothing": outcome.after,
-    }
+    stages = dict(zip(_STAGES, (outcome.uncorrected, outcome.before, outcome.after), strict=True))
     rows = [
-        (
-            name.capitalize(),
-            f"{got.accuracy:.1%}",
-            f"{got.mean_recall:.1%}",
-            f"{100 * (got.brier or 0):.1f}",
-            f"{got.ece:.1%}",
-        )
-        for name, got in stages.items()
+        (name, f"{s.accuracy:.1%}", f"{s.mean_recall:.1%}", f"{100 * (s.brier or 0):.1f}", f"{s.ece:.1%}")
+        for name, s in stages.items()
     ]
-    parts = [
-        layer_picture(
-            1 - outcome.product.confidence,
-            "Uncertainty",
-            high=0.6,
-            caption="One minus the downlinked confidence.",
-        ),
-        reliability_picture(stages),
-    ]
+    caption = "One minus the downlinked confidence."
+    doubt = layer_picture(1 - outcome.product.confidence, "Uncertainty", high=0.6, caption=caption)
     header = ("Test pixels", "Accuracy", "Mean class recall", "Brier x 100", "Calibration error")
-    return Section("How sure it is", [*parts, Table(header, rows)])
+    return Section("How sure it is", [doubt, reliability_picture(stages), Table(header, rows)])
 
 
 def _mission(outcome: Outcome) -> list[Section]:

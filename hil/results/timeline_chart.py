@@ -57,8 +57,7 @@ def _draw_link(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> 
     for label, sent, colour in (("up", record.uplink, _ORANGE), ("down", record.downlink, _BLUE)):
         times, totals = _running_total(sent, record.end)
         axes.step(times / unit, totals / 1000, where="post", color=colour, label=label)
-    axes.set_ylabel("Radiated, kB")
-    axes.set_ylim(bottom=0)
+    axes.set(ylabel="Radiated, kB", ylim=(0, None))
 
 
 def _draw_storage(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
@@ -66,16 +65,14 @@ def _draw_storage(axes: Axes, setup: Setup, record: MissionRecord, unit: float) 
     sizes = np.array([stored.size for stored in record.storage])
     scale, name = (2**20, "MiB") if sizes.max() > 2**21 else (2**10, "KiB")
     axes.step(times / unit, np.append(sizes, sizes[-1]) / scale, where="post", color=_TEAL)
-    axes.set_ylabel(f"Stored, {name}")
-    axes.set_ylim(bottom=0)
+    axes.set(ylabel=f"Stored, {name}", ylim=(0, None))
 
 
 def _draw_cpu(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
     times = [work.start / unit for work in record.work]
     seconds = [work.cpu_seconds or 0 for work in record.work]
     axes.vlines(times, 0, seconds, color=_PURPLE, linewidth=2, label="boot or map")
-    axes.set_ylabel("CPU, s")
-    axes.set_ylim(bottom=0)
+    axes.set(ylabel="CPU, s", ylim=(0, None))
 
 
 def _draw_memory(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:

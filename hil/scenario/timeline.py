@@ -2,6 +2,7 @@
 
 import random
 import re
+from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -40,7 +41,7 @@ class CaptureEntry(Happening):
     def label(self) -> str:
         return self.name or re.sub(r"[^A-Za-z0-9_-]+", "-", self.file.stem).strip("-_")[:48] or "capture"
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         return [f"{self.label}-{n + 1}" for n in range(self.count)] if self.count > 1 else [self.label]
 

@@ -7,7 +7,7 @@ from math import isfinite, prod
 from pathlib import Path
 from typing import Any
 
-from orbayes.flight import NO_DATA, UNKNOWN, Model, Product, read_product, read_raw
+from orbayes.flight import Model, Product, read_product, read_raw
 from orbayes.flight.core.model import MODEL_MAGIC
 from orbayes.flight.core.product import PRODUCT_MAGIC
 from orbayes.flight.core.raw import RAW_SUFFIX
@@ -212,8 +212,8 @@ def _describe_model(model: Model) -> Described:
 
 
 def _describe_raster(path: Path) -> Described:
-    from orbayes.ground.maps.reading import open_layer, read_map
-    from orbayes.ground.maps.record import count_indices
+    from orbayes.ground.maps.areas import Extent
+    from orbayes.ground.maps.reading import open_layer, open_map, read_labels
 
     layer = open_layer(path)
     record, grid = layer.record, layer.grid
@@ -237,10 +237,10 @@ def _describe_raster(path: Path) -> Described:
         for _ in layer.strips():  # a copy that was cut short still has its record
             pass
         return facts | {"classes": [asdict(entry) for entry in record.classes]}, _text(title, lines)
-    stored = read_map(path)
-    found = count_indices(stored.indices)
-    counts = [int(found[stored.ids.index(entry.id)]) for entry in record.classes]
-    unknown, no_data = int(found[UNKNOWN]), int(found[NO_DATA])
+    extent, labels_by_id = Extent(len(record.classes)), {c.id: k for k, c in enumerate(record.classes)}
+    extent.add_map(read_labels(open_map(path), labels_by_id))
+    *counts, unknown = extent.pixels.tolist()
+    no_data = grid.rows * grid.columns - sum(counts) - unknown
     facts |= {"nodata": record.nodata, "unknown": record.unknown, "classes": _counted(record.classes, counts)}
     facts |= {"unknown_pixels": unknown, "no_data_pixels": no_data}
     lines |= {"No-data": str(record.nodata), "Unknown": unknown and str(record.unknown)}

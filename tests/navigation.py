@@ -49,7 +49,8 @@ class Flight:
         """Longitudes and latitudes of every pair of these rows and columns."""
         rows, columns = np.meshgrid(rows, columns, indexing="ij")
         across = np.arctan(((2 * columns + 1) / self.shape[1] - 1) * np.tan(np.radians(FIELD_OF_VIEW / 2)))
-        pitch = self.pitch[0] + (self.pitch[1] - self.pitch[0]) * rows / (self.shape[0] - 1)
+        steps = np.linspace(0, self.shape[0] - 1, len(self.pitch))
+        pitch = np.polynomial.Polynomial.fit(steps, self.pitch, len(self.pitch) - 1)(rows)
         # pyorbital turns clockwise. Its "legacy" order is ours.
         angles = [(across - np.radians(self.roll)).ravel(), -np.radians(pitch).ravel()]
         scan = ScanGeometry(angles, rows.ravel() / self.frame_rate)

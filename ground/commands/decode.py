@@ -30,7 +30,7 @@ def decode(products: tuple[Path, ...], out: Path, navigation: Path | None, **opt
     """
     from orbayes.flight.core.raw import RAW_SUFFIX
     from orbayes.ground.inspection import describe_product
-    from orbayes.ground.maps.areas import Areas
+    from orbayes.ground.maps.areas import Extent
     from orbayes.ground.maps.decoding import decode_product, product_grid
 
     product, layers = products[0], ("confidence", "novelty", "polygons")
@@ -60,9 +60,9 @@ def decode(products: tuple[Path, ...], out: Path, navigation: Path | None, **opt
             "The capture's --navigation file would place every row."
         )
     assert content.labels is not None
-    facts, text = describe_product(
-        content, Areas(grid, content.labels).by_id(content.classes, content.counts)
-    )
+    extent = Extent(len(content.classes))
+    extent.add_map(content.labels, grid)
+    facts, text = describe_product(content, extent.by_id(content.classes, content.counts))
     facts["georeferenced"] = grid.is_placed
     text += f"\n\nWrote {', '.join(map(str, written.values()))}."
     finish(facts | written, text, warnings=warnings)

@@ -14,7 +14,7 @@ from orbayes.ground.labels.class_names import find_class
 from orbayes.ground.maps.areas import pixel_areas
 from orbayes.ground.maps.dates import Date, Probabilities, open_date
 from orbayes.ground.maps.record import Record
-from orbayes.ground.maps.writing import MapFiles, write_layer
+from orbayes.ground.maps.writing import MapFiles, whole_raster, write_layer
 from orbayes.ground.scenes import Grid
 from orbayes.ground.scenes.overlap import nearest
 from orbayes.shared.errors import OrbayesError
@@ -133,9 +133,8 @@ def map_change(
     compared = int(np.isfinite(probability).sum())
     if not compared:
         warnings.append("No pixel is known on both dates, so nothing was compared.")
-    write_layer(
-        Path(out), grid, Record("change", first.model, first.classes), probability, overwrite=overwrite
-    )
+    with whole_raster(Path(out), overwrite=overwrite) as draft:
+        write_layer(draft, grid, Record("change", first.model, first.classes), probability.__getitem__)
     return Change(probability, compared, _transitions(probability > 0.5, tops, first), tuple(warnings))
 
 
@@ -160,7 +159,8 @@ def _transitions(changed: NDArray[np.bool_], tops: NDArray[np.uint8], date: Date
     classes, areas = date.classes, pixel_areas(date.grid)
     pairs = tops[0][changed].astype(np.intp) * len(classes) + tops[1][changed]
     pixels = np.bincount(pairs)
-    metres = None if areas is None else np.bincount(pairs, np.repeat(areas, changed.sum(axis=1)))
+    windows = date.grid.windows(_TILE, date.grid.columns)
+    metres = np.bincount(pairs, np.concatenate([areas(w)[changed[w]] for w in windows])) if areas else None
     transitions = []
     for pair in sorted(np.flatnonzero(pixels), key=lambda pair: -pixels[pair]):
         was, now = divmod(int(pair), len(classes))

@@ -1,6 +1,7 @@
 """Bringing maps, probabilities and labels from different files to one list of classes and one grid."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,26 +10,29 @@ from numpy.typing import NDArray
 from orbayes.flight import NO_DATA, UNKNOWN
 from orbayes.ground.labels import open_labels
 from orbayes.ground.labels.classes import Tag, settle_classes
-from orbayes.ground.maps.reading import StoredLayer, open_layer, read_map
+from orbayes.ground.maps.reading import StoredLayer, check_probabilities, open_layer, open_map, read_labels
 from orbayes.ground.scenes.options import LabelOptions
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import MAX_CLASSES, LandClass
-
-_SUM_TOLERANCE = 0.02  # allows for probabilities stored with few digits
 
 
 class ClassTable:
     """The classes of several maps, which are matched as those of label files are."""
 
     def __init__(self, maps: Sequence[Path], nodata: int | None) -> None:
-        own = {path: _classes_of(path, nodata) for path in maps}
+        """`nodata` serves a map that declares none."""
+        opened = {path: open_map(path) for path in maps}
+        self.layers = {
+            p: each if each.nodata is not None else replace(each, nodata=nodata) for p, each in opened.items()
+        }
+        own = {path: _classes_of(layer, nodata) for path, layer in self.layers.items()}
         tags = [[Tag(each.id, None, each.name, each.colour) for each in classes] for classes in own.values()]
         self.classes, ids = settle_classes(tags, (), {})
         shared = iter(ids)
         self._shared_ids = {
             path: {each.id: next(shared) for each in classes} for path, classes in own.items()
         }
-        self._nodata, self.mapped_ids = nodata, frozenset(ids)
+        self.mapped_ids = frozenset(ids)
         self.warnings = [
             f"{path} numbers its classes in another way, so they are matched by name."
             for path, moved in self._shared_ids.items()
@@ -54,16 +58,8 @@ class ClassTable:
 
     def indices(self, path: Path) -> NDArray[np.uint8]:
         """The map at `path` as indices into `classes`, NO_DATA or UNKNOWN."""
-        stored = read_map(path, self._nodata)
-        positions = self.positions(path, stored.ids)
-        if (positions < 0).any():
-            raise OrbayesError(
-                f"{path} holds the value {stored.ids[positions.argmin()]}, which is none of the classes that "
-                "it lists. If it was resampled, do that again with nearest neighbours."
-            )
-        lookup = np.arange(256, dtype=np.uint8)
-        lookup[: len(positions)] = positions
-        return lookup[stored.indices]
+        ids = [*self.own_ids(path), *(entry.id for entry in self.classes)]
+        return read_labels(self.layers[path], dict(zip(ids, self.positions(path, ids).tolist(), strict=True)))
 
 
 def check_same_grid(layer: StoredLayer, of_map: StoredLayer) -> None:
@@ -78,14 +74,14 @@ def probability_strips(
     path: Path, map_path: Path, table: ClassTable, indices: NDArray, truth: NDArray, warnings: list[str]
 ) -> Iterator[tuple[slice, NDArray]]:
     """Rows, and the (labelled pixels, classes of `table`) probabilities in them."""
-    layer = open_layer(path)
-    check_same_grid(layer, open_layer(map_path))
+    layer = open_layer(path, "probabilities")
+    check_same_grid(layer, table.layers[map_path])
     positions = table.positions(map_path, _column_ids(layer, map_path, table, truth))
     disagreeing = compared = 0
     for rows, strip in layer.strips():
         labelled = truth[rows] >= 0
         stored, mapped = strip[labelled].astype(np.float64), indices[rows][labelled]
-        _check_probabilities(stored[mapped != NO_DATA], path)
+        check_probabilities(stored[mapped != NO_DATA], path)
         # Classes that neither map nor labels hold go last: their share still counts against the truth.
         ordered = np.zeros((len(stored), len(table.classes) + int((positions < 0).sum())))
         spare = len(table.classes) + np.cumsum(positions < 0) - 1
@@ -101,25 +97,26 @@ def probability_strips(
         )
 
 
-def _classes_of(path: Path, nodata: int | None) -> tuple[LandClass, ...]:
-    record = open_layer(path).record
-    if record and record.kind == "map":
-        return record.classes
+def _classes_of(layer: StoredLayer, nodata: int | None) -> tuple[LandClass, ...]:
+    if layer.record:
+        return layer.record.classes
+    ids: NDArray = np.empty(0)
+    for _, strip in layer.strips():
+        ids = np.union1d(ids, np.unique(strip[np.isfinite(strip) & (strip != layer.nodata)]))
+        if (ids != np.rint(ids)).any() or len(ids) > MAX_CLASSES:
+            raise OrbayesError(
+                f"{layer.path} holds fractions or more than {MAX_CLASSES} different values, but a map holds "
+                "class ids. Check that it is not a scene or a confidence layer."
+            )
+    if not len(ids):
+        return ()
     # Another program's map is a label raster, with whatever names and colours that reader finds.
-    ids = read_map(path, nodata).ids
-    return (
-        open_labels([path], LabelOptions(unlabelled=min(ids) - 1 if nodata is None else nodata))[0].classes
-        if ids
-        else ()
-    )
+    options = LabelOptions(unlabelled=int(ids[0]) - 1 if nodata is None else nodata)
+    return open_labels([layer.path], options)[0].classes
 
 
 def _column_ids(layer: StoredLayer, map_path: Path, table: ClassTable, truth: NDArray) -> Sequence[int]:
     """The class of each band. Another program's file does not say, so the count must decide."""
-    if layer.record and layer.record.kind != "probabilities":
-        raise OrbayesError(
-            f"{layer.path} holds {layer.record.kind}. Give the file that --probabilities wrote."
-        )
     if layer.record:
         return [entry.id for entry in layer.record.classes]
     own = table.own_ids(map_path)
@@ -133,13 +130,3 @@ def _column_ids(layer: StoredLayer, map_path: Path, table: ClassTable, truth: ND
         f"{layer.path} has {layer.bands} bands, but {map_path} and its labels hold {len(labelled)} classes. "
         "Give one band for each class, in ascending id, as `orbayes classify --probabilities` does."
     )
-
-
-def _check_probabilities(values: NDArray, path: Path) -> None:
-    sound = (values >= 0).all(axis=-1) & (np.abs(values.sum(axis=-1) - 1) <= _SUM_TOLERANCE)
-    if not sound.all():
-        worst = values[sound.argmin()]
-        raise OrbayesError(
-            f"{path} has a labelled pixel whose values run from {worst.min():g} and sum to {worst.sum():g}. "
-            "Probabilities are at least 0 and sum to 1: convert percentages or logits first."
-        )

@@ -15,13 +15,13 @@ from orbayes.flight import NO_DATA
 from orbayes.ground.dataset.assembly.census import take_census
 from orbayes.ground.dataset.assembly.ledger import Ledger
 from orbayes.ground.dataset.sources import SceneSource, pair_with
-from orbayes.ground.evaluation.area import Extent
 from orbayes.ground.evaluation.class_table import ClassTable, check_same_grid, probability_strips
 from orbayes.ground.evaluation.sampling import Design, SampleEstimates, estimate_from_sample
 from orbayes.ground.evaluation.scores import Scores, cross_table, score
 from orbayes.ground.labels import Labels, open_labels
 from orbayes.ground.labels.classes import UNLABELLED
-from orbayes.ground.maps.reading import files_in, open_layer
+from orbayes.ground.maps.areas import Extent
+from orbayes.ground.maps.reading import files_in
 from orbayes.ground.maps.record import Kind
 from orbayes.ground.scenes.grid import Grid, strips
 from orbayes.ground.scenes.options import Files, LabelOptions, SceneOptions, as_list
@@ -121,20 +121,20 @@ def evaluate_maps(
     """
     if sample not in (None, *get_args(Design)):
         raise OrbayesError(f"sample is {sample!r}. Choose random or stratified.")
-    map_paths = [path for given in _listed(maps) for path in _maps_at(given)]
+    map_paths = [path for given in as_list(maps) for path in _maps_at(Path(given))]
     if not map_paths:
         raise OrbayesError("No map was given. Name at least one file.")
-    layers = _one_for_each(_listed(probabilities), map_paths, "probabilities", "--probabilities")
-    others = _one_for_each(_listed(against), map_paths, "map", "--against")
+    layers = _one_for_each(probabilities, map_paths, "probabilities", "--probabilities")
+    others = _one_for_each(against, map_paths, "map", "--against")
     table = ClassTable([*map_paths, *filter(None, others)], (label_options or LabelOptions()).unlabelled)
     sources = [SceneSource(path.stem, (path,), SceneOptions()) for path in map_paths]
     label_paths = pair_with(sources, as_list(labels), "--labels")
     opened = open_labels(label_paths, label_options, known=table.classes)
     table.extend(opened[0].classes)
 
-    grids = [open_layer(path).grid for path in map_paths]
+    grids = [table.layers[path].grid for path in map_paths]
     warnings, near = [*table.warnings, *label_warnings(opened, grids)], neighbours(grids)
-    scores, extents, changes, repeated = [], [], [], 0
+    scores, changes, repeated, extent = [], [], 0, Extent(len(table.classes))
     for number, (path, grid, layer, other) in enumerate(zip(map_paths, grids, layers, others, strict=True)):
         indices, truth = table.indices(path), opened[number].on(grid)
         fresh = indices.copy() if min(near[number]) < number else indices
@@ -149,9 +149,9 @@ def evaluate_maps(
         for rows, at_labels in pieces:
             labelled = truth[rows] >= 0
             scores.append(score(truth[rows][labelled], indices[rows][labelled], table.classes, at_labels))
-        extents.append(Extent.of(fresh, len(table.classes), grid))
+        extent.add_map(fresh, grid)
         if other:
-            check_same_grid(open_layer(other), open_layer(path))
+            check_same_grid(table.layers[other], table.layers[path])
             old = table.indices(other)
             old[(fresh != indices) & (truth < 0)] = NO_DATA
             changes += [_compare(indices[rows], old[rows], truth[rows], table.classes) for rows in spans]
@@ -169,7 +169,7 @@ def evaluate_maps(
             f"The maps overlap in {repeated:,} pixels, which count once, as the first map has them. "
             "If the maps are of different dates, evaluate each by itself."
         )
-    extent, comparison = reduce(add, extents), reduce(add, changes) if changes else None
+    comparison = reduce(add, changes) if changes else None
     estimates = estimate_from_sample(total, extent, sample) if sample else None
     return Evaluation(total, extent, comparison, tuple(warnings), estimates)
 
@@ -232,10 +232,6 @@ def _score_warnings(scores: Scores, table: ClassTable, options: LabelOptions) ->
         yield f"--merge changes the labels, not the map, so these count as errors: {', '.join(apart)}."
 
 
-def _listed(paths: Paths) -> list[Path]:
-    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
-
-
 def _maps_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
@@ -244,7 +240,8 @@ def _maps_at(path: Path) -> list[Path]:
     return found
 
 
-def _one_for_each(paths: list[Path], maps: list[Path], kind: Kind, flag: str) -> Sequence[Path | None]:
+def _one_for_each(given: Paths, maps: list[Path], kind: Kind, flag: str) -> Sequence[Path | None]:
+    paths = [Path(path) for path in as_list(given)]
     if len(paths) == 1 and paths[0].is_dir():
         found = files_in(paths[0], kind)
         if lacking := [path for path in maps if path.stem not in found]:

@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.ground.evaluation.area import Extent
 from orbayes.ground.evaluation.intervals import Estimate
 from orbayes.ground.evaluation.scores import Scores
+from orbayes.ground.maps.areas import Extent
 from orbayes.shared.errors import LabelError
 
 Design = Literal["random", "stratified"]

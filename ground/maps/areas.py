@@ -1,6 +1,7 @@
 """How much ground pixels cover."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,52 +9,74 @@ from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 from rasterio.warp import transform
 
+from orbayes.flight import UNKNOWN
+from orbayes.ground.maps.projecting import equal_area_crs, nearest_pixels, passes
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.grid import relative
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.navigation.earth import surface_points
 
+PixelAreas = Callable[[Window], NDArray[np.float64]]  # square metres of each pixel in a window
+
 _EQUAL_AREA = 6933  # EPSG code of the cylindrical equal-area projection of WGS 84
 _TOLERATED_DISTORTION = 0.01
+_CELLS_A_PIXEL = 4  # in which ground that is seen twice is counted
 
 
-class Areas:
-    """Sums the ground that each label covers: in a `whole` map, or window by window."""
+class Extent:
+    """Sums each class's pixels, with unknown last, and its hectares unless a map is not placed."""
 
-    def __init__(self, grid: Grid, whole: NDArray[np.uint8] | None = None) -> None:
-        self._grid, self._by_row = grid, pixel_areas(grid)
-        self._pixels, self.metres = np.zeros(256), np.zeros(256)
-        if whole is not None:
-            for window in grid.windows(256, grid.columns):
-                self.add(window, whole[window])
+    def __init__(self, classes: int) -> None:
+        self._counted = [*range(classes), UNKNOWN]
+        self.pixels = np.zeros(classes + 1, np.int64)
+        self.hectares: NDArray[np.float64] | None = np.zeros(classes + 1)
 
-    def add(self, window: Window, labels: NDArray[np.uint8]) -> None:
-        if self._by_row is not None:
-            counts = np.reshape([np.bincount(row, minlength=256) for row in labels], (-1, 256))
-            self._pixels += counts.sum(axis=0)
-            self.metres += self._by_row[window[0]] @ counts
-        elif self._grid.swath and labels.size:
-            around = self._grid.around(window, 1)
-            down, across = np.gradient(surface_points(self._grid.normals(around)), axis=(0, 1))
-            areas = np.linalg.norm(np.cross(down, across), axis=-1)[relative(window, around)]
-            known = np.isfinite(areas)
-            self._pixels += np.bincount(labels[known], minlength=256)
-            self.metres += np.bincount(labels[known], areas[known], 256)
+    def add(self, labels: NDArray[np.uint8], window: Window, areas: PixelAreas | None) -> None:
+        self.pixels += np.bincount(labels.ravel(), minlength=256)[self._counted]
+        if areas is None:
+            self.hectares = None
+        elif self.hectares is not None and labels.size:
+            self.hectares += np.bincount(labels.ravel(), areas(window).ravel(), 256)[self._counted] / 1e4
+
+    def add_map(self, labels: NDArray[np.uint8], grid: Grid | None = None) -> None:
+        grid = grid or Grid(*labels.shape)
+        areas = pixel_areas(grid)
+        for window in grid.windows(256, grid.columns):
+            self.add(labels[window], window, areas)
 
     def by_id(self, classes: Sequence[LandClass], counts: Sequence[int]) -> dict[int, float] | None:
         """The hectares of each class, or None if the map is not placed.
 
         Its true count of pixels is taken, at the mean size of those that were added, as from a coarse map.
         """
-        if not self._pixels.any():
+        if self.hectares is None:
             return None
-        usual = np.full(256, self.metres.sum() / self._pixels.sum())
-        sizes = np.divide(self.metres, self._pixels, out=usual, where=self._pixels > 0).tolist()
-        return {entry.id: round(counts[k] * sizes[k] / 1e4, 4) for k, entry in enumerate(classes)}
+        usual = np.full_like(self.hectares, self.hectares.sum() / max(self.pixels.sum(), 1))
+        sizes = np.divide(self.hectares, self.pixels, out=usual, where=self.pixels > 0).tolist()
+        return {entry.id: round(counts[k] * sizes[k], 4) for k, entry in enumerate(classes)}
 
 
-def pixel_areas(grid: Grid) -> NDArray[np.float64] | None:
-    """Square metres of a pixel in each row, or None if the grid is not placed on the Earth.
+def pixel_areas(grid: Grid) -> PixelAreas | None:
+    """None if the grid is not placed on the Earth. Ground that a swath passes twice is the first pass's."""
+    if not grid.swath:
+        by_row = _row_areas(grid)
+        return None if by_row is None else np.broadcast_to(by_row[:, None], grid.shape).__getitem__
+    if len(passes(grid)) == 1:
+        return partial(_swath_areas, grid)
+    cells, sources = nearest_pixels(grid, equal_area_crs(grid), _CELLS_A_PIXEL)
+    assert cells.transform
+    covered = np.bincount(sources[sources >= 0], minlength=grid.rows * grid.columns).reshape(grid.shape)
+    return (covered * abs(cells.transform.determinant)).__getitem__
+
+
+def _swath_areas(grid: Grid, window: Window) -> NDArray[np.float64]:
+    around = grid.around(window, 1)
+    down, across = np.gradient(surface_points(grid.normals(around)), axis=(0, 1))
+    return np.nan_to_num(np.linalg.norm(np.cross(down, across), axis=-1)[relative(window, around)])
+
+
+def _row_areas(grid: Grid) -> NDArray[np.float64] | None:
+    """Square metres of a pixel in each row.
 
     A projection's own figure is kept where it is within 1% of the truth, so that a 30 m pixel in UTM
     is 900 m². Degrees and Web Mercator are measured on the ellipsoid, down the middle column.

@@ -1,19 +1,15 @@
 """Fetched raw data as a cube that any program opens."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning
 
-from orbayes.ground.maps.writing import MapFiles, remove_side_files
+from orbayes.ground.maps.writing import MapFiles, is_npy, whole_raster
 from orbayes.ground.scenes.formats.fetched import FetchedReader
-from orbayes.ground.scenes.formats.rasters import GDAL_CACHE_BYTES
-from orbayes.shared.files import whole_file
 from orbayes.shared.formats.description import Band
 
 
@@ -33,14 +29,13 @@ def decode_raw(fetched: str | PathLike, out: str | PathLike, *, overwrite: bool 
     """
     out = Path(out)
     MapFiles(out).check([Path(fetched)], overwrite=overwrite)
-    reader, is_array = FetchedReader(Path(fetched)), out.suffix.lower() == ".npy"
-    with whole_file(out, overwrite=overwrite) as draft:
-        (_write_npy if is_array else _write_geotiff)(draft, reader)
-        remove_side_files(out)
+    reader = FetchedReader(Path(fetched))
+    with whole_raster(out, overwrite=overwrite) as draft:
+        (_write_npy if is_npy(out) else _write_geotiff)(draft, reader)
     is_described = (
         len(reader.grid.profile) > 2 or set(reader.bands) != {Band()} or reader.raw.nodata is not None
     )
-    if is_array and is_described:
+    if is_npy(out) and is_described:
         return (
             *reader.warnings,
             f"{out} has no room for the cube's place, wavelengths, gains and no-data value. "
@@ -71,11 +66,7 @@ def _write_geotiff(path: Path, reader: FetchedReader) -> None:
     }
     tags = {"ACQUISITION_TIME": raw.time, "TARGET": raw.target, "SUN_ELEVATION": reader.sun_elevation}
     tags["EXPOSURE_TIME"] = reader.exposure_time
-    with (
-        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES),
-        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        rasterio.open(path, "w", "GTiff", **profile) as dataset,
-    ):
+    with rasterio.open(path, "w", "GTiff", **profile) as dataset:
         dataset.update_tags(**_stated(tags), LARGEST_ERROR=raw.error)
         dataset.scales = [band.gain for band in reader.bands]
         dataset.offsets = [band.offset for band in reader.bands]

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight import UNKNOWN, read_product
-from orbayes.flight.core.product import PRODUCT_MAGIC
 from orbayes.ground.maps.decoding import product_grid
-from orbayes.ground.maps.reading import open_layer
+from orbayes.ground.maps.products import is_product
+from orbayes.ground.maps.reading import check_probabilities, open_layer
 from orbayes.ground.scenes import Grid, Window
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import MAX_CLASSES, LandClass
@@ -18,7 +18,6 @@ from orbayes.shared.formats.description import MAX_CLASSES, LandClass
 Probabilities = NDArray[np.float32]  # (rows, columns, classes), NaN where unknown or without data
 
 ASSUMED_CONFIDENCE = 0.9
-_ROUNDING = 0.05
 
 
 @dataclass(frozen=True)
@@ -36,16 +35,14 @@ class Date:
 
 
 def open_date(path: Path) -> Date:
-    if path.is_file():
-        with path.open("rb") as file:
-            if file.read(len(PRODUCT_MAGIC)) == PRODUCT_MAGIC or path.suffix.lower() == ".orbp":
-                return _product(path)
-    layer = open_layer(path)
+    if is_product(path):
+        return _product(path)
+    layer = open_layer(path, "probabilities")
     record = layer.record
-    if record and record.kind != "probabilities":
+    if record and record.unknown is not None and not layer.unknown:
         raise OrbayesError(
-            f"{path} holds a {record.kind} layer. Give a downlink product, or the file that "
-            "`classify --probabilities` writes."
+            f"The map of {path} has unknown pixels, but this file does not say which. "
+            "Classify its scene again."
         )
     if not record and not (layer.dtype.kind == "f" and 2 <= layer.bands <= MAX_CLASSES):
         raise OrbayesError(
@@ -54,12 +51,13 @@ def open_date(path: Path) -> Date:
         )
 
     def read(window: Window) -> Probabilities:
-        values = layer.known(window)
-        total = values.sum(axis=-1, keepdims=True)
-        if (values < 0).any() or (np.abs(total - 1) > _ROUNDING).any(where=total > 0):
-            raise OrbayesError(f"The bands of {path} are not probabilities that sum to 1. Check the path.")
-        values /= np.where(total > 0, total, np.nan)
-        return values
+        values = layer.read(window).astype(np.float32, copy=False)
+        total = values.sum(axis=-1)
+        known = np.isfinite(total) & values.any(axis=-1) & (values != layer.nodata).any(axis=-1)
+        if layer.unknown:
+            known &= ~layer.unknown(window)
+        check_probabilities(values[known], path)
+        return values / np.where(known, total, np.nan)[..., None]
 
     numbered = tuple(LandClass(band, f"band {band}", "#808080") for band in range(1, layer.bands + 1))
     return Date(

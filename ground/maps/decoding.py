@@ -68,8 +68,8 @@ def _decode(
                 f"or its model gives none. Leave out --{kind}."
             )
     grid = product_grid(content, navigation)
-    with map_writer(files, grid, content.classes, content.model_id, job=job, overwrite=overwrite) as writer:
-        writer.write(grid.whole, content.labels, confidence=content.confidence, novelty=content.novelty)
+    with map_writer(files, grid, content.classes, content.model_id, job=job, overwrite=overwrite) as write:
+        write(grid.whole, content)
     return content
 
 

@@ -1,7 +1,6 @@
 """GeoTIFFs that a GIS opens in the right place, with colours and class names."""
 
 import re
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
@@ -11,11 +10,12 @@ import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
-from rasterio.errors import NotGeoreferencedWarning
 
 from orbayes.ground.maps.record import Record
-from orbayes.ground.scenes import Grid
+from orbayes.ground.scenes import Grid, Window
 from orbayes.shared.formats.description import LandClass
+
+Layer = Callable[[Window], NDArray]  # gives (rows, columns) or (rows, columns, bands) values
 
 RECORD_TAG = "ORBAYES"
 _TILE = 256
@@ -23,24 +23,15 @@ _OVERVIEWS_FROM = 2048  # pixels on the longer side
 _LONGEST_NAME_LIST = 2**16  # GDAL lists category names by pixel value, from zero
 
 
-def write_geotiff(
-    path: Path,
-    grid: Grid,
-    record: Record,
-    layer: Callable[[], NDArray],
-    labels: Callable[[], NDArray] | None = None,
-) -> None:
-    """Write a (rows, columns, bands) array, tile by tile. `layer` maps it anew, so no page stays resident.
-
-    With `labels`, which maps the map likewise, the file's mask leaves out unknown pixels.
-    """
-    bands, dtype = layer().shape[2], layer().dtype
+def write_geotiff(path: Path, grid: Grid, record: Record, layer: Layer, unknown: Layer | None) -> None:
+    """Write tile by tile. The file's mask leaves out the pixels that are `unknown`."""
+    pixel = layer(np.s_[:1, :1])
     is_map = record.kind == "map"
     profile = {
         **grid.profile,
         "driver": "GTiff",
-        "count": bands,
-        "dtype": dtype.name,
+        "count": pixel.size,
+        "dtype": pixel.dtype.name,
         "nodata": record.nodata if is_map else np.nan,
         "tiled": True,
         "blockxsize": _TILE,
@@ -51,16 +42,12 @@ def write_geotiff(
         "predictor": 1 if is_map else 3,
         "bigtiff": "if_safer",
     }
-    with (
-        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
-        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True),
-        rasterio.open(path, "w", **profile) as dataset,
-    ):
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=True), rasterio.open(path, "w", **profile) as dataset:
         _describe(dataset, record)
         for _, window in dataset.block_windows(1):
-            dataset.write(np.moveaxis(layer()[window.toslices()], -1, 0), window=window)
-            if labels:
-                dataset.write_mask(labels()[window.toslices()][..., 0] != record.unknown, window=window)
+            dataset.write(np.moveaxis(np.atleast_3d(layer(window.toslices())), -1, 0), window=window)
+            if unknown:
+                dataset.write_mask(~unknown(window.toslices()), window=window)
         if max(grid.shape) > _OVERVIEWS_FROM:
             levels = int(np.log2(max(grid.shape) / _TILE))
             dataset.build_overviews([2**level for level in range(1, levels + 1)], Resampling.nearest)

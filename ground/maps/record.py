@@ -47,38 +47,17 @@ class Record:
             ) from error
 
 
-@dataclass(frozen=True)
-class Coding:
-    """The smallest pixel type that holds the class ids and two spare values."""
-
-    ids: tuple[int, ...]
-    dtype: np.dtype
-    nodata: int
-    unknown: int
-
-    @classmethod
-    def of(cls, classes: tuple[LandClass, ...]) -> "Coding":
-        ids = tuple(entry.id for entry in classes)
-        dtype = next(
-            np.dtype(name)
-            for name in ("uint8", "uint16", "int16", "int32", "int64")
-            if np.iinfo(name).min <= min(ids) and max(ids) <= np.iinfo(name).max
-        )
-        top = min(np.iinfo(dtype).max, 2**31 - 1)  # GDAL holds no-data as a double
-        spare = [value for value in (0, *range(top, top - len(ids) - 2, -1)) if value not in ids]
-        return cls(ids, dtype, nodata=spare[0], unknown=spare[1])
-
-    def values(self, indices: NDArray[np.uint8]) -> NDArray[np.integer]:
-        """The core's class indices as the user's ids."""
-        table = np.zeros(256, self.dtype)
-        table[: len(self.ids)] = self.ids
-        table[[NO_DATA, UNKNOWN]] = self.nodata, self.unknown
-        return table[indices]
-
-
-def count_indices(indices: NDArray[np.uint8]) -> NDArray[np.int64]:
-    """Pixels of each of the 256 indices. Counted in parts, since `bincount` widens each one to 64 bits."""
-    counts, flat = np.zeros(256, np.int64), indices.ravel()
-    for start in range(0, flat.size, 2**20):
-        counts += np.bincount(flat[start : start + 2**20], minlength=256)
-    return counts
+def pixel_values(classes: tuple[LandClass, ...]) -> NDArray[np.integer]:
+    """A map's value for each of the core's labels, in the smallest type that holds the ids and two more."""
+    ids = [entry.id for entry in classes]
+    dtype = next(
+        np.dtype(name)
+        for name in ("uint8", "uint16", "int16", "int32", "int64")
+        if np.iinfo(name).min <= min(ids) and max(ids) <= np.iinfo(name).max
+    )
+    top = min(np.iinfo(dtype).max, 2**31 - 1)  # GDAL holds no-data as a double
+    spare = [value for value in (0, *range(top, top - len(ids) - 2, -1)) if value not in ids]
+    values = np.zeros(256, dtype)
+    values[: len(ids)] = ids
+    values[[NO_DATA, UNKNOWN]] = spare[:2]
+    return values

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 
-from orbayes.flight import NO_DATA, UNKNOWN, Findings, Model, Prior, Smoothing
+from orbayes.flight import Findings, Model, Prior, Smoothing
 from orbayes.ground.dataset.sources import find_scenes
-from orbayes.ground.maps.areas import Areas
+from orbayes.ground.maps.areas import Extent, pixel_areas
 from orbayes.ground.maps.streaming import stream_scene
 from orbayes.ground.maps.writing import MapFiles, map_writer
 from orbayes.ground.scenes import Scene, measure_scene
@@ -124,7 +124,8 @@ def write_map(
     source = measure_scene(scene, model._sensor, correct=settings.correction)
     classes = model.description.classes
     pixels = source.grid.rows * source.grid.columns
-    seconds, arena_bytes, isa, areas = 0.0, 0, "", Areas(source.grid)
+    extent, areas = Extent(len(classes)), pixel_areas(source.grid)
+    done, seconds, arena_bytes = 0, 0.0, 0
     batches = stream_scene(
         model,
         source,
@@ -137,37 +138,34 @@ def write_map(
         unknown_above=unknown_threshold(model, settings, novelty=files.novelty is not None),
     )
     with (
-        map_writer(files, source.grid, classes, model.id, job=job, overwrite=overwrite) as writer,
+        map_writer(files, source.grid, classes, model.id, job=job, overwrite=overwrite) as write,
         closing(batches),
     ):
         for batch in batches:
-            for part in batch:
-                layers = {
-                    kind: getattr(part.result, kind)[part.exact] for kind in files.paths if kind != "map"
-                }
-                writer.write(part.window, part.result.labels[part.exact], **layers)
-                areas.add(part.window, part.result.labels[part.exact])
-            seconds += max(part.result.seconds for part in batch)
-            arena_bytes = max(arena_bytes, sum(part.result.arena_bytes for part in batch))
-            isa = batch[0].result.isa
-            progress(completed=writer.counts.sum() / pixels)
-    counts = writer.counts.tolist()
+            for window, result in batch:
+                write(window, result)
+                extent.add(result.labels, window, areas)
+                done += result.labels.size
+            seconds += max(result.seconds for _, result in batch)
+            arena_bytes = max(arena_bytes, sum(result.arena_bytes for _, result in batch))
+            progress(completed=done / pixels)
+    counts = extent.pixels.tolist()
     warnings = list(source.warnings)
-    if counts[NO_DATA] == pixels:
+    if not any(counts):
         warnings.append(
             f"Every pixel of {scene.name} lacks data in a band that the model uses: the map is empty."
         )
     return MapSummary(
         pixels=pixels,
-        no_data_pixels=counts[NO_DATA],
-        unknown_pixels=counts[UNKNOWN],
+        no_data_pixels=pixels - sum(counts),
+        unknown_pixels=counts[-1],
         counts={entry.id: count for entry, count in zip(classes, counts, strict=False)},
         inference_seconds=seconds,
         arena_bytes=arena_bytes,
-        isa=isa,
+        isa=result.isa,
         warnings=tuple(warnings),
         findings=source.correction.findings,
-        hectares=areas.by_id(classes, counts),
+        hectares=extent.by_id(classes, counts),
     )
 
 

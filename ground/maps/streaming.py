@@ -3,26 +3,20 @@
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight import Capture, Classification, Model, RowStream, classify
 from orbayes.ground.scenes import ModelInput, Piece, Window
 from orbayes.shared.errors import OrbayesError
 
+Finished = tuple[Window, Classification]  # a window of the scene, and its result
+
 _NARROWEST_LANE = 4  # in halos; below this, threads do better to share out the rows
-
-
-@dataclass(frozen=True)
-class Finished:
-    """A result of the core, whose `exact` part is the scene's `window`."""
-
-    result: Classification
-    exact: Window
-    window: Window
 
 
 def stream_scene(
@@ -42,7 +36,7 @@ def stream_scene(
                 result = classify(
                     model, capture, origin=piece.origin, threads=threads, memory=memory, **options
                 )
-                yield [Finished(result, piece.inner, piece.window)]
+                yield [(piece.window, _cropped(result, piece.inner))]
         return
     with ThreadPoolExecutor(len(lanes)) as pool, closing(_read_ahead(source.pieces(0))) as pieces:
         for piece in pieces:
@@ -76,7 +70,12 @@ class _Lane:
     def _placed(self, result: Classification) -> Finished:
         first, self._row = self._row, self._row + len(result.labels)
         exact = slice(self._own.start - self._read.start, self._own.stop - self._read.start)
-        return Finished(result, (slice(None), exact), (slice(first, self._row), self._own))
+        return (slice(first, self._row), self._own), _cropped(result, (slice(None), exact))
+
+
+def _cropped(result: Classification, exact: Window) -> Classification:
+    layers = {name: value[exact] for name, value in vars(result).items() if isinstance(value, np.ndarray)}
+    return replace(result, **layers)  # type: ignore[arg-type]
 
 
 def _open_lanes(

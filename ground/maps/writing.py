@@ -1,23 +1,26 @@
 """A map and its layers, filled window by window and then put in place whole."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from io import BufferedRandom
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import BinaryIO
 
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
+from rasterio.errors import NotGeoreferencedWarning
 
-from orbayes.flight import UNKNOWN
-from orbayes.ground.maps.geotiff import class_table_xml, write_geotiff
+from orbayes.flight import NO_DATA, UNKNOWN, Classification, Product
+from orbayes.ground.maps.geotiff import Layer, class_table_xml, write_geotiff
 from orbayes.ground.maps.projecting import choose_crs, nearest_pixels, write_polygons
-from orbayes.ground.maps.record import Coding, Kind, Record, count_indices
+from orbayes.ground.maps.record import Kind, Record, pixel_values
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.formats.rasters import GDAL_CACHE_BYTES
+from orbayes.ground.scenes.grid import strips
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable, whole_file, write_whole
 from orbayes.shared.formats.description import LandClass
@@ -67,26 +70,10 @@ class MapFiles:
                 raise OrbayesError(
                     f"Cannot tell the format of {path} from its suffix. End it in .tif or .npy."
                 )
-            if self.crs and path.suffix.lower() == ".npy":
+            if self.crs and is_npy(path):
                 raise OrbayesError(
                     f"{path} has no room for a projection. End it in .tif, or leave out --crs."
                 )
-
-
-class MapWriter:
-    """Takes the core's results in any order of windows. The files do not depend on that order."""
-
-    def __init__(self, layers: dict[Kind, "_Spool"], coding: Coding) -> None:
-        self._layers = layers
-        self._coding = coding
-        self.counts = np.zeros(256, np.int64)  # pixels of each class index, NO_DATA and UNKNOWN
-
-    def write(self, window: Window, labels: NDArray[np.uint8], **layers: NDArray | None) -> None:
-        self.counts += count_indices(labels)
-        for kind, spool in self._layers.items():
-            values = self._coding.values(labels) if kind == "map" else layers[kind]
-            assert values is not None
-            spool.write(window, values)
 
 
 @contextmanager
@@ -98,72 +85,101 @@ def map_writer(
     *,
     job: str | None = None,
     overwrite: bool = False,
-) -> Iterator[MapWriter]:
-    """Yield a writer. If the block succeeds the files appear, the map last; if not, none does."""
-    coding = Coding.of(classes)
+) -> Iterator[Callable[[Window, Classification | Product], None]]:
+    """Yield a function that takes windows in any order. The files then appear, the map last, or none does."""
+    values = pixel_values(classes)
+    record = Record("map", model_id, classes, int(values[NO_DATA]), None, job)
     crs = choose_crs(grid, files.crs or "auto") if files.crs or files.polygons else None
     with ExitStack() as stack:
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES))
-        layers, drafts = {}, {}
+        spools = {}
         for kind, path in files.paths.items():
-            drafts[kind] = stack.enter_context(whole_file(path, overwrite=overwrite))
-            layers[kind] = _Spool(
+            path.parent.mkdir(parents=True, exist_ok=True)
+            spools[kind] = _Spool(
                 stack.enter_context(TemporaryFile(dir=path.parent)),
                 (*grid.shape, len(classes)) if kind == "probabilities" else grid.shape,
-                coding.dtype if kind == "map" else np.dtype(np.float32),
+                values.dtype if kind == "map" else np.dtype(np.float32),
             )
-        writer = MapWriter(layers, coding)
-        yield writer
 
-        unknown = coding.unknown if writer.counts[UNKNOWN] else None
-        record = Record("map", model_id, classes, coding.nodata, unknown, job)
+        def write(window: Window, result: Classification | Product) -> None:
+            nonlocal record
+            if np.any(result.labels == UNKNOWN):
+                record = replace(record, unknown=int(values[UNKNOWN]))
+            for kind, spool in spools.items():
+                spool.write(window, values[result.labels] if kind == "map" else getattr(result, kind))
+
+        yield write
+
+        layers: dict[Kind, Layer] = {kind: spool.read for kind, spool in spools.items()}
+        target = grid
+        if files.crs and (grid.swath or crs != grid.crs):
+            target, sources = nearest_pixels(grid, crs)
+            for kind, spool in spools.items():
+                layers[kind] = spool.gathered(sources, record.nodata if kind == "map" else np.nan)
+
+        def unknown(window: Window) -> NDArray:
+            return layers["map"](window) == record.unknown
+
+        for kind, path in files.paths.items():
+            names = class_table_xml(record) if kind == "map" and not is_npy(path) else None
+            draft = stack.enter_context(whole_raster(path, overwrite=overwrite, side_file=names))
+            # Probabilities alone would not tell `change` which pixels are unknown.
+            has_mask = kind == "probabilities" and record.unknown is not None
+            write_layer(
+                draft, target, replace(record, kind=kind), layers[kind], unknown if has_mask else None
+            )
         if files.polygons:
             draft = stack.enter_context(whole_file(files.polygons, overwrite=overwrite))
-            write_polygons(draft, grid, layers["map"].mapped()[..., 0], record, crs)
-        if files.crs and (grid.swath or crs != grid.crs):
-            grid, sources = nearest_pixels(grid, crs)
-            for kind, spool in layers.items():
-                file = stack.enter_context(TemporaryFile(dir=files.map.parent))
-                layers[kind] = spool.gathered(sources, coding.nodata if kind == "map" else np.nan, file)
-        for kind, draft in drafts.items():
-            # Probabilities alone would not tell `change` which pixels are unknown.
-            labels = layers["map"].mapped if kind == "probabilities" and unknown is not None else None
-            if draft.suffix.lower() == ".npy":
-                layers[kind].save_npy(draft, replace(record, kind=kind), labels)
-            else:
-                write_geotiff(draft, grid, replace(record, kind=kind), layers[kind].mapped, labels)
-        for kind, path in files.paths.items():
-            if path.suffix.lower() != ".npy":
-                remove_side_files(path)
-                if kind == "map":
-                    write_whole(Path(f"{path}.aux.xml"), class_table_xml(record), overwrite=True)
+            write_polygons(draft, grid, spools["map"].read(grid.whole), record, crs)
 
 
-def write_layer(
-    path: Path, grid: Grid, record: Record, values: NDArray[np.float32], *, overwrite: bool
-) -> None:
-    """Write one layer that is already in memory."""
-    with rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES), whole_file(path, overwrite=overwrite) as draft:
-        if path.suffix.lower() == ".npy":
-            with draft.open("wb") as out:
-                np.save(out, values)
-                np.save(out, np.bytes_(record.as_text()))
-        else:
-            write_geotiff(draft, grid, record, lambda: values[..., None])
-            remove_side_files(path)
+@contextmanager
+def whole_raster(path: Path, *, overwrite: bool, side_file: bytes | None = None) -> Iterator[Path]:
+    """As `whole_file`, for GDAL to write. `side_file` is the content of the ``.aux.xml`` beside it."""
+    with (
+        rasterio.Env(GDAL_CACHEMAX=GDAL_CACHE_BYTES),
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+        whole_file(path, overwrite=overwrite) as draft,
+    ):
+        yield draft
+        # A GIS would show the statistics and overviews that it left beside an earlier file of this name.
+        for suffix in (".ovr", ".aux.xml"):
+            Path(f"{path}{suffix}").unlink(missing_ok=True)
+        if side_file:
+            write_whole(Path(f"{path}.aux.xml"), side_file, overwrite=True)
 
 
-def remove_side_files(path: Path) -> None:
-    """A GIS would show the statistics and overviews that it left beside an earlier file of this name."""
-    for suffix in (".ovr", ".aux.xml"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
+def is_npy(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def write_layer(path: Path, grid: Grid, record: Record, layer: Layer, unknown: Layer | None = None) -> None:
+    """In a ``.npy`` file the record and the `unknown` pixels follow, and `numpy.load` passes over both."""
+    if not is_npy(path):
+        write_geotiff(path, grid, record, layer, unknown)
+        return
+    with path.open("wb") as file:
+        _save_array(file, grid, layer)
+        np.save(file, np.bytes_(record.as_text()))
+        if unknown:
+            _save_array(file, grid, unknown)
+
+
+def _save_array(file: BinaryIO, grid: Grid, layer: Layer) -> None:
+    pixel = layer(np.s_[:1, :1])
+    shape = (*map(int, grid.shape), *pixel.shape[2:])
+    np.lib.format.write_array_header_1_0(
+        file, {"descr": pixel.dtype.str, "fortran_order": False, "shape": shape}
+    )
+    for window in strips(grid.whole, _COPY_BYTES // (grid.columns * pixel.nbytes)):
+        file.write(layer(window).tobytes())
 
 
 @dataclass(frozen=True)
 class _Spool:
-    """One layer as a plain array in a nameless file, so that its size costs no memory."""
+    """One layer as a plain array in a nameless file. Each reading maps it anew, so no page stays resident."""
 
-    file: BufferedRandom
+    file: BinaryIO
     shape: tuple[int, ...]
     dtype: np.dtype
 
@@ -174,28 +190,15 @@ class _Spool:
             self.file.write(np.ascontiguousarray(line, self.dtype).data)
         self.file.flush()
 
-    def mapped(self) -> NDArray:
-        return np.memmap(self.file, self.dtype, "r", shape=self.shape).reshape(*self.shape[:2], -1)
+    def read(self, pixels: Window | tuple[NDArray, NDArray]) -> NDArray:
+        return np.memmap(self.file, self.dtype, "r", shape=self.shape)[pixels]
 
-    def gathered(self, sources: NDArray[np.int32], fill: float, file: BufferedRandom) -> "_Spool":
+    def gathered(self, sources: NDArray[np.int32], fill: float) -> Layer:
         """The pixels with these numbers, and `fill` for each -1."""
-        pixels = self.mapped().reshape(self.shape[0] * self.shape[1], -1)
-        file.writelines(
-            np.where(row[:, None] < 0, self.dtype.type(fill), pixels[row]).data for row in sources
-        )
-        file.flush()
-        return _Spool(file, (*sources.shape, *self.shape[2:]), self.dtype)
 
-    def save_npy(self, path: Path, record: Record, labels: Callable[[], NDArray] | None) -> None:
-        """The record follows, and with `labels` a mask of unknown pixels. `numpy.load` passes over both."""
-        with path.open("wb") as out:
-            shape = tuple(map(int, self.shape))
-            header = {"descr": self.dtype.str, "fortran_order": False, "shape": shape}
-            np.lib.format.write_array_header_1_0(out, header)
-            self.file.seek(0)
-            while content := self.file.read(_COPY_BYTES):
-                out.write(content)
-            np.save(out, np.bytes_(record.as_text()))
-            if labels:
-                np.lib.format.write_array_header_1_0(out, header | {"descr": "|b1", "shape": shape[:2]})
-                out.writelines((labels()[row] == record.unknown).tobytes() for row in range(self.shape[0]))
+        def layer(window: Window) -> NDArray:
+            values = self.read(np.divmod(sources[window], self.shape[1])).copy()
+            values[sources[window] < 0] = fill
+            return values
+
+        return layer

@@ -140,8 +140,8 @@ def _write_maps(product: Product, grid: Grid, folder: Path) -> list[str]:
     if product.labels is None:
         return []
     files = MapFiles(folder / "map.tif", None if product.confidence is None else folder / "confidence.tif")
-    with map_writer(files, grid, product.classes, product.model_id, overwrite=True) as writer:
-        writer.write(grid.whole, product.labels, confidence=product.confidence)
+    with map_writer(files, grid, product.classes, product.model_id, overwrite=True) as write:
+        write(grid.whole, product)
     return [path.name for path in files.paths.values()]
 
 

@@ -11,10 +11,10 @@ from orbayes.flight import NO_DATA, UNKNOWN, Findings, Model
 from orbayes.ground.dataset.sources import SceneSource
 from orbayes.ground.evaluation.evaluate import label_warnings
 from orbayes.ground.labels import open_labels
-from orbayes.ground.labels.classes import UNLABELLED
+from orbayes.ground.maps.areas import Extent
 from orbayes.ground.maps.streaming import stream_scene
 from orbayes.ground.model.traces import pixel_hashes
-from orbayes.ground.scenes import Grid, ModelInput, Scene, match_bands, measure_scene
+from orbayes.ground.scenes import Grid, ModelInput, Scene, Window, match_bands, measure_scene
 from orbayes.ground.scenes.options import LabelOptions
 from orbayes.ground.scenes.overlap import common_ground, numbered
 from orbayes.shared.errors import LabelError
@@ -75,13 +75,14 @@ def collect_answers(model: Model, sources: Sequence[SceneSource], options: Label
     files = [source.labels for source in sources if source.labels is not None]
     dates = [source.index for source in sources]
     opened = open_labels(files, options, known=model.description.classes, indices=dates)
-    classes, mapped = opened[0].classes, np.zeros(256, np.int64)
+    classes = opened[0].classes
     lookup, captures, found = class_lookup(model, classes), [], [np.empty(0, _PIXEL)]
+    mapped = Extent(len(classes))
     warnings: list[str] = []
     for number, (source, labels) in enumerate(zip(sources, opened, strict=True)):
         with source.open() as scene:
             measured = measure_scene(scene, model._sensor)
-            truth = np.full(scene.grid.shape, UNLABELLED, np.int16)
+            truth = np.empty(scene.grid.shape, np.int16)
             for window in scene.windows():
                 truth[window] = labels.on(scene.grid, window)
             if (count := sum(map(len, found)) + np.count_nonzero(truth >= 0)) > MAX_LABELLED:
@@ -89,9 +90,9 @@ def collect_answers(model: Model, sources: Sequence[SceneSource], options: Label
                     f"With {source.name}, {count:,} pixels are labelled, and the limit is {MAX_LABELLED:,}. "
                     "Give fewer captures, or a sample of their labels."
                 )
-            pixels = _labelled_pixels(model, scene, truth)
-            counts, thinned = _answer(model, measured, pixels, lookup)
-        mapped += counts
+            pixels, whole = _answered(model, scene, measured, truth, lookup)
+        mapped.add_map(whole)
+        thinned = whole[:: map_step(scene.grid), :: map_step(scene.grid)].copy()
         pixels["capture"] = number
         found.append(pixels[pixels["answer"] != NO_DATA])
         captures.append(CaptureFacts(source, scene.grid, measured.correction.findings, thinned))
@@ -109,7 +110,7 @@ def collect_answers(model: Model, sources: Sequence[SceneSource], options: Label
             f"The captures overlap in {repeated:,} labelled pixels. Each capture is judged on its own, "
             "and in the overall figures they take turns, so that ground counts once."
         )
-    return Answers(model, classes, tuple(captures), pixels, mapped[: len(classes)], tuple(warnings))
+    return Answers(model, classes, tuple(captures), pixels, mapped.pixels, tuple(warnings))
 
 
 def map_step(grid: Grid) -> int:
@@ -125,39 +126,26 @@ def _count_ground_once(pixels: NDArray, captures: Sequence[CaptureFacts]) -> Non
     pixels["counted"] = pixels["capture"] == pixels["capture"][chosen][labels]
 
 
-def _labelled_pixels(model: Model, scene: Scene, truth: NDArray[np.int16]) -> NDArray:
-    """In the order of rows, and with no answer yet."""
+def _answered(
+    model: Model, scene: Scene, source: ModelInput, truth: NDArray[np.int16], lookup: NDArray[np.uint8]
+) -> tuple[NDArray, NDArray[np.uint8]]:
+    """The labelled pixels in the order of rows, and the whole map."""
     places, uncorrected = np.flatnonzero(truth >= 0), match_bands(scene, model.description)
-    pixels = np.zeros(len(places), _PIXEL)
-    pixels["row"], pixels["column"] = np.unravel_index(places, truth.shape)
-    pixels["truth"] = truth.flat[places]
+    pixels, labels = np.zeros(len(places), _PIXEL), np.empty(truth.shape, np.uint8)
+
+    def within(window: Window) -> NDArray[np.intp]:
+        rows, columns = np.nonzero(truth[window] >= 0)
+        return np.searchsorted(places, (rows + window[0].start) * truth.shape[1] + columns + window[1].start)
+
     for window in scene.windows():
         if (chosen := truth[window] >= 0).any():
-            origin = window[0].start, window[1].start
-            at = np.searchsorted(places, np.ravel_multi_index((np.argwhere(chosen) + origin).T, truth.shape))
-            pixels["hash"][at] = pixel_hashes(uncorrected.floats(window), chosen, origin, model.description)
-    return pixels
-
-
-def _answer(
-    model: Model, source: ModelInput, pixels: NDArray, lookup: NDArray[np.uint8]
-) -> tuple[NDArray, NDArray]:
-    """Fill in the answers and their confidence, count each label in the whole map, and thin it out."""
-    counts, rows = np.zeros(256, np.intp), pixels["row"].copy()
-    step = map_step(source.grid)
-    thinned = np.empty([-(-length // step) for length in source.grid.shape], np.uint8)
+            values, origin = uncorrected.floats(window), (window[0].start, window[1].start)
+            pixels["hash"][within(window)] = pixel_hashes(values, chosen, origin, model.description)
     with closing(stream_scene(model, source, threads=1, memory=ARENA, smoothing=None)) as batches:
-        for part in (part for batch in batches for part in batch):
-            down, across = part.window
-            labels = lookup[part.result.labels[part.exact]]
-            counts += np.bincount(labels.ravel(), minlength=256)
-            shown = tuple(slice(-(-each.start // step), -(-each.stop // step)) for each in part.window)
-            thinned[shown] = labels[-down.start % step :: step, -across.start % step :: step]
-            own = pixels[slice(*np.searchsorted(rows, (down.start, down.stop)))]
-            inside = (own["column"] >= across.start) & (own["column"] < across.stop)
-            at = own["row"][inside] - down.start, own["column"][inside] - across.start
-            own["answer"][inside] = labels[at]
-            own["confidence"][inside] = np.where(
-                labels[at] == UNKNOWN, 0, part.result.confidence[part.exact][at]
-            )
-    return counts, thinned
+        for [(window, result)] in batches:
+            labels[window] = lookup[result.labels]
+            pixels["confidence"][within(window)] = result.confidence[truth[window] >= 0]
+    pixels["row"], pixels["column"] = np.unravel_index(places, truth.shape)
+    pixels["truth"], pixels["answer"] = truth.flat[places], labels.flat[places]
+    pixels["confidence"][pixels["answer"] == UNKNOWN] = 0
+    return pixels, labels

@@ -2,16 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 from pathlib import Path
 
 import numpy as np
 
 from orbayes.flight import Model, classify
 from orbayes.ground.dataset.training_set import Tile, TrainingSet, count_labels
-from orbayes.ground.evaluation.area import Extent
 from orbayes.ground.evaluation.scores import Scores
+from orbayes.ground.maps.areas import Extent
 from orbayes.ground.report import figures
 from orbayes.ground.report.page import Legend, Note, Part, Section, Table, write_page
 from orbayes.ground.report.tables import (
@@ -169,19 +167,15 @@ def _classes(result: ModelResult) -> list[Section]:
 def _labels(training_set: TrainingSet, model: Model) -> Section:
     classes = training_set.description.classes
     training, validation = count_labels(training_set.tiles, len(classes))
-    extents = (
-        Extent.of(
-            classify(model, tile.cube, origin=tile.origin, correction=False).labels, len(classes), tile.grid
-        )
-        for tile in training_set.tiles
-    )
+    extent = Extent(len(classes))
+    for tile in training_set.tiles:
+        labels = classify(model, tile.cube, origin=tile.origin, correction=False).labels
+        extent.add_map(labels, tile.grid)
     rows: list[Sequence[str | LandClass]] = [
         (entry, str(entry.id), f"{training[index]:,}", f"{validation[index]:,}")
         for index, entry in enumerate(classes)
     ]
-    parts: list[Part] = [
-        with_extent(Table(("Class", "Id", "Training", "Validation"), rows), reduce(add, extents))
-    ]
+    parts: list[Part] = [with_extent(Table(("Class", "Id", "Training", "Validation"), rows), extent)]
     if lost := [(reason, f"{count:,}") for reason, count in training_set.lost_labels.items() if count]:
         parts.append(Table(("Reason", "Labels"), lost, "Labels that could not be used"))
     text = "Labelled pixels, and what the map gives each class in the parts of the scenes that training read."

@@ -11,9 +11,9 @@ from orbayes.ground.report.page import Headline, Headlines, Matrix, Table
 from orbayes.shared.formats.description import LandClass
 
 if TYPE_CHECKING:  # `inspect` prints tables on a flight install, which has neither GDAL nor torch
-    from orbayes.ground.evaluation.area import Extent
     from orbayes.ground.evaluation.change import Change
     from orbayes.ground.evaluation.scores import Scores
+    from orbayes.ground.maps.areas import Extent
 
 UNKNOWN_CLASS = LandClass(0, "unknown", "#000000")
 

@@ -127,10 +127,10 @@ def test_against_follows_names_when_a_model_numbers_its_classes_anew(desk):
     [
         ("absent.tif --labels labels.tif", "absent.tif"),
         ("scene.tif --labels labels.tif", "4 bands"),
-        ("c.tif --labels labels.tif", "holds confidence"),
+        ("c.tif --labels labels.tif", "holds a confidence layer"),
         ("fractions.npy --labels labels.npy", "fractions"),
         ("m.tif --labels empty.npy", "label"),
-        ("m.tif --labels labels.tif --probabilities c.tif", "holds confidence"),
+        ("m.tif --labels labels.tif --probabilities c.tif", "holds a confidence layer"),
         ("m.tif --labels labels.tif --probabilities percent.npy", "sum to 100"),
         ("m.tif --labels labels.tif --probabilities p.tif --probabilities p.tif", "once for each map"),
         ("m.tif --labels labels.tif --against elsewhere.tif", "same scene"),

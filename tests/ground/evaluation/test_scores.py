@@ -65,6 +65,5 @@ def test_unknown_is_an_error_and_no_data_is_not_scored():
     ],
 )
 def test_a_pixel_s_area_is_that_on_the_ground(epsg, transform, square_metres):
-    assert pixel_areas(Grid(2, 3, transform, CRS.from_epsg(epsg))) == pytest.approx(
-        [square_metres] * 2, rel=2e-4
-    )
+    grid = Grid(2, 3, transform, CRS.from_epsg(epsg))
+    np.testing.assert_allclose(pixel_areas(grid)(grid.whole), np.full((2, 3), square_metres), rtol=2e-4)

@@ -11,8 +11,8 @@ from rasterio.control import GroundControlPoint
 
 from orbayes.flight import NO_DATA, UNKNOWN, classify
 from orbayes.ground.labels import open_labels
-from orbayes.ground.maps.reading import open_layer, read_map
-from orbayes.ground.maps.record import Coding
+from orbayes.ground.maps.reading import open_layer, open_map, read_labels
+from orbayes.ground.maps.record import pixel_values
 from orbayes.shared import LandClass
 from tests.ground.maps.fields import (
     COLOURS,
@@ -73,15 +73,15 @@ def test_any_class_ids_stay_apart_from_no_data_and_unknown(desk, ids, suffix, re
     assert (expected[:2].T == [NO_DATA, UNKNOWN]).all()
     classed = expected < 3
     assert (read(f"m.{suffix}")[classed] == np.array(ids)[expected[classed]]).all()
-    stored = read_map(Path(f"m.{suffix}"))
-    assert stored.ids == ids
-    assert (stored.indices == expected).all()
+    stored = open_map(Path(f"m.{suffix}"))
+    assert tuple(entry.id for entry in stored.record.classes) == ids
+    assert (read_labels(stored, dict(zip(ids, range(3), strict=True))) == expected).all()
 
 
 @given(st.sets(st.integers(-300, 300) | st.integers(-(2**31), 2**31 - 1), min_size=1, max_size=250))
 def test_every_index_gets_a_value_of_its_own(ids):
-    coding = Coding.of(tuple(LandClass(value, "", "#000000") for value in sorted(ids)))
-    values = coding.values(np.array([*range(len(ids)), NO_DATA, UNKNOWN], np.uint8)).tolist()
+    coding = pixel_values(tuple(LandClass(value, "", "#000000") for value in sorted(ids)))
+    values = coding[[*range(len(ids)), NO_DATA, UNKNOWN]].tolist()
     assert values[:-2] == sorted(ids)
     assert len(set(values)) == len(ids) + 2
     assert (values[-2] == 0) == (0 not in ids)
@@ -142,6 +142,6 @@ def test_a_map_of_a_later_release_is_refused_by_name(desk):
 
 @pytest.mark.parametrize("suffix", ["tif", "npy"])
 def test_a_map_of_the_first_format_still_opens(suffix):
-    stored = read_map(Path(__file__).parents[2] / "samples" / f"map-1.{suffix}")
-    assert stored.layer.record.classes == tuple(map(LandClass, (0, 3, 7), NAMES, COLOURS))
-    assert stored.indices.tolist() == [[0, 1, 2], [NO_DATA, UNKNOWN, 0]]
+    stored = open_map(Path(__file__).parents[2] / "samples" / f"map-1.{suffix}")
+    assert stored.record.classes == tuple(map(LandClass, (0, 3, 7), NAMES, COLOURS))
+    assert read_labels(stored, {0: 0, 3: 1, 7: 2}).tolist() == [[0, 1, 2], [NO_DATA, UNKNOWN, 0]]

@@ -95,6 +95,44 @@ def test_polygons_outline_each_class_with_its_area(desk, flight):
         )
 
 
+@pytest.mark.parametrize("pitch", [(0, 0, -35), (0, 5, -25, -20)], ids=["back", "back and forth"])
+def test_ground_that_a_slew_passes_again_counts_once_as_it_was_first_seen(desk, pitch):
+    flight = replace(ANTIMERIDIAN, roll=10, pitch=pitch, yaw=7)
+    labels = capture(flight).labels
+    to_plane = Transformer.from_crs(4326, "+proj=laea +lon_0=180 +lat_0=16", always_xy=True).transform
+    corners = np.dstack(to_plane(*flight.seen(np.arange(97) - 0.5, np.arange(69) - 0.5)))
+    rings = np.stack([corners[:-1, :-1], corners[:-1, 1:], corners[1:, 1:], corners[1:, :-1]], axis=2)
+    pixels, seen, expected = shapely.make_valid(shapely.polygons(rings)), shapely.Polygon(), np.zeros(3)
+    for row, own in zip(pixels, labels, strict=True):
+        for label in np.unique(own):
+            before, seen = seen.area, shapely.union_all([seen, *row[own == label]])
+            expected[label] += (seen.area - before) / 1e4
+    assert shapely.area(pixels).sum() > 1.2 * seen.area
+
+    decoded = answer("decode raw.orbp --out m.tif --crs auto --polygons m.gpkg")["hectares"]
+    classified = answer("classify model.orb raw.hdr --out plain.tif")["hectares"]
+    _, _, shapes, (ids, _, _, outlined) = pyogrio.raw.read("m.gpkg")
+    with rasterio.open("m.tif") as dataset:
+        projected = np.bincount(dataset.read(1).ravel())[1:] * abs(dataset.transform.determinant) / 1e4
+    for found in (decoded.values(), classified.values(), np.bincount(ids, outlined)[1:], projected):
+        assert list(found) == pytest.approx(expected, rel=0.01)
+    shapes = shapely.from_wkb(shapes)
+    assert shapely.union_all(shapes).area == pytest.approx(shapely.area(shapes).sum())
+
+
+def test_change_between_raw_captures_has_hectares(desk):
+    capture(SLEWING)
+    Path("raw.orbp").rename("before.orbp")
+    write_envi(
+        Path("raw.bil"),
+        np.where(TRUTH[..., None] == 2, SPECTRA[0], CUBE).astype(np.uint16),
+        extra=SLEWING.header,
+    )
+    write_product(field_model(), Capture.open("raw.hdr"), "after.orbp")
+    drained = answer("change before.orbp after.orbp --out change.tif")["transitions"][0]
+    assert drained["hectares"] == pytest.approx(SLEWING.hectares(*LAKE), rel=0.01)
+
+
 def test_gdals_own_programs_read_the_map_and_the_polygons(desk):
     capture(SLEWING)
     orbayes("decode raw.orbp --out m.tif --crs auto --polygons m.gpkg")

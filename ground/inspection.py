@@ -14,13 +14,13 @@ from orbayes.flight.core.raw import RAW_SUFFIX
 from orbayes.ground.maps.products import find_products
 from orbayes.ground.report.page import Table
 from orbayes.ground.report.tables import (
+    SWATH,
     as_text,
-    context_text,
     layer_table,
+    model_facts,
     percent,
     plain,
     share_table,
-    smoothing_text,
 )
 from orbayes.ground.scenes.wavelengths import describe_bands, name_bands
 from orbayes.ground.station.describing import Described, describe_file
@@ -30,7 +30,6 @@ from orbayes.shared.formats.keys import load_keyring
 from orbayes.shared.units import format_size
 
 _RASTER_MAGIC = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"\x93NUM")
-_SWATH = 1024  # pixels, for the example of streaming memory
 
 
 def describe(path: Path, trust: Sequence[Path] = ()) -> Described:
@@ -172,7 +171,6 @@ def describe_raw(path: Path) -> Described:
 
 def _describe_model(model: Model) -> Described:
     description, smoothing = model.description, model.smoothing
-    least, full_width = model.memory_needed(_SWATH)
     wavelengths = [band.wavelength for band in description.bands]
     unused = [number for number, band in enumerate(description.bands, 1) if not band.used]
     facts = {
@@ -186,29 +184,17 @@ def _describe_model(model: Model) -> Described:
         "context_radii": list(model.context_radii),
         "smoothing": asdict(smoothing),
         "has_novelty": model.has_novelty,
-        "least_arena_bytes": least,
+        "least_arena_bytes": model.memory_needed(SWATH)[0],
         "bands": len(description.bands),
         "unused_bands": unused,
         "wavelengths": wavelengths if any(wavelengths) else None,
         "nodata": description.nodata if description.nodata is None or isfinite(description.nodata) else None,
         "classes": [asdict(entry) for entry in description.classes],
     }
-    lines = {
-        "Size": format_size(len(model.image)),
-        "Weights": f"{model.weights:,} in layers {'-'.join(map(str, model.layer_widths))}",
-        "Density": model.density and f"{model.density:.2%} of its teacher's weights",
-        "Bands": describe_bands(description.bands) + (f", {len(unused)} of them unused" if unused else ""),
-        "No-data": "none" if description.nodata is None else f"{description.nodata:g}",
-        "Context": context_text(model),
-        "Smoothing": smoothing_text(model),
-        "Novelty": "yes" if model.has_novelty else "no",
-        "Memory": f"at least {format_size(least)}; "
-        f"{format_size(full_width)} to stream rows of {_SWATH:,} pixels",
-    }
     rows = [(entry, str(entry.id), entry.colour) for entry in description.classes]
     title = f"Model image {model.id}: checksum and self-test passed"
     layers = [layer_table(model)] if model.layers else []
-    return facts, _text(title, lines, *layers, Table(("Class", "Id", "Colour"), rows))
+    return facts, _text(title, model_facts(model), *layers, Table(("Class", "Id", "Colour"), rows))
 
 
 def _describe_raster(path: Path) -> Described:

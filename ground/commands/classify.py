@@ -128,7 +128,7 @@ def _map_one(
         f"\nScene: {summary.findings}.",
         f"The core took {summary.inference_seconds:.3f} s for {summary.pixels:,} pixels "
         f"({summary.isa}, {format_size(summary.arena_bytes)} of arena).",
-        f"Wrote {', '.join(map(str, filter(None, [*files.paths.values(), files.polygons])))}.",
+        f"Wrote {', '.join(map(str, files.outputs))}.",
     ]
     result = {"model": model.id, **asdict(summary), **asdict(files)}
     finish(result, "\n".join(lines), warnings=summary.warnings)

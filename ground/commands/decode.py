@@ -1,6 +1,7 @@
 """``orbayes decode``"""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +32,16 @@ def decode(products: tuple[Path, ...], out: Path, navigation: Path | None, **opt
     from orbayes.flight.core.raw import RAW_SUFFIX
     from orbayes.ground.inspection import describe_product
     from orbayes.ground.maps.areas import Extent
-    from orbayes.ground.maps.decoding import decode_product, product_grid
+    from orbayes.ground.maps.decoding import decode_product, decode_products, product_grid
+    from orbayes.ground.maps.writing import MapFiles
 
     product, layers = products[0], ("confidence", "novelty", "polygons")
     written = {"map": out} | {kind: options[kind] for kind in layers if options[kind]}
     if products[1:] or product.is_dir():
         if navigation:
             raise click.UsageError("--navigation places one capture. Give one product, or leave it out.")
-        _decode_many(products, written, options["crs"], options["overwrite"])
+        folders = MapFiles(**written, crs=options["crs"])
+        _decode_many(decode_products(products, folders, options["overwrite"]), out)
         return
     if product.suffix.lower() == RAW_SUFFIX:
         if len(written) > 1 or options["crs"] or navigation:
@@ -68,20 +71,16 @@ def decode(products: tuple[Path, ...], out: Path, navigation: Path | None, **opt
     finish(facts | written, text, warnings=warnings)
 
 
-def _decode_many(
-    sources: tuple[Path, ...], folders: dict[str, Path], crs: str | None, overwrite: bool
-) -> None:
-    from orbayes.ground.maps.decoding import decode_products
-
+def _decode_many(decoded: Iterable[tuple[str, str | OrbayesError]], out: Path) -> None:
     outcomes: dict[str, Any] = {"decoded": [], "skipped": [], "without_map": [], "failed": {}}
-    for name, outcome in decode_products(sources, folders, crs, overwrite):
+    for name, outcome in decoded:
         if isinstance(outcome, OrbayesError):
             outcomes["failed"][name] = str(outcome)
             click.echo(f"Failed: {outcome}", err=True)
         else:
             outcomes[outcome].append(name)
     summary = "{}: {} decoded, {} already done, {} without a map, {} failed."
-    finish(outcomes, summary.format(folders["map"], *map(len, outcomes.values())))
+    finish(outcomes, summary.format(out, *map(len, outcomes.values())))
     if outcomes["failed"]:
         raise OrbayesError(f"{next(iter(outcomes['failed']))} and any other named above were not decoded.")
 

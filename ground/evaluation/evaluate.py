@@ -21,7 +21,7 @@ from orbayes.ground.evaluation.scores import Scores, cross_table, score
 from orbayes.ground.labels import Labels, open_labels
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.maps.areas import Extent
-from orbayes.ground.maps.reading import files_in
+from orbayes.ground.maps.folders import files_in
 from orbayes.ground.maps.record import Kind
 from orbayes.ground.scenes.grid import Grid, strips
 from orbayes.ground.scenes.options import Files, LabelOptions, SceneOptions, as_list

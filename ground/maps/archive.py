@@ -1,9 +1,9 @@
-"""Many scenes into a folder of maps, here or on a cluster. A rerun does only what is left."""
+"""Many scenes into a folder of maps, here or on a cluster."""
 
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -11,17 +11,14 @@ from typing import Any
 
 from orbayes.flight import Model
 from orbayes.ground.dataset.sources import SceneSource
-from orbayes.ground.maps.reading import open_layer
-from orbayes.ground.maps.record import Record
+from orbayes.ground.maps.folders import check_folders, files_for, is_done
 from orbayes.ground.maps.scenes import MapSettings, MapSummary, unknown_threshold, write_map
-from orbayes.ground.maps.writing import SUFFIXES, MapFiles
+from orbayes.ground.maps.writing import MapFiles, is_npy
 from orbayes.ground.scenes import Scene
 from orbayes.ground.scenes.formats.gdal_names import absolute_name, file_in
 from orbayes.ground.tasks import TaskOutcome, run_tasks
-from orbayes.shared.errors import OrbayesError, OutputExistsError
-from orbayes.shared.files import check_not_inputs, check_writable
-
-_CURE = "Pass --overwrite to replace it, or choose another folder."
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import check_not_inputs
 
 
 @dataclass(frozen=True)
@@ -51,39 +48,20 @@ def classify_archive(
     ``.npy`` if it is, otherwise ``.tif``.
     """
     unknown_threshold(model, settings, novelty=folders.novelty is not None)
-    for folder in filter(None, [*folders.paths.values(), folders.polygons]):
-        if folder.is_file() or (folder.suffix.lower() in (*SUFFIXES, ".gpkg") and not folder.is_dir()):
-            raise OrbayesError(
-                f"{folder} names a file, but these maps go to folders, one file a scene. "
-                "Name a folder, or pass --stack if the files are the bands of one scene."
-            )
-    jobs = {
-        source.name: _Job(model.image, model.name, source, _files_of(source, folders), settings, overwrite)
-        for source in sources
-    }
-    _check_distinct(jobs)
-    if scheduler:  # workers have their own working folders
-        jobs = {name: replace(job, source=_absolute(job.source)) for name, job in jobs.items()}
-    yield from run_tasks(_run, jobs, scheduler=scheduler)
-    _remove_drafts([path for job in jobs.values() for path in job.files.paths.values()])
-
-
-def _files_of(source: SceneSource, folders: MapFiles) -> MapFiles:
-    suffix = ".npy" if _named_files(source)[0].suffix.lower() == ".npy" else ".tif"
-    paths = {}
-    for kind, folder in folders.paths.items():
-        stem = source.name if kind == "map" else f"{source.name}.{kind}"
-        paths[kind] = folder.absolute() / f"{stem}{suffix}"
-    polygons = folders.polygons and folders.polygons.absolute() / f"{source.name}.gpkg"
-    return replace(folders, **paths, polygons=polygons)  # type: ignore[arg-type]
-
-
-def _check_distinct(jobs: Mapping[str, _Job]) -> None:
-    outputs = [path for job in jobs.values() for path in job.files.paths.values()]
-    check_not_inputs(outputs, [path for job in jobs.values() for path in _named_files(job.source)])
+    check_folders(folders, "Name a folder, or pass --stack if the files are the bands of one scene.")
+    jobs = {}
+    for source in sources:
+        suffix = ".npy" if is_npy(_named_files(source)[0]) else ".tif"
+        files = files_for(source.name, folders, suffix)
+        sent = _absolute(source) if scheduler else source  # workers have their own working folders
+        jobs[source.name] = _Job(model.image, model.name, sent, files, settings, overwrite)
+    outputs = [path for job in jobs.values() for path in job.files.outputs]
+    check_not_inputs(outputs, [path for source in sources for path in _named_files(source)])
     for path, uses in Counter(path.resolve() for path in outputs).items():
         if uses > 1:
             raise OrbayesError(f"Two outputs would both be {path}. Choose another folder.")
+    yield from run_tasks(_run, jobs, scheduler=scheduler)
+    _remove_drafts(outputs)
 
 
 def _absolute(source: SceneSource) -> SceneSource:
@@ -104,17 +82,11 @@ def _run(job: _Job) -> MapSummary | None:
     model = Model(job.image, job.model_name)
     with job.source.open() as scene:
         inputs = _deciding_files(job.source, scene)
-        expected = Record("map", model.id, (), job=_identity(job, model, inputs))
-        if not job.overwrite:
-            done = [
-                _is_done(path, replace(expected, kind=kind), inputs) for kind, path in job.files.paths.items()
-            ]
-            if job.files.polygons and not done[0]:
-                check_writable(job.files.polygons, overwrite=False)
-            if all(done) and (not job.files.polygons or job.files.polygons.exists()):
-                return None
+        identity = _identity(job, model, inputs)
+        if not job.overwrite and is_done(job.files, model.id, identity, inputs):
+            return None
         # Whatever stands there now is either this same job's or was released by --overwrite.
-        return write_map(model, scene, job.files, job.settings, job=expected.job, overwrite=True)
+        return write_map(model, scene, job.files, job.settings, job=identity, overwrite=True)
 
 
 def _deciding_files(source: SceneSource, scene: Scene) -> list[Path]:
@@ -137,28 +109,6 @@ def _identity(job: _Job, model: Model, inputs: Sequence[Path]) -> str:
         **({} if settings.correction else {"correction": False}),
     }
     return hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def _is_done(path: Path, expected: Record, inputs: Sequence[Path]) -> bool:
-    if not path.exists():
-        return False
-    try:
-        layer = open_layer(path)
-        record = layer.record
-        next(layer.strips(layer.grid.rows - 1))  # a copy that was cut short still has its record
-    except OrbayesError as error:
-        raise OutputExistsError(f"{path} already exists and cannot be read. {_CURE}") from error
-    if record is None or record.kind != expected.kind:
-        raise OutputExistsError(
-            f"{path} already exists and is not a {expected.kind} file of Orbayes. {_CURE}"
-        )
-    if record.model != expected.model:
-        raise OutputExistsError(f"{path} was made by model {record.model}, not by {expected.model}. {_CURE}")
-    if record.job != expected.job:
-        raise OutputExistsError(f"{path} was made from another file or with other options. {_CURE}")
-    if newer := [file for file in inputs if file.stat().st_mtime > path.stat().st_mtime]:
-        raise OutputExistsError(f"{newer[0]} has changed since {path} was made. {_CURE}")
-    return True
 
 
 def _remove_drafts(outputs: Sequence[Path]) -> None:

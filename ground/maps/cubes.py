@@ -10,7 +10,6 @@ import rasterio
 
 from orbayes.ground.maps.writing import MapFiles, is_npy, whole_raster
 from orbayes.ground.scenes.formats.fetched import FetchedReader
-from orbayes.shared.formats.description import Band
 
 
 def decode_raw(fetched: str | PathLike, out: str | PathLike, *, overwrite: bool = False) -> tuple[str, ...]:
@@ -32,10 +31,7 @@ def decode_raw(fetched: str | PathLike, out: str | PathLike, *, overwrite: bool 
     reader = FetchedReader(Path(fetched))
     with whole_raster(out, overwrite=overwrite) as draft:
         (_write_npy if is_npy(out) else _write_geotiff)(draft, reader)
-    is_described = (
-        len(reader.grid.profile) > 2 or set(reader.bands) != {Band()} or reader.raw.nodata is not None
-    )
-    if is_npy(out) and is_described:
+    if is_npy(out):
         return (
             *reader.warnings,
             f"{out} has no room for the cube's place, wavelengths, gains and no-data value. "

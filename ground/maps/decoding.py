@@ -1,13 +1,15 @@
 """A downlink product as map files."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 from orbayes.flight import Product, read_product
+from orbayes.ground.maps.folders import check_folders, files_for, is_done
 from orbayes.ground.maps.products import find_products, fingerprint
-from orbayes.ground.maps.reading import MAX_MAP_PIXELS, open_layer
-from orbayes.ground.maps.writing import SUFFIXES, MapFiles, map_writer
+from orbayes.ground.maps.reading import MAX_MAP_PIXELS
+from orbayes.ground.maps.writing import MapFiles, map_writer
 from orbayes.ground.scenes import Grid
 from orbayes.ground.scenes.formats.rasters import grid_in_header
 from orbayes.shared.errors import OrbayesError
@@ -44,18 +46,8 @@ def decode_product(
         If the product is damaged or lacks a layer that is asked for, or an output exists.
     """
     files = MapFiles.of(out, confidence, novelty, None, polygons, crs=crs)
-    return _decode(Path(product), files, navigation, overwrite)
-
-
-def _decode(
-    product: Path, files: MapFiles, navigation: str | PathLike | None, overwrite: bool, job: str | None = None
-) -> Product:
-    files.check([product], overwrite=overwrite)
-    content = read_product(product)
-    if content.shape[0] * content.shape[1] > MAX_MAP_PIXELS:
-        raise OrbayesError(
-            f"{product} has more than {MAX_MAP_PIXELS:,} pixels. Split such captures on board."
-        )
+    files.check([Path(product)], overwrite=overwrite)
+    content = read_product_to_map(Path(product))
     if content.labels is None:
         raise OrbayesError(
             f"{product} holds only class shares, which `orbayes inspect` shows. "
@@ -67,39 +59,55 @@ def _decode(
                 f"{product} holds no {kind}: a rule or the --downlink budget left it out, "
                 f"or its model gives none. Leave out --{kind}."
             )
-    grid = product_grid(content, navigation)
-    with map_writer(files, grid, content.classes, content.model_id, job=job, overwrite=overwrite) as write:
-        write(grid.whole, content)
+    write_product_maps(content, product_grid(content, navigation), files, overwrite=overwrite)
     return content
 
 
 def decode_products(
-    sources: Sequence[Path], folders: Mapping[str, Path | None], crs: str | None, overwrite: bool
+    sources: Sequence[Path], folders: MapFiles, overwrite: bool
 ) -> Iterator[tuple[str, str | OrbayesError]]:
     """Yield each product's name, with ``decoded``, ``skipped``, ``without_map`` or its error.
 
-    `folders` has one for the ``map``, and for any layers. A product gives those of them that it holds.
+    `folders` has one for the map, and for any layers. A product gives those of them that it holds.
     """
     if not (products := find_products(sources)):
         raise OrbayesError(f"{sources[0]} holds no downlink product. Name the folder that contact fills.")
-    for folder in filter(None, folders.values()):
-        if folder.suffix.lower() in (*SUFFIXES, ".gpkg") and not folder.is_dir():
-            raise OrbayesError(f"{folder} names a file, but each product gets its own. Name a folder.")
-    ends = {"map": ".tif", "confidence": ".confidence.tif", "novelty": ".novelty.tif", "polygons": ".gpkg"}
+    check_folders(folders)
     for name, path in products.items():
         try:
-            held = {"polygons", *read_product(path).section_bytes}
-            files = {kind: at / f"{name}{ends[kind]}" for kind, at in folders.items() if at and kind in held}
-            job, old = f"{fingerprint(path)} {crs}", files.get("map")
-            record = open_layer(old).record if old and old.exists() and not overwrite else None
-            is_own = record is not None and record.job == job
-            if not old or (is_own and all(map(Path.exists, files.values()))):
-                yield name, "skipped" if is_own else "without_map"
+            content, job = read_product_to_map(path), f"{fingerprint(path)} {folders.crs}"
+            files = held_by(content, files_for(name, folders))
+            if not content.map_scale:
+                yield name, "without_map"
+            elif not overwrite and is_done(files, content.model_id, job):
+                yield name, "skipped"
             else:
-                _decode(path, MapFiles(**files, crs=crs), None, overwrite or is_own, job)
+                files.check([path], overwrite=True)
+                write_product_maps(content, product_grid(content), files, job=job, overwrite=True)
                 yield name, "decoded"
         except OrbayesError as error:
             yield name, error
+
+
+def read_product_to_map(path: Path) -> Product:
+    product = read_product(path)
+    if product.shape[0] * product.shape[1] > MAX_MAP_PIXELS:
+        raise OrbayesError(f"{path} has more than {MAX_MAP_PIXELS:,} pixels. Split such captures on board.")
+    return product
+
+
+def held_by(product: Product, files: MapFiles) -> MapFiles:
+    """Without the layers that the product lacks."""
+    return replace(
+        files, **{kind: None for kind in ("confidence", "novelty") if kind not in product.section_bytes}
+    )  # type: ignore[arg-type]
+
+
+def write_product_maps(
+    product: Product, grid: Grid, files: MapFiles, *, job: str | None = None, overwrite: bool
+) -> None:
+    with map_writer(files, grid, product.classes, product.model_id, job=job, overwrite=overwrite) as write:
+        write(grid.whole, product)
 
 
 def product_grid(product: Product, navigation: str | PathLike | None = None) -> Grid:

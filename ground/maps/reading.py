@@ -14,7 +14,7 @@ from rasterio.windows import Window as RasterWindow
 from orbayes.flight import NO_DATA, UNKNOWN
 from orbayes.ground.maps.geotiff import RECORD_TAG, Layer
 from orbayes.ground.maps.record import Kind, Record
-from orbayes.ground.maps.writing import SUFFIXES, is_npy
+from orbayes.ground.maps.writing import is_npy
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.formats.rasters import gdal
 from orbayes.ground.scenes.grid import strips
@@ -63,17 +63,6 @@ def open_layer(path: Path, kind: Kind | None = None) -> StoredLayer:
             f"{path} holds a {layer.record.kind} layer. Give the file that `classify --{flag}` writes."
         )
     return layer
-
-
-def files_in(folder: Path, kind: Kind) -> dict[str, Path]:
-    """The files of one kind in a folder of maps, by the name of their scene."""
-    found = {}
-    for path in sorted(folder.iterdir()):
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith("."):
-            record = open_layer(path).record
-            if record is None or record.kind == kind:
-                found[path.stem.removesuffix(f".{kind}")] = path
-    return found
 
 
 def open_map(path: Path) -> StoredLayer:

@@ -52,6 +52,10 @@ class MapFiles:
         kinds: tuple[Kind, ...] = ("map", "confidence", "novelty", "probabilities")
         return {kind: getattr(self, kind) for kind in kinds if getattr(self, kind) is not None}
 
+    @property
+    def outputs(self) -> list[Path]:
+        return [*self.paths.values(), *([self.polygons] if self.polygons else [])]
+
     def check(self, inputs: Sequence[Path], *, overwrite: bool) -> None:
         """Refuse, before any work, outputs that could not or must not be written."""
         taken: dict[Path, str] = {}

@@ -3,31 +3,27 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
 from numpy.typing import NDArray
 from PIL import Image
 from pydantic import TypeAdapter
 
-from orbayes.flight import UNKNOWN, Product, read_product
-from orbayes.ground.maps.decoding import product_grid
+from orbayes.flight import UNKNOWN, Product
+from orbayes.ground.maps.decoding import held_by, product_grid, read_product_to_map, write_product_maps
 from orbayes.ground.maps.products import fingerprint
-from orbayes.ground.maps.reading import MAX_MAP_PIXELS
-from orbayes.ground.maps.writing import MapFiles, map_writer
+from orbayes.ground.maps.writing import MapFiles
 from orbayes.ground.overview.footprints import Rings, footprint
+from orbayes.ground.report.figures import layer_image, map_image
 from orbayes.ground.scenes import Grid
-from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import write_whole
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.navigation.track import parse_time
 
-CAPTURES = "captures"
+CAPTURES, ITEM = "captures", "item.json"
 LATEST_TIME = 1e10  # in 2286. A clock that reads more, or less than 0, is taken to be unset
 _FACTS = "facts-1.json"  # a release that changes them takes a new name, and so makes them again
-_LONGEST_SIDE = 1024  # pixels; larger pictures are thinned
 _WHOLLY_STRANGE = 5.0  # as a novelty score
 
 
@@ -74,14 +70,12 @@ def capture_of(name: str, path: Path, out: Path, anew: bool) -> tuple[Capture, b
     folder = out / CAPTURES / f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:100]}-{fingerprint(path)}"
     with suppress(FileNotFoundError, ValueError):  # not made yet, or cut short
         kept = _STORED.validate_json((folder / _FACTS).read_bytes())
-        if not anew and kept.name == name and all((folder / f).exists() for f in kept.files):
+        if not anew and kept.name == name and all((folder / f).exists() for f in (ITEM, *kept.files)):
             return kept, False
-    product = read_product(path)
-    if (pixels := product.shape[0] * product.shape[1]) > MAX_MAP_PIXELS:
-        raise OrbayesError(f"{path} has more than {MAX_MAP_PIXELS:,} pixels. Split such captures on board.")
+    product = read_product_to_map(path)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / _FACTS).unlink(missing_ok=True)
-    with_data, confidence = max(pixels - product.no_data_count, 1), product.confidence
+    (folder / ITEM).unlink(missing_ok=True)  # the last to be written
+    with_data, confidence = max(sum(product.counts) + product.unknown_count, 1), product.confidence
     known = np.empty(0) if confidence is None else confidence[np.isfinite(confidence)]
     grid, (labels, doubts) = product_grid(product), _at_spectra(product)
     capture = Capture(
@@ -106,12 +100,8 @@ def capture_of(name: str, path: Path, out: Path, anew: bool) -> tuple[Capture, b
         doubts=tuple(doubts.astype(float).round(3).tolist()),
         files=(*_write_maps(product, grid, folder), *_write_pictures(product, folder)),
     )
+    write_whole(folder / _FACTS, _STORED.dump_json(capture), overwrite=True)
     return capture, True
-
-
-def keep(capture: Capture, out: Path) -> None:
-    """Mark a capture's folder as finished."""
-    write_whole(out / CAPTURES / capture.key / _FACTS, _STORED.dump_json(capture), overwrite=True)
 
 
 def _seconds(text: str | None) -> float | None:
@@ -139,37 +129,21 @@ def _at_spectra(product: Product) -> tuple[NDArray, NDArray]:
 def _write_maps(product: Product, grid: Grid, folder: Path) -> list[str]:
     if product.labels is None:
         return []
-    files = MapFiles(folder / "map.tif", None if product.confidence is None else folder / "confidence.tif")
-    with map_writer(files, grid, product.classes, product.model_id, overwrite=True) as write:
-        write(grid.whole, product)
+    files = held_by(product, MapFiles(folder / "map.tif", folder / "confidence.tif"))
+    write_product_maps(product, grid, files, overwrite=True)
     return [path.name for path in files.paths.values()]
 
 
 def _write_pictures(product: Product, folder: Path) -> list[str]:
-    step, pictures = -(-max(product.shape) // _LONGEST_SIDE), {}
+    pictures = {}
     if product.quicklook is not None:  # its last cells may reach past the capture
         look = Image.fromarray(product.quicklook)
         (rows, columns) = np.divide(product.shape, product.quicklook_scale)
         pictures["quicklook.png"] = look.resize(look.size, Image.Resampling.NEAREST, (0, 0, columns, rows))
     if product.labels is not None:
-        colours = b"".join(bytes.fromhex(each.colour[1:]) for each in product.classes)
-        pictures["map.png"] = _paletted(product.labels[::step, ::step], colours)
+        pictures["map.png"] = map_image(product.labels, product.classes)
     if product.confidence is not None:
-        levels = np.nan_to_num(product.confidence[::step, ::step] * 254, nan=255)
-        pictures["confidence.png"] = _paletted(levels.astype(np.uint8), _ramp())
+        pictures["confidence.png"] = layer_image(product.confidence)
     for name, image in pictures.items():
         image.save(folder / name)
     return list(pictures)
-
-
-@cache
-def _ramp() -> bytes:
-    return colormaps["magma"](np.linspace(0, 1, 255), bytes=True)[:, :3].tobytes()
-
-
-def _paletted(indices: NDArray[np.uint8], colours: bytes) -> Image.Image:
-    """An index past the colours is black, and 255 is clear."""
-    image = Image.fromarray(indices)
-    image.putpalette(colours.ljust(3 * 256, b"\0"))
-    image.info["transparency"] = 255
-    return image

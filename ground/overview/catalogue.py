@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pystac
 
-from orbayes.ground.overview.captures import CAPTURES, Capture
+from orbayes.ground.overview.captures import CAPTURES, ITEM, Capture
 from orbayes.ground.overview.footprints import bounds
 from orbayes.shared.files import write_whole
 
@@ -40,14 +40,14 @@ def write_item(capture: Capture, out: Path) -> None:
     item.add_links(
         [pystac.Link(up, f"../../{CATALOGUE}", pystac.MediaType.JSON) for up in ("root", "parent")]
     )
-    _write(item, out / CAPTURES / capture.key / "item.json")
+    _write(item, out / CAPTURES / capture.key / ITEM)
 
 
 def write_catalogue(captures: Iterable[Capture], out: Path) -> None:
     catalogue = pystac.Catalog("orbayes", "Land-cover maps that were made on board.", "Maps from orbit")
     catalogue.links = [pystac.Link("root", f"./{CATALOGUE}", pystac.MediaType.JSON)]
     for each in captures:
-        path = f"./{CAPTURES}/{each.key}/item.json"
+        path = f"./{CAPTURES}/{each.key}/{ITEM}"
         catalogue.add_link(pystac.Link("item", path, pystac.MediaType.GEOJSON, each.name))
     _write(catalogue, out / CATALOGUE)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from orbayes.ground.overview.health import MEASURES, date, health_pictures, mean, model_table
 from orbayes.ground.overview.mission import Entry, Mission
-from orbayes.ground.report.page import Headline, Headlines, Html, Note, Section, Table, templates, write_page
+from orbayes.ground.report.page import Headline, Headlines, Note, Section, Table, templates, write_page
 from orbayes.ground.report.tables import percent
 from orbayes.shared.units import format_size
 
@@ -40,19 +40,17 @@ def write_overview_page(
         text = "Shares of pixels, and their mean confidence. They need no labels, and are not accuracy."
         sections.append(Section("Models", [*health_pictures(mission), model_table(mission)], text))
     if alerts := [(index, entry) for index, entry in enumerate(entries) if entry.alerts]:
-        sections.append(Section("Alerts", [Html(parts.alerts(alerts[::-1]))]))
+        sections.append(Section("Alerts", [parts.alerts(alerts[::-1])]))
     placed = [(index, e) for index, e in enumerate(entries) if e.product and e.product.footprint]
     seen = [(index, patch) for index, e in alerts for alert in e.alerts for patch in alert.patches]
     seen = [(index, patch) for index, patch in seen if patch.latitude is not None]
     rings = [ring for _, e in placed if e.product for ring in e.product.footprint]
     if corners := [*chain(*rings), *((patch.longitude, patch.latitude) for _, patch in seen)]:
-        sections.append(
-            Section("Footprints", [Html(parts.footprints(placed, seen, **_view(np.array(corners))))])
-        )
+        sections.append(Section("Footprints", [parts.footprints(placed, seen, **_view(np.array(corners)))]))
     if questions:
         keys = [entry.product.key for entry in entries if entry.product]
-        sections.append(Section("Labels", [Html(parts.labeller({**questions, "keys": keys}))]))
-    sections.append(Section("Captures", [Html(parts.captures(cards, asked))]))
+        sections.append(Section("Labels", [parts.labeller({**questions, "keys": keys})]))
+    sections.append(Section("Captures", [parts.captures(cards, asked)]))
     if trouble := _trouble(mission, damaged):
         sections.append(Section("Trouble", trouble))
     span = f", from {date(entries[0].time)} to {date(entries[-1].time)} UTC" if entries else ""

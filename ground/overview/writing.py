@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from orbayes.ground.maps.products import find_products
-from orbayes.ground.overview.captures import CAPTURES, capture_of, keep
+from orbayes.ground.overview.captures import CAPTURES, capture_of
 from orbayes.ground.overview.catalogue import CATALOGUE, write_catalogue, write_item
 from orbayes.ground.overview.fates import read_events
 from orbayes.ground.overview.mission import Mission
@@ -74,7 +74,6 @@ def write_overview(
             continue
         if is_new:
             write_item(capture, out)
-            keep(capture, out)
         captures.append(capture)
         new += is_new
     mission = Mission.of(captures, log)

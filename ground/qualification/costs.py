@@ -71,8 +71,9 @@ class Costs:
     items: tuple[Cost, ...]
 
 
-def read_satellite(limits: BudgetLimits) -> Satellite:
-    path = find_preset(limits.preset or _SHOWN_PRESET, Path())
+def read_satellite(limits: BudgetLimits, folder: Path) -> Satellite:
+    """A preset's file is looked for in `folder`."""
+    path = find_preset(limits.preset or _SHOWN_PRESET, folder)
     return validated(Satellite, read_toml(path, "preset"), f"The preset {path} cannot be used")
 
 

@@ -4,15 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib.ticker import PercentFormatter
 
 from orbayes.flight import NO_DATA
-from orbayes.ground.evaluation.intervals import Estimate
+from orbayes.ground.evaluation.scores import Scores
 from orbayes.ground.qualification.accuracy import Accuracy, Change, Comparison
 from orbayes.ground.qualification.answers import Answers, map_step
 from orbayes.ground.qualification.result import Qualification
 from orbayes.ground.qualification.stress import Curve
-from orbayes.ground.report.figures import SERIES_COLOURS, map_picture, new_figure, reliability_picture
+from orbayes.ground.report.figures import (
+    PERCENT,
+    SERIES_COLOURS,
+    map_picture,
+    new_figure,
+    reliability_picture,
+)
 from orbayes.ground.report.page import (
     Headline,
     Headlines,
@@ -52,21 +57,10 @@ def qualification_text(result: Qualification) -> str:
 
 def write_qualification_page(path: Path, result: Qualification, answers: Answers, *, overwrite: bool) -> None:
     accuracy = result.accuracy
-    method = (
-        f"Intervals are 95%. They allow for errors that come by capture, by block, or by labelled region, of "
-        f"which there are {accuracy.regions:,}. Unknown pixels count as errors. {_unseen(accuracy)}"
-    )
-    corrections = Table(("", ""), [(each.name, each.correction) for each in accuracy.captures], "Correction")
-    tables: list[Table | Matrix] = [
-        _capture_table(accuracy),
-        corrections,
-        _class_table(accuracy),
-        confusion_matrix(result.scores),
-    ]
     sections = [
         _verdict(result),
         _worst_capture(accuracy, answers),
-        Section("Accuracy", tables, method),
+        _accuracy(accuracy, result.scores),
         Section("Confidence", [reliability_picture({"model": result.scores}), _kept_picture(accuracy)]),
         *([_against(result.comparison, result.old.name)] if result.comparison and result.old else []),
         _stress(result),
@@ -87,10 +81,10 @@ def _unseen(accuracy: Accuracy) -> str:
 
 
 def _verdict(result: Qualification) -> Section:
-    accuracy, unknown = result.accuracy, int(result.scores.unknown.sum())
+    accuracy, overall, unknown = result.accuracy, result.accuracy.overall, int(result.scores.unknown.sum())
     learnt = "?" if accuracy.learnt is None else f"{accuracy.learnt:.0%}"
     headlines = [
-        Headline(percent(accuracy.overall.value), "Accuracy", _interval(accuracy.overall)),
+        Headline(percent(overall.value), "Accuracy", f"{overall.low:.1%} to {overall.high:.1%}"),
         Headline(percent(result.scores.mean_recall), "Mean class recall", "classes count alike"),
         Headline(percent(accuracy.calibration_error), "Calibration error", "ECE in 15 bins"),
         Headline(percent(unknown / accuracy.pixels), "Unknown", f"{unknown:,} labelled pixels"),
@@ -122,53 +116,48 @@ def _worst_capture(accuracy: Accuracy, answers: Answers) -> Section:
     )
 
 
-def _interval(estimate: Estimate) -> str:
-    return f"{estimate.low:.1%} to {estimate.high:.1%}"
-
-
-def _cells(estimate: Estimate | None) -> tuple[str, str]:
-    return (percent(estimate.value), _interval(estimate)) if estimate else ("-", "-")
-
-
-def _capture_table(accuracy: Accuracy) -> Table:
-    rows: _Rows = [
-        (each.name, *_cells(each.accuracy), f"{each.pixels:,}", f"{each.unknown_pixels:,}")
+def _accuracy(accuracy: Accuracy, scores: Scores) -> Section:
+    captures: _Rows = [
+        (
+            each.name,
+            str(each.accuracy or "-"),
+            f"{each.pixels:,}",
+            f"{each.unknown_pixels:,}",
+            each.correction,
+        )
         for each in accuracy.captures
     ]
-    return Table(("Capture", "Accuracy", "Interval", "Labelled", "Unknown"), rows, "By capture")
-
-
-def _class_table(accuracy: Accuracy) -> Table:
-    rows: _Rows = [
-        (each.land_class, *_cells(each.recall), *_cells(each.precision), f"{each.pixels:,}")
+    classes: _Rows = [
+        (each.land_class, str(each.recall or "-"), str(each.precision or "-"), f"{each.pixels:,}")
         for each in accuracy.classes
     ]
-    return Table(("Class", "Recall", "Interval", "Precision", "Interval", "Labelled"), rows, "By class")
+    tables: list[Table | Matrix] = [
+        Table(("Capture", "Accuracy", "Labelled", "Unknown", "Correction"), captures, "By capture"),
+        Table(("Class", "Recall", "Precision", "Labelled"), classes, "By class"),
+        confusion_matrix(scores),
+    ]
+    method = (
+        f"Intervals are 95%. They allow for errors that come by capture, by block, or by labelled region, of "
+        f"which there are {accuracy.regions:,}. Unknown pixels count as errors. {_unseen(accuracy)}"
+    )
+    return Section("Accuracy", tables, method)
 
 
 def _kept_picture(accuracy: Accuracy) -> Picture:
     figure, axes = new_figure()
     axes.plot([each.share for each in accuracy.kept], [each.accuracy for each in accuracy.kept], marker=".")
     axes.set(xlim=(0, 1.03), xlabel="Pixels kept", ylabel="Accuracy")
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(PERCENT)
     return picture(figure, "Accuracy against the share kept", "The least confident pixels are dropped first.")
 
 
 def _against(comparison: Comparison, name: str) -> Section:
     def table(first: str, changes: Sequence[Change], caption: str) -> Table:
         rows: _Rows = [
-            (
-                each.name,
-                each.verdict,
-                f"{100 * each.difference.value:+.1f}",
-                f"{100 * each.difference.low:+.1f} to {100 * each.difference.high:+.1f}",
-                percent(each.old),
-                percent(each.new),
-            )
+            (each.name, each.verdict, each.difference.in_points(), percent(each.old), percent(each.new))
             for each in changes
         ]
-        return Table((first, "Change", "Points", "Interval", "Old", "New"), rows, caption)
+        return Table((first, "Change", "Difference", "Old", "New"), rows, caption)
 
     captures = [comparison.overall, *(comparison.captures if len(comparison.captures) > 1 else ())]
     classes = sorted(
@@ -205,7 +194,6 @@ def _curve_picture(curve: Curve) -> Picture:
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:g}")
     axes.set(ylim=(-0.03, 1.03), xlabel=f"dead, {curve.unit}" if curve.name == "dead_bands" else curve.unit)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     return picture(figure, curve.title, f"It holds for {curve.span(curve.holds)}.")
 

@@ -58,7 +58,7 @@ def qualify(
     started, out = time.perf_counter(), Path(out)
     new, old = as_model(model), None if against is None else as_model(against)
     limits = Requirements() if require is None else read_requirements(require)
-    satellite = read_satellite(limits.budget)
+    satellite = read_satellite(limits.budget, Path(require or ".").parent)
     for name in (PAGE, JSON, JUNIT):
         check_writable(out / name, overwrite=overwrite)
 

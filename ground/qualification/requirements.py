@@ -60,14 +60,10 @@ class Requirements(TomlTable):
 
 
 def read_requirements(path: str | PathLike[str]) -> Requirements:
-    """Read and check a file of limits. A preset file that it names is looked for beside it."""
+    """Read and check a file of limits."""
     path = Path(path)
     if not (settings := read_toml(path, "requirements file")):
         raise OrbayesError(f"{path} sets no limit. Fill it in, or leave out --require.")
     if isinstance(version := settings.get("version"), int) and version > _VERSION:
         raise NewerFormatError(path, "requirements", version, _VERSION)
-    limits = validated(Requirements, settings, f"The requirements in {path} cannot be used")
-    if (preset := limits.budget.preset) and preset.lower().endswith(".toml"):
-        budget = limits.budget.model_copy(update={"preset": str(path.parent / preset)})
-        return limits.model_copy(update={"budget": budget})
-    return limits
+    return validated(Requirements, settings, f"The requirements in {path} cannot be used")

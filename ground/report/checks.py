@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from orbayes.ground.report.tables import plain
+
 
 @dataclass(frozen=True)
 class Check:
@@ -20,7 +22,8 @@ class Check:
 
 
 def junit_xml(suite_name: str, checks: Sequence[Check], seconds: float) -> bytes:
-    name = _legal(suite_name)
+    """XML cannot hold control characters even when escaped, and a crashing target may print some."""
+    name = plain(suite_name)
     totals = {
         "name": name,
         "tests": str(len(checks)),
@@ -31,14 +34,9 @@ def junit_xml(suite_name: str, checks: Sequence[Check], seconds: float) -> bytes
     root = Element("testsuites", totals)
     suite = SubElement(root, "testsuite", totals)
     for check in checks:
-        case = SubElement(suite, "testcase", classname=name, name=_legal(check.claim))
-        detail = _legal(check.detail if check.shown else f"Not shown. {check.detail}")
+        case = SubElement(suite, "testcase", classname=name, name=plain(check.claim))
+        detail = plain(check.detail if check.shown else f"Not shown. {check.detail}")
         note = SubElement(case, "system-out") if check.passed else SubElement(case, "failure", message=detail)
         note.text = detail
     indent(root)
     return tostring(root, encoding="utf-8", xml_declaration=True) + b"\n"
-
-
-def _legal(text: str) -> str:
-    """XML cannot hold control characters even when escaped, and a crashing target may print some."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

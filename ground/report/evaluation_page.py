@@ -16,6 +16,7 @@ from orbayes.ground.report.tables import (
     confusion_matrix,
     percent,
     score_headlines,
+    with_extent,
 )
 from orbayes.shared.formats.description import LandClass
 
@@ -41,11 +42,13 @@ def write_evaluation_page(
 
 
 def _sections(evaluation: Evaluation) -> list[Section]:
-    scores, warnings = evaluation.scores, [Note(text, warning=True) for text in evaluation.warnings]
+    scores, extent = evaluation.scores, evaluation.extent
+    warnings = [Note(text, warning=True) for text in evaluation.warnings]
     text = "Recall is the producer's accuracy and precision the user's. Extents count the whole map."
+    classes = with_extent(class_table(scores), "Mapped", extent.pixels.tolist(), extent.hectares)
     sections = [
         Section("Summary", [score_headlines(scores), *warnings]),
-        Section("Classes", [class_table(scores, evaluation.extent), confusion_matrix(scores)], text),
+        Section("Classes", [classes, confusion_matrix(scores)], text),
     ]
     if evaluation.estimates:
         sections.append(Section("Estimates", [_estimate_table(scores, evaluation.estimates)]))

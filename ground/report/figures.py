@@ -2,34 +2,34 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from functools import cache
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
-from matplotlib.image import imsave
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import NDArray
+from PIL import Image
 
-from orbayes.flight import UNKNOWN
+from orbayes.flight import NO_DATA
 from orbayes.ground.evaluation.scores import Scores
 from orbayes.ground.report.page import Picture, data_uri, picture
 from orbayes.shared.formats.description import Band, LandClass
 
 SERIES_COLOURS = ("#1f6feb", "#ea580c", "#0d9488", "#7c3aed", "#5a6577")
 _SOFT, _LINE = "#5a6577", "#dfe3ea"
-_LONGEST_SIDE = 800  # pixels; larger rasters are thinned
+_LONGEST_SIDE = 1024  # pixels; larger rasters are thinned
 _NATURAL_COLOUR = (650, 555, 475)  # nanometres
-_PERCENT = FuncFormatter(lambda value, _: f"{100 * value:.4g}%")
+PERCENT = FuncFormatter(lambda value, _: f"{100 * value:.4g}%")
 
 
 def new_figure(width: float = 5.6, height: float = 3.9) -> tuple[Figure, Axes]:
-    """Empty axes in the pages' style. Sizes are in inches."""
+    """Empty axes in the pages' style, with percentages up the side. Sizes are in inches."""
     figure = Figure((width, height), layout="constrained")
     axes = figure.add_subplot()
     style_axes(axes)
+    axes.yaxis.set_major_formatter(PERCENT)
     return figure, axes
 
 
@@ -42,11 +42,8 @@ def style_axes(axes: Axes) -> None:
     axes.set_axisbelow(True)
 
 
-def scene_picture(
-    cube: NDArray, title: str, bands: Sequence[Band] | None = None, caption: str = ""
-) -> Picture:
+def scene_picture(cube: NDArray, title: str, bands: Sequence[Band], caption: str = "") -> Picture:
     """Three bands of a (rows, columns, bands) cube, in natural colour where the wavelengths allow."""
-    bands = bands or [Band()] * cube.shape[2]
     chosen = _composite_bands(bands)
     shown = _thinned(cube)[..., chosen].astype(np.float32)
     valid = np.isfinite(shown).all(axis=-1)
@@ -56,31 +53,36 @@ def scene_picture(
         colours[valid, :3] = np.clip((shown[valid] - low) / np.where(high > low, high - low, 1), 0, 1)
         colours[valid, 3] = 1
     names = [f"{bands[i].wavelength:.0f} nm" if bands[i].wavelength else f"band {i + 1}" for i in chosen]
-    return Picture(title, _png(colours), caption or f"RGB: {', '.join(names)}.")
+    image = Image.fromarray(np.rint(255 * colours).astype(np.uint8))
+    return Picture(title, _png(image), caption or f"RGB: {', '.join(names)}.")
 
 
-def map_picture(indices: NDArray, classes: Sequence[LandClass], title: str, caption: str = "") -> Picture:
-    """A map of class indices. Unknown pixels are black; anything else without a class is clear."""
-    shown = _thinned(indices)
-    colours = np.zeros((*shown.shape, 4))
-    known = (shown >= 0) & (shown < len(classes))
-    colours[known] = to_rgba_array([entry.colour for entry in classes])[shown[known]]
-    colours[shown == UNKNOWN] = (0, 0, 0, 1)
-    return Picture(title, _png(colours), caption)
+def map_image(labels: NDArray, classes: Sequence[LandClass]) -> Image.Image:
+    """Unknown pixels are black. Those without data or without a label, which are negative, are clear."""
+    shown = _thinned(labels)
+    colours = b"".join(bytes.fromhex(entry.colour[1:]) for entry in classes)
+    return _paletted(np.where(shown < 0, NO_DATA, shown), colours)
+
+
+def layer_image(values: NDArray) -> Image.Image:
+    """One number a pixel, from dark at 0 to bright at 1. NaN is clear."""
+    return _paletted(np.nan_to_num(_thinned(values).clip(0, 1) * 254, nan=NO_DATA), _ramp().tobytes())
+
+
+def map_picture(labels: NDArray, classes: Sequence[LandClass], title: str, caption: str = "") -> Picture:
+    return Picture(title, _png(map_image(labels, classes)), caption)
 
 
 def layer_picture(values: NDArray, title: str, high: float = 1, caption: str = "") -> Picture:
-    """One number a pixel, from dark at 0 to bright, with its colour bar. NaN is clear."""
-    ramp = colormaps["magma"]
-    colours = ramp(_thinned(values) / (high or 1))
-    stops = [to_hex(ramp(position)) for position in np.linspace(0, 1, 9)]
-    return Picture(title, _png(colours), caption, scale=(stops, "0", f"{high:.3g}"))
+    """With its colour bar, which ends at `high`."""
+    stops = [f"#{colour.tobytes().hex()}" for colour in _ramp()[::23]]
+    return Picture(title, _png(layer_image(values / high)), caption, scale=(stops, "0", f"{high:.3g}"))
 
 
 def reliability_picture(scores: Mapping[str, Scores]) -> Picture:
     """How often pixels are right against how sure the model was, for each named set of scores."""
     figure, axes = new_figure()
-    axes.plot([0, 1], [0, 1], color=_SOFT, linewidth=1, linestyle="--")
+    axes.plot([0, 1], [0, 1], color=_SOFT, linewidth=1, linestyle="--", label="calibrated")
     for name, scored in scores.items():
         if (bins := scored.reliability) is None:
             continue
@@ -90,15 +92,14 @@ def reliability_picture(scores: Mapping[str, Scores]) -> Picture:
         (line,) = axes.plot(confidence, accuracy, linewidth=1.2, label=f"{name}: ECE {scored.ece:.1%}")
         axes.scatter(confidence, accuracy, 8 + 300 * share, line.get_color(), alpha=0.7, lw=0, clip_on=False)
     axes.set(xlim=(0, 1.03), ylim=(0, 1.05), xlabel="Confidence", ylabel="Accuracy")
-    axes.xaxis.set_major_formatter(_PERCENT)
-    axes.yaxis.set_major_formatter(_PERCENT)
-    _add_legend(axes, "upper left")
-    caption = "A calibrated model follows the diagonal. A dot's area shows its share of the pixels."
+    axes.xaxis.set_major_formatter(PERCENT)
+    axes.legend(loc="upper left", frameon=False, fontsize=9)
+    caption = "A dot's area shows its share of the pixels."
     return picture(figure, "Reliability", caption)
 
 
 def density_picture(
-    curve: Sequence[tuple[float, float]], models: Mapping[str, tuple[float, float]], caption: str = ""
+    curve: Sequence[tuple[float, float]], models: Mapping[str, tuple[float, float]]
 ) -> Picture:
     """Accuracy against density: a line through `curve`, and a mark for each named model."""
     figure, axes = new_figure()
@@ -108,17 +109,10 @@ def density_picture(
         axes.plot(*point, marker=marker, markersize=8, linestyle="", label=name)
     axes.set(xscale="log", xlabel="Density", ylabel="Accuracy")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter(_PERCENT)
+    axes.xaxis.set_major_formatter(PERCENT)
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.yaxis.set_major_formatter(_PERCENT)
-    _add_legend(axes, "lower right")
-    return picture(figure, "Accuracy against density", caption)
-
-
-def _add_legend(axes: Axes, place: Literal["upper left", "lower right"]) -> None:
-    if axes.get_legend_handles_labels()[0]:
-        for text in axes.legend(loc=place, frameon=False, fontsize=9).get_texts():
-            text.set_parse_math(False)
+    axes.legend(loc="lower right", frameon=False, fontsize=9)
+    return picture(figure, "Accuracy against density", "Accuracy on the validation pixels.")
 
 
 def _composite_bands(bands: Sequence[Band]) -> list[int]:
@@ -135,7 +129,20 @@ def _thinned(raster: NDArray) -> NDArray:
     return raster[::step, ::step]
 
 
-def _png(colours: NDArray) -> str:
-    image = io.BytesIO()
-    imsave(image, np.rint(255 * colours).astype(np.uint8), format="png", metadata={"Software": "Orbayes"})
-    return data_uri("image/png", image.getvalue())
+@cache
+def _ramp() -> NDArray[np.uint8]:
+    return colormaps["magma"](np.linspace(0, 1, 255), bytes=True)[:, :3]
+
+
+def _paletted(indices: NDArray, colours: bytes) -> Image.Image:
+    """An index past the colours is black, and NO_DATA is clear."""
+    image = Image.fromarray(indices.astype(np.uint8))
+    image.putpalette(colours.ljust(3 * 256, b"\0"))
+    image.info["transparency"] = NO_DATA
+    return image
+
+
+def _png(image: Image.Image) -> str:
+    content = io.BytesIO()
+    image.save(content, "png")
+    return data_uri("image/png", content.getvalue())

@@ -93,14 +93,8 @@ class Note:
     warning: bool = False
 
 
-@dataclass(frozen=True)
-class Html:
-    """What a macro of another package's `templates` gave. Plain text would be escaped."""
-
-    markup: str
-
-
-Part = Picture | Table | Matrix | Headlines | Legend | Meters | Note | Html
+# A string is what a macro of another package's `templates` gave.
+Part = Picture | Table | Matrix | Headlines | Legend | Meters | Note | str
 
 
 @dataclass(frozen=True)

@@ -15,16 +15,12 @@ from orbayes.ground.report.page import Legend, Note, Part, Section, Table, write
 from orbayes.ground.report.tables import (
     class_table,
     confusion_matrix,
-    context_text,
-    decimal,
     layer_table,
-    percent,
+    model_facts,
     score_headlines,
-    smoothing_text,
     with_extent,
 )
 from orbayes.shared.formats.description import LandClass
-from orbayes.shared.units import format_size
 
 _TILES_SHOWN = 4
 
@@ -116,9 +112,8 @@ def _variety(tile: Tile) -> tuple[int, int]:
 def _models(
     training_set: TrainingSet, results: Sequence[ModelResult], curve: Sequence[tuple[float, float]]
 ) -> Section:
-    width = max(tile.cube.shape[1] for tile in training_set.tiles)
-    columns = [_model_facts(result, width) for result in results]
-    rows = [(fact, *(column[fact] for column in columns)) for fact in columns[0]]
+    columns = [_measures(result.scores) | model_facts(result.model) for result in results]
+    rows = [(fact, *(column.get(fact, "-") for column in columns)) for fact in columns[0]]
     parts: list[Part] = [Table(("", *(result.name for result in results)), rows)]
     parts += [layer_table(each.model, f"Layers of {each.name}") for each in results if each.model.layers]
     scored = {result.name: result.scores for result in results if result.scores}
@@ -126,7 +121,7 @@ def _models(
         result.name: (result.density, result.scores.accuracy or 0.0) for result in results if result.scores
     }
     if curve or points:
-        parts.append(figures.density_picture(curve, points, "Accuracy on the validation pixels."))
+        parts.append(figures.density_picture(curve, points))
     if any(scores.reliability for scores in scored.values()):
         parts.append(figures.reliability_picture(scored))
     text = (
@@ -136,25 +131,8 @@ def _models(
     return Section("Flight models", parts, text)
 
 
-def _model_facts(result: ModelResult, width: int) -> dict[str, str]:
-    model, scores = result.model, result.scores
-    least, full_width = model.memory_needed(width)
-    measures = scores and {
-        "Accuracy": percent(scores.accuracy),
-        "Mean class recall": percent(scores.mean_recall),
-        "Brier score": decimal(scores.brier),
-        "Calibration error": percent(scores.ece),
-    }
-    return (measures or {}) | {
-        "Weights": f"{model.weights:,}",
-        "Density": f"{result.density:.2%}",
-        "Size of the model image": format_size(len(model.image)),
-        "Least memory": format_size(least),
-        **({f"Memory to stream rows of {width:,} pixels": format_size(full_width)} if width > 1 else {}),
-        "Layers": "-".join(map(str, model.layer_widths)),
-        "Context": context_text(model),
-        "Smoothing": smoothing_text(model),
-    }
+def _measures(scores: Scores | None) -> dict[str, str]:
+    return {each.label: each.value for each in score_headlines(scores).headlines} if scores else {}
 
 
 def _classes(result: ModelResult) -> list[Section]:
@@ -175,7 +153,8 @@ def _labels(training_set: TrainingSet, model: Model) -> Section:
         (entry, str(entry.id), f"{training[index]:,}", f"{validation[index]:,}")
         for index, entry in enumerate(classes)
     ]
-    parts: list[Part] = [with_extent(Table(("Class", "Id", "Training", "Validation"), rows), extent)]
+    labelled = Table(("Class", "Id", "Training", "Validation"), rows)
+    parts = [with_extent(labelled, "Mapped", extent.pixels.tolist(), extent.hectares)]
     if lost := [(reason, f"{count:,}") for reason, count in training_set.lost_labels.items() if count]:
         parts.append(Table(("Reason", "Labels"), lost, "Labels that could not be used"))
     text = "Labelled pixels, and what the map gives each class in the parts of the scenes that training read."

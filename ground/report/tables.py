@@ -8,14 +8,16 @@ from unicodedata import combining, east_asian_width
 
 from orbayes.flight import Model
 from orbayes.ground.report.page import Headline, Headlines, Matrix, Table
+from orbayes.ground.scenes.wavelengths import describe_bands
 from orbayes.shared.formats.description import LandClass
+from orbayes.shared.units import format_size
 
 if TYPE_CHECKING:  # `inspect` prints tables on a flight install, which has neither GDAL nor torch
     from orbayes.ground.evaluation.change import Change
     from orbayes.ground.evaluation.scores import Scores
-    from orbayes.ground.maps.areas import Extent
 
 UNKNOWN_CLASS = LandClass(0, "unknown", "#000000")
+SWATH = 1024  # pixels, for the example of streaming memory
 
 
 def percent(fraction: float | None) -> str:
@@ -26,16 +28,24 @@ def decimal(value: float | None) -> str:
     return "-" if value is None else f"{value:.3f}"
 
 
-def context_text(model: Model) -> str:
-    return ", ".join(f"{2 * radius + 1} x {2 * radius + 1}" for radius in model.context_radii) or "none"
-
-
-def smoothing_text(model: Model) -> str:
-    smoothing = model.smoothing
-    if smoothing.factor == "none":
-        return "none"
+def model_facts(model: Model) -> dict[str, str]:
+    bands, nodata, smoothing = model.description.bands, model.description.nodata, model.smoothing
+    unused = sum(not band.used for band in bands)
+    least, full_width = map(format_size, model.memory_needed(SWATH))
     sweeps = "1 sweep" if smoothing.sweeps == 1 else f"{smoothing.sweeps} sweeps"
-    return f"{smoothing.factor}, strength {smoothing.strength:.3g}, {sweeps}"
+    smoothed = f"{smoothing.factor}, strength {smoothing.strength:.3g}, {sweeps}"
+    return {
+        "Size": format_size(len(model.image)),
+        "Weights": f"{model.weights:,} in layers {'-'.join(map(str, model.layer_widths))}",
+        **({"Density": f"{model.density:.2%} of its teacher's weights"} if model.density else {}),
+        "Bands": describe_bands(bands) + (f", {unused} of them unused" if unused else ""),
+        "No-data": "none" if nodata is None else f"{nodata:g}",
+        "Context": ", ".join(f"{2 * radius + 1} x {2 * radius + 1}" for radius in model.context_radii)
+        or "none",
+        "Smoothing": "none" if smoothing.factor == "none" else smoothed,
+        "Novelty": "yes" if model.has_novelty else "no",
+        "Memory": f"at least {least}; {full_width} to stream rows of {SWATH:,} pixels",
+    }
 
 
 def layer_table(model: Model, caption: str = "") -> Table:
@@ -65,7 +75,7 @@ def score_headlines(scores: Scores) -> Headlines:
     return Headlines(headlines)
 
 
-def class_table(scores: Scores, extent: Extent | None = None) -> Table:
+def class_table(scores: Scores) -> Table:
     rows: list[Sequence[str | LandClass]] = [
         (
             entry.land_class,
@@ -77,26 +87,21 @@ def class_table(scores: Scores, extent: Extent | None = None) -> Table:
         )
         for entry in scores.per_class
     ]
-    table = Table(("Class", "Id", "Labelled", "Recall", "Precision", "F1"), rows)
-    return with_extent(table, extent) if extent else table
+    return Table(("Class", "Id", "Labelled", "Recall", "Precision", "F1"), rows)
 
 
-def with_extent(table: Table, extent: Extent) -> Table:
-    """A table with a row for each class, widened by how much of the map each covers."""
-    return _widened(
-        table, "Mapped", extent.pixels.tolist(), () if extent.hectares is None else extent.hectares
-    )
+def with_extent(table: Table, title: str, pixels: Sequence[int], hectares: Iterable[float] | None) -> Table:
+    """A table of classes, widened by how much of the map each covers.
 
-
-def _widened(table: Table, title: str, pixels: Sequence[int], hectares: Iterable[float]) -> Table:
-    """`pixels` ends with the unknown ones, which get a row if there are any."""
+    `pixels` ends with the unknown ones, which get a row if there are any.
+    """
     rows = [*table.rows, *[(UNKNOWN_CLASS, *"-" * (len(table.header) - 1))] * bool(pixels[-1])]
     added = {
         title: [f"{count:,}" for count in pixels],
         "Share": [percent(count / max(sum(pixels), 1)) for count in pixels],
     }
-    if areas := [f"{area:,.2f}" for area in hectares]:
-        added["Hectares"] = [*areas, "-"]
+    if hectares is not None:
+        added["Hectares"] = [*(f"{area:,.2f}" for area in hectares), "-"]
     widened = [(*row, *cells) for row, *cells in zip(rows, *added.values(), strict=False)]
     return Table((*table.header, *added), widened, table.caption)
 
@@ -110,7 +115,7 @@ def share_table(
 ) -> Table:
     """Pixels of each class, and their share of those with data."""
     named = Table(("Class", "Id"), [(entry, str(entry.id)) for entry in classes])
-    table = _widened(named, "Pixels", [*counts, unknown], (hectares or {}).values())
+    table = with_extent(named, "Pixels", [*counts, unknown], hectares and hectares.values())
     without = ("no data", "-", f"{no_data:,}", "-", "-")[: len(table.header)]
     return Table(table.header, [*table.rows, without]) if no_data else table
 

@@ -78,7 +78,8 @@ def place_capture(header: bytes, shape: tuple[int, int], navigation: Path | None
     try:
         if navigation:
             found = Camera.read(navigation, header, shape)
-            places, camera, time = found.places(), found, found.track.time_at(np.array([shape[0] - 1]) / 2)[0]
+            places, camera = found.places(), found
+            time = float(np.interp((shape[0] - 1) / 2, found.track.rows, found.track.times))
     except OrbayesError as error:
         warnings.append(f"The navigation is not used. {error}")
     try:

@@ -25,16 +25,13 @@ class Track:
     positions: Floats
     attitudes: Floats
 
-    def time_at(self, rows: Floats) -> Floats:
-        before, share = self._between(rows)
-        return self.times[before] + share * np.diff(self.times)[before]
-
     def normals(self, rows: Floats, slopes: Floats) -> Floats:
         """(rows, slopes, 3): the places that are seen along the camera's (0, slope, 1).
 
         Between two lines the camera moves and turns evenly among the stars, while the Earth spins below it.
         """
-        before, share = self._between(rows)
+        before = np.clip(np.searchsorted(self.rows, rows) - 1, 0, len(self.rows) - 2)
+        share = (rows - self.rows[before]) / np.diff(self.rows)[before]
         spin = SPIN * np.diff(self.times)[before]
         ends = self.positions[before], turned_east(self.positions[before + 1], spin)
         radii = np.linalg.norm(ends, axis=-1)
@@ -59,10 +56,6 @@ class Track:
             numbers = [*(f"{metres:.3f}" for metres in position), *(f"{part:.10f}" for part in attitude)]
             lines.append(",".join([f"{row:.0f}", stamp, *numbers]))
         return "\n".join([*lines, ""])
-
-    def _between(self, rows: Floats) -> tuple[np.ndarray, Floats]:
-        before = np.clip(np.searchsorted(self.rows, rows) - 1, 0, len(self.rows) - 2)
-        return before, (rows - self.rows[before]) / np.diff(self.rows)[before]
 
 
 def _slerp(first: Floats, last: Floats, share: Floats) -> Floats:

@@ -1,4 +1,3 @@
-import json
 import shutil
 import zlib
 from dataclasses import replace
@@ -167,6 +166,6 @@ def test_decode_and_inspect_take_a_folder_and_go_on_past_a_damaged_product():
     add_product("bb")
     assert answer(line) == {"decoded": ["bb"], "skipped": ["a"], "without_map": ["shares"], "failed": {}}
     add_product("bb", landscape(seed=7)[0])
-    assert "already exists" in json.dumps(answer(line, status=1)["failed"]["bb"])
+    assert "made from another file" in answer(line, status=1)["failed"]["bb"]
     assert "Name a folder" in refusal("decode down --out map.tif")
     assert answer("decode down/a.orbp down/bb.orbp --out two")["decoded"] == ["a", "bb"]

@@ -121,11 +121,11 @@ def evaluate_maps(
     """
     if sample not in (None, *get_args(Design)):
         raise OrbayesError(f"sample is {sample!r}. Choose random or stratified.")
-    map_paths = [path for given in as_list(maps) for path in _maps_at(Path(given))]
+    map_paths = [path for given in _listed(maps) for path in _maps_at(given)]
     if not map_paths:
         raise OrbayesError("No map was given. Name at least one file.")
-    layers = _one_for_each(probabilities, map_paths, "probabilities", "--probabilities")
-    others = _one_for_each(against, map_paths, "map", "--against")
+    layers = _one_for_each(_listed(probabilities), map_paths, "probabilities", "--probabilities")
+    others = _one_for_each(_listed(against), map_paths, "map", "--against")
     table = ClassTable([*map_paths, *filter(None, others)], (label_options or LabelOptions()).unlabelled)
     sources = [SceneSource(path.stem, (path,), SceneOptions()) for path in map_paths]
     label_paths = pair_with(sources, as_list(labels), "--labels")
@@ -232,6 +232,10 @@ def _score_warnings(scores: Scores, table: ClassTable, options: LabelOptions) ->
         yield f"--merge changes the labels, not the map, so these count as errors: {', '.join(apart)}."
 
 
+def _listed(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
+
+
 def _maps_at(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
@@ -240,8 +244,7 @@ def _maps_at(path: Path) -> list[Path]:
     return found
 
 
-def _one_for_each(given: Paths, maps: list[Path], kind: Kind, flag: str) -> Sequence[Path | None]:
-    paths = [Path(path) for path in as_list(given)]
+def _one_for_each(paths: list[Path], maps: list[Path], kind: Kind, flag: str) -> Sequence[Path | None]:
     if len(paths) == 1 and paths[0].is_dir():
         found = files_in(paths[0], kind)
         if lacking := [path for path in maps if path.stem not in found]:

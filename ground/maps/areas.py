@@ -66,7 +66,8 @@ def pixel_areas(grid: Grid) -> PixelAreas | None:
     cells, sources = nearest_pixels(grid, equal_area_crs(grid), _CELLS_A_PIXEL)
     assert cells.transform
     covered = np.bincount(sources[sources >= 0], minlength=grid.rows * grid.columns).reshape(grid.shape)
-    return (covered * abs(cells.transform.determinant)).__getitem__
+    metres: NDArray[np.float64] = covered * abs(cells.transform.determinant)
+    return metres.__getitem__
 
 
 def _swath_areas(grid: Grid, window: Window) -> NDArray[np.float64]:

@@ -57,7 +57,8 @@ def open_date(path: Path) -> Date:
         if layer.unknown:
             known &= ~layer.unknown(window)
         check_probabilities(values[known], path)
-        return values / np.where(known, total, np.nan)[..., None]
+        values /= np.where(known, total, np.nan)[..., None]
+        return values
 
     numbered = tuple(LandClass(band, f"band {band}", "#808080") for band in range(1, layer.bands + 1))
     return Date(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 from orbayes.flight import Product, read_product
 from orbayes.ground.maps.folders import check_folders, files_for, is_done
@@ -98,9 +99,8 @@ def read_product_to_map(path: Path) -> Product:
 
 def held_by(product: Product, files: MapFiles) -> MapFiles:
     """Without the layers that the product lacks."""
-    return replace(
-        files, **{kind: None for kind in ("confidence", "novelty") if kind not in product.section_bytes}
-    )  # type: ignore[arg-type]
+    lacking: dict[str, Any] = dict.fromkeys({"confidence", "novelty"} - product.section_bytes.keys())
+    return replace(files, **lacking)
 
 
 def write_product_maps(

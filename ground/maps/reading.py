@@ -79,7 +79,9 @@ def open_map(path: Path) -> StoredLayer:
 
 def read_labels(layer: StoredLayer, labels_by_id: Mapping[int, int]) -> NDArray[np.uint8]:
     """A whole map as the labels that its ids stand for, or NO_DATA or UNKNOWN."""
-    meaning = {layer.record and layer.record.unknown: UNKNOWN, **labels_by_id}
+    meaning = dict(labels_by_id)
+    if layer.record and layer.record.unknown is not None:
+        meaning[layer.record.unknown] = UNKNOWN
     labels = np.empty(layer.grid.shape, np.uint8)
     for rows, strip in layer.strips():
         held = np.unique(strip)

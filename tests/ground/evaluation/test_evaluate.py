@@ -185,6 +185,14 @@ def test_0_in_another_program_s_map_is_a_class_unless_it_is_declared_no_data(des
         assert (told["pixels"], told["accuracy"]) == figures
 
 
+def test_a_value_that_resampling_made_up_is_refused(desk):
+    save_model(Path("odd.orb"), ids=(1, 5, 9))
+    orbayes("classify odd.orb scene.npy --out m.npy")
+    np.load("m.npy", mmap_mode="r+")[0, 0] = 7
+    for line in ("evaluate m.npy --labels labels.npy", "inspect m.npy"):
+        assert "the value 7, which is none of the classes" in refusal(line)
+
+
 def test_the_function_takes_labels_as_an_array(desk):
     orbayes("classify model.orb scene.tif --out m.tif")
     assert (

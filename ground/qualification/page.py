@@ -118,13 +118,7 @@ def _worst_capture(accuracy: Accuracy, answers: Answers) -> Section:
 
 def _accuracy(accuracy: Accuracy, scores: Scores) -> Section:
     captures: _Rows = [
-        (
-            each.name,
-            str(each.accuracy or "-"),
-            f"{each.pixels:,}",
-            f"{each.unknown_pixels:,}",
-            each.correction,
-        )
+        (each.name, str(each.accuracy or "-"), f"{each.pixels:,}", f"{each.unknown_pixels:,}")
         for each in accuracy.captures
     ]
     classes: _Rows = [
@@ -132,7 +126,8 @@ def _accuracy(accuracy: Accuracy, scores: Scores) -> Section:
         for each in accuracy.classes
     ]
     tables: list[Table | Matrix] = [
-        Table(("Capture", "Accuracy", "Labelled", "Unknown", "Correction"), captures, "By capture"),
+        Table(("Capture", "Accuracy", "Labelled", "Unknown"), captures, "By capture"),
+        Table(("", ""), [(each.name, each.correction) for each in accuracy.captures], "Correction"),
         Table(("Class", "Recall", "Precision", "Labelled"), classes, "By class"),
         confusion_matrix(scores),
     ]

@@ -39,7 +39,7 @@ class Table:
     def is_numeric(self, column: int) -> bool:
         cells = [row[column] for row in self.rows]
         return column > 0 and all(
-            isinstance(cell, str) and len(cell) < 24 and cell[:1] in "+-0123456789" for cell in cells
+            isinstance(cell, str) and len(cell) < 32 and cell[:1] in "+-0123456789" for cell in cells
         )
 
 

@@ -271,7 +271,7 @@ def _describe_onnx(path: Path) -> Described:
     inputs, outputs = shapes(graph.input), shapes(graph.output)
     operators = sorted({node.op_type for node in graph.node})
     facts = {"kind": "onnx", "inputs": inputs, "outputs": outputs, "operators": operators}
-    lines = {name: " x ".join(map(str, shape)) for name, shape in (inputs | outputs).items()}
+    lines = {name: " x ".join(map(str, shape)) or "-" for name, shape in (inputs | outputs).items()}
     return facts, _text(f"ONNX network {path}", lines | {"Operators": ", ".join(operators)})
 
 

@@ -1,7 +1,7 @@
 """Checks of an update: its calibration on labels that are held out, and the faults that it shows."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,26 +29,21 @@ _FEWEST_REPLAYED = 30
 _MOST_UNKNOWN = 0.1
 
 
-@dataclass(frozen=True)
-class Recalibration:
-    """The new calibration, and a trial update's scores with it on the labels that were held out."""
-
-    calibration: Calibration
-    held_out: Scores
-
-
 def recalibrate(
     old: SparsePosterior, classes: Sequence[LandClass], pixels: Pixels, targets: NDArray[np.integer]
-) -> Recalibration | None:
-    """Fit the temperature to a trial update, on a third of the labels' blocks. None if they are too few."""
+) -> tuple[Calibration, Scores | None]:
+    """The calibration that suits a trial update on a third of the labels' blocks, and its scores there.
+
+    If the labels are too few, the old calibration stays.
+    """
     places = np.column_stack([pixels.rows, pixels.columns]) // _BLOCK
     blocks = np.unique(places, axis=0, return_inverse=True)[1].ravel()
     if len(targets) < FEWEST_PIXELS or blocks.max() + 1 < FEWEST_BLOCKS:
-        return None
+        return old.calibration, None
     held = np.random.default_rng(old.recipe.seed).permutation(blocks.max() + 1)[blocks] % _HELD_OUT_EVERY == 0
     held &= np.isin(targets, targets[~held])  # the trial must have seen each class that it is asked for
     if not held.any():
-        return None
+        return old.calibration, None
     trial = continue_from(old, classes, pixels.features[~held], targets[~held]).posterior
     probabilities = softmax(trial.flight_network().logits(pixels.features[held]), axis=1)
     truth = targets[held]
@@ -56,10 +51,8 @@ def recalibrate(
     if factor < 1:  # more confidence takes more evidence: every class, and one vote a block
         per_block, covered = len(truth) / len(np.unique(blocks[held])), len(np.unique(truth)) == len(classes)
         factor = fit_temperature(probabilities, truth, pixels_per_vote=per_block) if covered else 1.0
-    return Recalibration(
-        replace(old.calibration, temperature=old.calibration.temperature * factor),
-        score(truth, probabilities.argmax(axis=1), classes, tempered(probabilities, factor)),
-    )
+    calibration = replace(old.calibration, temperature=old.calibration.temperature * factor)
+    return calibration, score(truth, probabilities.argmax(axis=1), classes, tempered(probabilities, factor))
 
 
 def answers_of(posterior: SparsePosterior, pixels: Pixels) -> NDArray[np.integer]:
@@ -81,7 +74,7 @@ def update_faults(
     result: Continuation,
     pixels: Pixels,
     targets: NDArray[np.integer],
-    recalibration: Recalibration | None,
+    held_out: Scores | None,
 ) -> Iterator[str]:
     """A sentence for each sign that the labels are wrong or that the new model is worse."""
     classes, known = result.posterior.extractor.description.classes, old.extractor.description.classes
@@ -103,5 +96,5 @@ def update_faults(
     yield from missed_classes(score(targets, after, classes), "new labels")
     if (unknown := (answers_of(result.posterior, pixels) < 0).mean()) > _MOST_UNKNOWN:
         yield f"{unknown:.0%} of the new labels' pixels are still unknown. Train again with these labels."
-    if recalibration:
-        yield from overconfidence(recalibration.held_out, "labels that were held out")
+    if held_out:
+        yield from overconfidence(held_out, "labels that were held out")

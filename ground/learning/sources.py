@@ -22,7 +22,7 @@ Captures = Mapping[str, Product | Path | list[FileOrArray]]
 
 def captures_in(source: Source) -> Captures:
     if isinstance(source, Mapping):
-        return source
+        return source or captures_in([])
     parts = source if isinstance(source, list) else [source]
     given = [part for part in parts if isinstance(part, Product)]
     rest = [part for part in parts if not isinstance(part, Product)]
@@ -35,9 +35,7 @@ def captures_in(source: Source) -> Captures:
         raise OrbayesError(f"{other} is no product, and holds none. Give one scene, or only products.")
     named = {product_name(Path(product._name)): product for product in given}
     if len(named) < len(given):
-        raise OrbayesError(
-            "Several of the products have one name. Give their paths, or a mapping from names."
-        )
+        raise OrbayesError("Several of the products have one name. Give their paths instead.")
     return {**find_products(holders), **named}
 
 
@@ -55,18 +53,15 @@ def read_captures(
         try:
             if isinstance(capture, list):
                 pixels = pixels_of_scene(run, extractor, capture, options, tagger(name), traced=traced)
-            elif isinstance(capture, Path):
-                pixels = replace(
-                    pixels_of_product(run, read_product(capture), tagger(name)), files=(capture,)
-                )
             else:
-                pixels = pixels_of_product(run, capture, tagger(name))
+                product = read_product(capture) if isinstance(capture, Path) else capture
+                pixels = pixels_of_product(run, product, tagger(name))
         except OrbayesError as error:
             if len(captures) == 1:
                 raise
             warnings.append(f"Left out {name}. {error}")
         else:
-            found[name] = pixels
+            found[name] = replace(pixels, files=(capture,)) if isinstance(capture, Path) else pixels
             warnings += [f"{name}: {text}" if len(captures) > 1 else text for text in pixels.warnings]
     if not found:
         raise OrbayesError(f"None of the {len(captures):,} products can be used. {warnings[0]}")

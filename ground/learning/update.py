@@ -22,7 +22,6 @@ from orbayes.ground.training.posterior import SparsePosterior
 from orbayes.ground.training.progress import Reporter
 from orbayes.ground.training.run import Run, check_run_writable, draft_of, write_metrics
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.formats.description import LandClass
 
 _CHECKED_SIDE = 48
 
@@ -85,25 +84,25 @@ def update(
     classes, targets = [files[0].classes[index] for index in kept], np.searchsorted(kept, pixels.tags)
 
     with reporter.stage("Update"):
-        trial = recalibrate(old, classes, pixels, targets)
-        calibration = trial.calibration if trial else old.calibration
+        calibration, held_out = recalibrate(old, classes, pixels, targets)
         result = continue_from(old, classes, pixels.features, targets, calibration, pixels.trace)
     after = result.posterior.flight_network()
     checks = (text for name, each in found.items() for file in own[name] for text in file.check(each.grid))
     counts = np.bincount(targets, minlength=len(classes)).tolist()
+    ids = np.array([each.id for each in classes])[targets]
     facts = {
         "ancestors": run.lineage,
         "base": run.metrics["models"]["sparse"]["id"],
         "pixels": len(targets),
         "new_classes": [asdict(each) for each in classes if each not in known],
-        "right_before": _share_right(old, pixels, classes, targets),
-        "right_after": _share_right(result.posterior, pixels, classes, targets),
+        "right_before": _share_right(old, pixels, ids),
+        "right_after": _share_right(result.posterior, pixels, ids),
         "changed_weights": result.changed_weights,
         "difference_bytes": result.difference_bytes,
         "retained": result.replayed.accuracy,
-        "held_out": measures_of(trial.held_out) if trial else None,
+        "held_out": measures_of(held_out),
         "temperature_factor": calibration.temperature / old.calibration.temperature,
-        "faults": list(update_faults(old, result, pixels, targets, trial)),
+        "faults": list(update_faults(old, result, pixels, targets, held_out)),
     }
     inputs = [*pixels.files, *(path for labelled in files for path in labelled.files)]
     with draft_of(out, None, overwrite=overwrite, inputs=inputs) as draft:
@@ -157,12 +156,10 @@ def _labels_of_each(files: Sequence[Labels], captures: Captures) -> dict[str, li
     return own
 
 
-def _share_right(
-    posterior: SparsePosterior, pixels: Pixels, classes: Sequence[LandClass], targets: NDArray[np.integer]
-) -> float:
-    ids = np.array([each.id for each in posterior.extractor.description.classes])
+def _share_right(posterior: SparsePosterior, pixels: Pixels, ids: NDArray[np.integer]) -> float:
+    own = np.array([each.id for each in posterior.extractor.description.classes])
     answers = answers_of(posterior, pixels)
-    return float(((answers >= 0) & (ids[answers] == np.array([each.id for each in classes])[targets])).mean())
+    return float(((answers >= 0) & (own[answers] == ids)).mean())
 
 
 def _made_up_cube(posterior: SparsePosterior) -> Floats:

@@ -57,7 +57,7 @@ def pack_onnx(
     folded, stored = fold(graph), _stored_description(graph)
     last = _logits(graph, folded, notes)
     land_classes, order = _classes(graph, classes or folded.labels, stored, len(last.bias), notes)
-    used = folded.network.chain[0].weight.any(axis=0).tolist()
+    used = [bool(column.any()) for column in folded.network.chain[0].weight.T]
     bands = _marked(stored.bands if len(stored.bands) == len(used) else [Band()] * len(used), used)
     description, cube = _calibration(
         scenes, Description(bands, land_classes, stored.nodata), graph.name, notes
@@ -154,10 +154,6 @@ def _calibration(
                     pixels[np.isfinite(pixels).all(axis=(1, 2)) & (generator.random(len(pixels)) < share)]
                 )
     cube = np.concatenate(samples)
-    if not len(cube):
-        raise OrbayesError(
-            f"No pixel of {sources[0].name} has data in every band. Calibrate on another scene."
-        )
     return replace(description, bands=with_statistics(description.bands, [cube])), cube
 
 

@@ -37,7 +37,8 @@ _FACT = "plans"
 class Plans:
     """`settings` are the `options` of ``serve`` with those of the plans laid over them.
 
-    Counters are by signer, so that revoking a stolen key frees any that its thief has used up.
+    Counters are by signer, so that revoking a stolen key frees any that its thief has used up. The boot
+    record has them too, so that an old plan cannot be replayed into a new store.
     """
 
     def __init__(
@@ -49,7 +50,7 @@ class Plans:
         self._to_delete_if_held: set[int] = set()
         try:
             self._adopt(self._catalogue.facts.get(_FACT, NO_PLANS))
-        except (OrbayesError, TypeError, KeyError, AttributeError) as error:  # version 2 had no checksums
+        except Exception as error:  # version 2 had no checksums, so damage may show as any error
             self._adopt(NO_PLANS)
             self._warn(f"The stored plans are damaged. Send them again. {error}")
         self._check_clock()
@@ -57,7 +58,8 @@ class Plans:
     @property
     def counter(self) -> int:
         """The highest that a key has used which is still trusted."""
-        return max([0, *(self._state["counters"].get(key.hex(), 0) for key in self._bootloader.keys.ids)])
+        bootloader = self._bootloader
+        return max((n for key, n in bootloader.record.plan_counters if key in bootloader.keys.ids), default=0)
 
     @property
     def last_upload(self) -> str:
@@ -90,7 +92,12 @@ class Plans:
                 f"The plan is replayed or outdated: its counter is {header.counter}, and plan {self.counter} "
                 f"has been taken. Sign it with --counter {self.counter + 1}."
             )
-        self._check(plan := decode_plan(content))
+        plan, mark = decode_plan(content), f"early {upload_id(upload)}"
+        if mark in self._catalogue.facts:
+            raise OrbayesError("The plan once came before a capture that it deletes. Sign it again.")
+        if max(plan.delete, default=0) > self._catalogue.last_number:
+            self._catalogue.put_fact(mark, True)
+        self._check(plan)
         taken = {"counter": header.counter, "signer": header.key.hex(), "tables": plan.tables}
         state = self._state | {"upload": upload_id(upload), "signed": header.signed_at // 10**6}
         state["counters"] = self._state["counters"] | {header.key.hex(): header.counter}
@@ -228,6 +235,7 @@ class Plans:
     def _adopt(self, state: dict[str, Any]) -> None:
         self._state, self._in_force = state, parse_plan(state["in_force"])
         self._waiting = [(taken, parse_plan(taken["tables"])) for taken in state["waiting"]]
+        self._bootloader.keep_plan_counters(state["counters"])
         given = {key: value for key, value in self._in_force.settings.items() if value is not None}
         self.settings, store = replace(self._options, **given), self._store
         store.awaited = {

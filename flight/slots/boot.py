@@ -1,7 +1,7 @@
 """Booting from a satellite image, and changing its model or keys without ever being unable to boot."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from orbayes.flight.slots.records import Action, BootRecord, HistoryLine, Holdin
 from orbayes.flight.slots.storage import Storage, locked_storage
 from orbayes.flight.slots.trust import Trust
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.formats.key_change import read_key_change
+from orbayes.shared.formats.key_change import MAX_KEYS, read_key_change
 from orbayes.shared.formats.keys import Keyring, load_keyring
 from orbayes.shared.formats.upload import (
     HEADER_BYTES,
@@ -80,8 +80,7 @@ class Bootloader:
 
     def check(self) -> Model:
         """Repair what radiation has changed, in memory and in the image, and return a sound model."""
-        if self.record.sequence == 0:
-            self._replace_lost_records()
+        self._replace_lost_records()
         memory_was_sound = self._check_memory()
         in_memory = self.flying.header + self.flying.model.image if self.flying else None
         for damage in list(self.image.find_damage(in_memory)):
@@ -182,6 +181,14 @@ class Bootloader:
             self.check()
         return events.KeysChanged(trust.counter, str(trust.keys))
 
+    def keep_plan_counters(self, counters: Mapping[str, int]) -> None:
+        """Raise the record's counters to these, which are by key id. Those of revoked keys give way."""
+        self._replace_lost_records()
+        pairs = [*self.record.plan_counters, *((bytes.fromhex(key), n) for key, n in counters.items())]
+        highest = sorted(dict(sorted(pairs)).items(), key=lambda pair: (pair[0] in self.keys.ids, pair[1]))
+        if (kept := tuple(highest[-MAX_KEYS:])) != self.record.plan_counters:
+            self._proceed_with(replace(self.record, plan_counters=kept))
+
     def _prepare_to_write(self) -> None:
         if self.image.hazard:
             raise OrbayesError(f"{self.image.hazard}.")
@@ -273,8 +280,9 @@ class Bootloader:
             self._report(events.RepairFailed(damage.place, problem))
 
     def _replace_lost_records(self) -> None:
-        """Only the factory's record is left. The headers in the slots still tell which uploads are old."""
-        record = self.record
+        """If only the factory's record is left, the headers in the slots still tell which uploads are old."""
+        if (record := self.record).sequence:
+            return
         for header in self.image.headers():
             with suppress(OrbayesError):
                 record = _having_seen(record, read_header(header, self.keys))

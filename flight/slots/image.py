@@ -72,11 +72,11 @@ def find_record(storage: Storage) -> BootRecord | None:
 def format_image(storage: Storage, signed: bytes, copy_bytes: int, block_bytes: int, time: float) -> None:
     """Make a new image whose factory slot holds `signed`: a signed header followed by its model."""
     slots = (holding_for(signed, SlotState.GOOD), Holding(), Holding())
-    record = BootRecord(copy_bytes, slots, block_bytes=block_bytes)
+    record = BootRecord(slots, copy_bytes, block_bytes=block_bytes)
     storage.write(0, bytes(_RECORDS * block_bytes))
     for slot in Slot:
-        for offset in _copy_offsets(record, slot):
-            storage.write(offset, signed if slot is Slot.FACTORY else bytes(HEADER_BYTES))
+        for offset in _copy_offsets(record, slot):  # in full: a file with holes takes no model on a full disk
+            storage.write(offset, (signed if slot is Slot.FACTORY else b"").ljust(copy_bytes, b"\0"))
     storage.write(_FACTORY_RECORD, pack_record(record))
     first = replace(record, signed_at=read_header(signed, None).signed_at)
     SatelliteImage(storage).commit(first.noting(Action.FLASHED, Slot.FACTORY, time))

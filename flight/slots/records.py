@@ -10,7 +10,7 @@ from typing import Any
 from orbayes.shared.errors import NewerFormatError
 
 IMAGE_MAGIC = b"ORBS"
-IMAGE_VERSION = 2
+IMAGE_VERSION = 3
 RECORD_BYTES = 4096
 HISTORY_LENGTH = 128
 KEY_CHANGE_ROOM = 3700  # bytes, which the history gives up as they are needed
@@ -20,6 +20,8 @@ _START = struct.Struct("<4sHBBQIIQH")
 _HOLDING = struct.Struct("<B8sI8s")
 _ADDED_IN_2 = struct.Struct("<IB")
 _LENGTH = struct.Struct("<H")
+_COUNT = struct.Struct("<B")
+_PLAN_COUNTER = struct.Struct("<8sI")
 _ENTRY = struct.Struct("<QBBI8s")
 _CHECK = struct.Struct("<I")
 
@@ -85,18 +87,20 @@ class BootRecord:
     """`counter` and `signed_at` are the highest ever accepted; `attempts` counts unfinished trial runs.
 
     Every record and every copy of a slot starts on a multiple of `block_bytes`, so that no two share one.
+    `plan_counters` has each signer's id and highest counter, which must outlive the loss of the store.
     """
 
-    copy_bytes: int
     slots: tuple[Holding, ...]
+    copy_bytes: int
     active: Slot = Slot.FACTORY
     attempts: int = 0
     sequence: int = 0
     counter: int = 0
     signed_at: int = 0
-    history: tuple[HistoryLine, ...] = ()
     block_bytes: int = RECORD_BYTES
     key_changes: tuple[bytes, ...] = ()
+    plan_counters: tuple[tuple[bytes, int], ...] = ()
+    history: tuple[HistoryLine, ...] = ()
 
     @property
     def boot_order(self) -> list[Slot]:
@@ -118,13 +122,15 @@ class BootRecord:
     def as_new(self) -> "BootRecord":
         """The record of last resort, which knows only the factory slot and the keys, so seldom changes."""
         slots = (self.slots[Slot.FACTORY], Holding(), Holding())
-        return BootRecord(self.copy_bytes, slots, block_bytes=self.block_bytes, key_changes=self.key_changes)
+        return BootRecord(slots, self.copy_bytes, block_bytes=self.block_bytes, key_changes=self.key_changes)
 
 
 def pack_record(record: BootRecord) -> bytes:
     middle = b"".join(_HOLDING.pack(*astuple(holding)) for holding in record.slots)
     middle += _ADDED_IN_2.pack(record.block_bytes, len(record.key_changes))
     middle += b"".join(_LENGTH.pack(len(change)) + change for change in record.key_changes)
+    middle += _COUNT.pack(len(record.plan_counters))
+    middle += b"".join(_PLAN_COUNTER.pack(*pair) for pair in record.plan_counters)
     entries = record.history[-((RECORD_BYTES - _START.size - len(middle) - _CHECK.size) // _ENTRY.size) :]
     start = _START.pack(
         IMAGE_MAGIC,
@@ -161,24 +167,15 @@ def unpack_record(raw: bytes, name: str) -> BootRecord | None:
         raise NewerFormatError(name, "satellite image", version, IMAGE_VERSION)
     try:
         slots = tuple(Holding(SlotState(state), *rest) for state, *rest in (take(_HOLDING) for _ in Slot))
-        block_bytes, count = take(_ADDED_IN_2) if version == 2 else (RECORD_BYTES, 0)
+        block_bytes, count = take(_ADDED_IN_2) if version >= 2 else (RECORD_BYTES, 0)
         changes = tuple(stream.read(*take(_LENGTH)) for _ in range(count))
+        plans = tuple(take(_PLAN_COUNTER) for _ in range(*take(_COUNT))) if version >= 3 else ()
         entries = (take(_ENTRY) for _ in range(length))
         history = tuple(
             HistoryLine(time, Action(action), Slot(slot), *rest) for time, action, slot, *rest in entries
         )
-        record = BootRecord(
-            copy_bytes,
-            slots,
-            Slot(active),
-            attempts,
-            sequence,
-            counter,
-            signed_at,
-            history,
-            block_bytes,
-            changes,
-        )
+        state = Slot(active), attempts, sequence, counter, signed_at
+        record = BootRecord(slots, copy_bytes, *state, block_bytes, changes, plans, history)
     except (ValueError, struct.error):
         return None
     return record if block_bytes in BLOCK_SIZES and sum(map(len, changes)) <= KEY_CHANGE_ROOM else None

@@ -1,3 +1,4 @@
+import re
 import shutil
 import zlib
 from contextlib import suppress
@@ -11,6 +12,8 @@ from nacl.signing import SigningKey
 from orbayes.flight import read_product
 from orbayes.flight.core.raw import read_raw
 from orbayes.flight.service import payload
+from orbayes.flight.slots.image import SatelliteImage
+from orbayes.flight.slots.storage import FileStorage
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
 from orbayes.shared.formats.keys import Keyring, key_id
@@ -46,7 +49,8 @@ def on_board(satellite):
 
 def stored(satellite):
     files = (path for path in satellite.settings.store.rglob("*") if path.is_file())
-    facts = {name: value for name, value in service(satellite).catalogue.facts.items() if "event" not in name}
+    facts = service(satellite).catalogue.facts
+    facts = {name: value for name, value in facts.items() if not re.search("event|early", name)}
     return facts, {
         path: path.read_bytes() for path in files if path.name not in ("catalogue", "memory", "unfinished")
     }
@@ -122,6 +126,44 @@ def test_losing_a_copy_of_the_catalogue_loses_neither_the_rules_nor_the_counter(
         service(satellite).plans.take(signed_plan(satellite, SUMMARIES))
 
 
+def test_a_plan_that_is_replayed_after_the_whole_store_is_lost_deletes_no_new_capture(satellite):
+    take(satellite, "old")
+    service(satellite).plans.take(recorded := signed_plan(satellite, "delete = 1", 7))
+    shutil.rmtree(satellite.settings.store)
+    restart(satellite)
+    take(satellite, "new")
+    satellite.station.upload(recorded)
+    satellite.contact()
+    assert "Sign it with --counter 8" in satellite.events(events.UploadRefused)[0].reason
+    assert (on_board(satellite), satellite.station.status.plan_counter) == (["new"], 7)
+
+
+@pytest.mark.parametrize("lost", ["both records", "the power to write"])
+def test_the_store_keeps_the_counter_for_an_image_that_cannot(satellite, monkeypatch, lost):
+    if lost == "the power to write":
+        monkeypatch.setattr(SatelliteImage, "hazard", "It is read-only")
+    fly_plan(satellite, SUMMARIES)
+    if lost == "both records":
+        block = service(satellite).bootloader.record.block_bytes
+        FileStorage(satellite.settings.image).write(block, bytes(2 * block))
+    restart(satellite)
+    assert service(satellite).plans.counter == 1
+    assert len(satellite.events(events.FellBack)) == (lost == "both records")
+
+
+def test_a_deletion_that_was_refused_as_too_early_stays_refused_until_it_is_signed_again(satellite):
+    take(satellite, "a")
+    early = signed_plan(satellite, 'delete = "1-2"')
+    for name in "bc":
+        satellite.station.upload(early)
+        satellite.contact()
+        take(satellite, name)
+        restart(satellite)
+    assert (on_board(satellite), len(satellite.events(events.UploadRefused))) == (["a", "b", "c"], 2)
+    fly_plan(satellite, 'delete = "1-2"')
+    assert on_board(satellite) == ["c"]
+
+
 def test_a_power_cut_at_any_write_leaves_a_plan_whole_or_undone_and_loses_no_capture_pin_or_fetch(
     satellite, tmp_path, monkeypatch
 ):
@@ -134,6 +176,7 @@ def test_a_power_cut_at_any_write_leaves_a_plan_whole_or_undone_and_loses_no_cap
     )
     store = satellite.settings.store
     shutil.copytree(store, tmp_path / "before")
+    image = satellite.settings.image.read_bytes()
 
     def finish():
         with suppress(OrbayesError):  # it was taken before the cut
@@ -146,6 +189,7 @@ def test_a_power_cut_at_any_write_leaves_a_plan_whole_or_undone_and_loses_no_cap
     for steps in count():
         shutil.rmtree(store)
         shutil.copytree(tmp_path / "before", store)
+        satellite.settings.image.write_bytes(image)
         restart(satellite)
         power.left = steps
         with suppress(Killed):

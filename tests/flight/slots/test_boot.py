@@ -8,12 +8,13 @@ from orbayes.flight.slots.boot import TRIAL_ATTEMPTS, Bootloader
 from orbayes.flight.slots.records import HISTORY_LENGTH, RECORD_BYTES, Action, Slot, SlotState
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared import OrbayesError
-from orbayes.shared.formats.keys import Keyring
+from orbayes.shared.formats.keys import Keyring, key_id, load_keyring
 from orbayes.shared.formats.upload import HEADER_BYTES, read_header, sign_header
 from orbayes.shared.link import events
-from rigs.images import KEY, flip_outcomes
+from rigs.images import KEY, MemoryStorage, flip_outcomes
 from rigs.tiny_satellite import tiny_model
 from tests.flight.slots.images import PowerCut, boot, damage, flying, image
+from tests.needs import SAMPLES
 
 
 def crash(model):
@@ -216,6 +217,21 @@ def test_the_wrong_trusted_key_boots_nothing_and_condemns_nothing(models):
     with pytest.raises(OrbayesError, match="the trusted key is"):
         Bootloader(storage, Keyring((SigningKey(b"x" * 32).verify_key,)), print).check()
     assert storage.content == before
+
+
+def test_a_frozen_image_of_version_3_boots_and_has_its_plan_counter():
+    keys = load_keyring([SAMPLES / "satellite-1/mission.pub"])
+    bootloader = boot(MemoryStorage((SAMPLES / "satellite-3/sat.img").read_bytes()), reported := [], keys)
+    bootloader.check()
+    assert (reported, bootloader.record.plan_counters) == ([], ((*keys.ids, 7),))
+
+
+def test_the_plan_counters_of_revoked_keys_give_way_to_that_of_a_trusted_one(models):
+    bootloader, trusted = boot(storage := image(models[0])), key_id(KEY.verify_key)
+    bootloader.keep_plan_counters({trusted: 2})
+    bootloader.keep_plan_counters({trusted: 1} | {f"{number:016x}": 99 for number in range(20)})
+    counters = dict(boot(storage).record.plan_counters)
+    assert (len(counters), counters[bytes.fromhex(trusted)]) == (8, 2)
 
 
 def test_a_long_history_keeps_its_newest_entries(models):

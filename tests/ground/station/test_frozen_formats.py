@@ -50,9 +50,9 @@ def test_a_frozen_event_means_what_it_did_and_the_old_link_is_refused_by_name():
 @pytest.mark.parametrize(("name", "kind"), [("sat.img", "satellite image"), ("next.upload", "upload")])
 def test_a_newer_version_is_refused_by_name(tmp_path, name, kind):
     content = bytearray((SAMPLES / name).read_bytes())
-    content[4] = 3
+    content[4] = 4
     if kind == "satellite image":
         content[4092:4096] = zlib.crc32(content[:4092]).to_bytes(4, "little")
     (tmp_path / name).write_bytes(content)
-    with pytest.raises(NewerFormatError, match=f"{kind} format version 3"):
+    with pytest.raises(NewerFormatError, match=f"{kind} format version 4"):
         describe_file(tmp_path / name)

@@ -1,6 +1,8 @@
 """The worker's jobs, which are all that opens pixel data. They change nothing but the scratch folder."""
 
 import errno
+import os
+import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -90,7 +92,9 @@ class Job:
             if error.errno not in _NO_ROOM:
                 raise
         # Only a product can earn the receipt that frees a full disk, so it is made wherever there is room.
-        with tempfile.TemporaryDirectory(prefix="orbayes-") as elsewhere:
+        places = filter(os.path.isdir, (os.environ.get("TMPDIR", "/tmp"), "/dev/shm"))
+        roomiest = max(places, key=lambda place: shutil.disk_usage(place).free, default=None)
+        with tempfile.TemporaryDirectory(prefix="orbayes-", dir=roomiest) as elsewhere:
             done = replace(self, scratch=Path(elsewhere))._classify(model, budget)
             with open_content(done.content) as file:
                 return replace(done, content=file.read())

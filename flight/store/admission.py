@@ -157,6 +157,7 @@ class Admission:
             if (earlier := self._original_of(found)) and goes_on and _is_as_found(found):
                 for file in found.files:
                     self._folders.publish(self._draft / file.name, self._folders.home(earlier) / file.name)
+                del self._inbox.watch.finished[name]
                 entry: Entry | None = self._store.restart(earlier, files=found.files, shape=found.shape)
             else:
                 if earlier:  # its header, which may still lie here, is not the new capture's
@@ -175,13 +176,15 @@ class Admission:
     def _accept(self, found: Found, copy: Path | None = None) -> Entry | None:
         store, catalogue = self._store, self._catalogue
         entry = Entry(catalogue.last_number + 1, found.name, State.WAITING, found.files, found.shape, True)
-        store.make_room(entry.size + store.working_room(entry))
+        is_short = store.make_room(entry.size + store.working_room(entry))
         if not catalogue.accept(entry):
             self._inbox.look_again(entry.files[0].name, self._clock() + _RETRY_SECONDS)
             self._inbox.wait(found, "The catalogue cannot be written.")
             return None
         self._inbox.stalled.discard(found.capture.path.name)
-        if catalogue.totals["stored"] + store.working_room(entry) > store.quota:
+        if (times := self._inbox.watch.finished.pop(entry.files[0].name, 0)) > 1:
+            catalogue.log(events.CaptureOverwritten(entry.number, entry.name, times))
+        if is_short:
             catalogue.log(events.StoreFull(entry.number, entry.name))
         if copy:
             self._folders.publish(copy, self._folders.home(entry))

@@ -128,6 +128,8 @@ class Inbox:
             shape, data = read_shape(found.capture), found.capture.data[0]
             is_sure = not self.settle or last.get(data.name) == MOVED_TO or not _ends_in_zeros(data)
         except CaptureIncomplete as error:
+            for short in found.capture.data:  # what was written so far were its pieces
+                del self.watch.finished[short.name]
             reason = str(error).replace(f"{self.folder}/", "")
             return found if self.has_lain(found, _ABANDONED_SECONDS) else self.wait(found, reason)
         except Exception:  # whatever is wrong with it, here it would stop every boot
@@ -155,8 +157,11 @@ class Inbox:
     def _notice(self, name: str, now: float, is_first: bool) -> None:
         family = self._families[family_of(name)]
         old = family.get(name) if name in self.taken else family.pop(name, None)
-        with suppress(OSError):  # the camera took it back
+        try:
             status = (self.folder / name).stat()
+        except OSError:  # it has been taken, by us or by the camera
+            del self.watch.finished[name]
+        else:
             file = File(name, status.st_size, status.st_mtime_ns)
             has_settled = is_first and time.time() - status.st_mtime >= self.settle
             since = old.since if old and old.file == file else now - self.settle * has_settled

@@ -152,10 +152,11 @@ class Store:
     def working_room(self, entry: Entry) -> int:
         return math.prod(entry.shape[:2]) * SCRATCH_BYTES_A_PIXEL + self.product_room(entry)
 
-    def make_room(self, working_room: int = 0) -> None:
+    def make_room(self, working_room: int = 0) -> bool:
         """Evict until all that is on board, with `working_room`, fits the quota and the disk.
 
-        Then drop the raw data that rules ordered, but not for room that the next pass frees.
+        Then drop the raw data that rules ordered, but not for room that the next pass frees. Returns
+        whether room is still short.
         """
         catalogue = self.catalogue
         while True:
@@ -163,7 +164,7 @@ class Store:
             capture, raw = (next(filter(self._may_go, queue), None) for queue in queues)
             over_quota = 0 if capture else catalogue.totals["soon free"] + working_room
             if not ((capture or raw) and (place := self._shortage(working_room, over_quota))):
-                return
+                return bool(self._shortage(working_room, 0))
             if capture:
                 self.undeletable.add(capture.number)
                 with suppress(OSError):  # the next may be on a sounder sector

@@ -12,6 +12,7 @@ import signal
 import struct
 import sys
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -45,10 +46,12 @@ class Watch:
     """Follows one folder. `last` says of each file whether it was last written to, closed or moved in.
 
     `bell` is a descriptor that becomes readable when a file may have been finished, but not at each write.
+    `finished` counts how often each was, until its reader takes the count away.
     """
 
     def __init__(self, folder: Path) -> None:
         self.last: dict[str, int] = {}
+        self.finished: Counter[str] = Counter()
         self._renamed = -1  # the cookie of the last rename of a file that is being written
         self._folder, self._watch, self._modified = folder, -1, -1
         self._descriptor, self.bell = self._open(), self._open()
@@ -87,6 +90,8 @@ class Watch:
             if mask & _OVERFLOW:  # a close may have been missed, and its file must not wait for ever
                 self.last.clear()
             elif mask in (MODIFY, CLOSE_WRITE, MOVED_TO):
+                ends_a_write = mask == CLOSE_WRITE and self.last.get(name) == MODIFY
+                self.finished[name] += ends_a_write or mask == MOVED_TO
                 self.last[name] = MODIFY if cookie == self._renamed else mask
             elif mask & (_MOVED_FROM | _DELETE) and self.last.pop(name, 0) == MODIFY and cookie:
                 self._renamed = cookie

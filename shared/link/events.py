@@ -177,7 +177,7 @@ class CaptureWaiting(Event, code=51):
 
 
 class StoreFull(CaptureEvent, code=52):
-    text = "Capture {number}, {name}, takes the store past its quota, and nothing may be deleted yet."
+    text = "Capture {number}, {name}, leaves the store short of room, and nothing may be deleted yet."
     warning = True
 
 
@@ -224,6 +224,15 @@ class WorkerDied(CaptureEvent, code=59):
 class FetchDamaged(FetchEvent, code=60):
     text = "The file {file} was damaged. It is made again if its capture is kept."
     warning = True
+
+
+class CaptureOverwritten(CaptureEvent, code=61):
+    text = (
+        "Capture {number}, {name}, was written {times} times before it could be taken. Unless those were its "
+        "pieces, earlier captures are lost. Have the camera number its files."
+    )
+    warning = True
+    times: Uint32
 
 
 class KeysChanged(Event, code=70):

@@ -1,4 +1,3 @@
-import shutil
 import signal
 import time
 import tracemalloc
@@ -53,32 +52,6 @@ def test_raw_data_may_have_any_suffix_and_other_files_of_its_stem(satellite):
 def test_a_capture_stays_in_the_inbox_whatever_the_harness_calls_it(satellite):
     satellite.inject(test_channel.CapturePiece("../../text.npy", 0, b"not an array", True))
     assert (satellite.settings.store / "inbox/text.npy").read_bytes() == b"not an array"
-
-
-def test_a_capture_that_cannot_be_classified_is_held_until_the_ground_discards_it(tmp_path, old):
-    satellite = TinySatellite(tmp_path, old, downlink=10)
-    satellite.capture("field", tiny_cube())
-    restart(satellite)
-    satellite.contact(30)
-    assert (satellite.station.status.held, len(satellite.events(events.CaptureHeld))) == (1, 2)
-    satellite.station.command(messages.Order.of(delete_held=True))
-    satellite.contact()
-    assert satellite.idle.aboard == 0
-
-
-def test_a_downlink_budget_of_nothing_is_not_taken_for_no_budget(tmp_path, old):
-    satellite = TinySatellite(tmp_path, old, downlink=0)
-    satellite.capture("field", tiny_cube())
-    assert "0 bytes is too small" in satellite.events(events.CaptureHeld)[0].reason
-
-
-def test_a_held_capture_whose_folder_has_gone_can_be_discarded(tmp_path, old):
-    satellite = TinySatellite(tmp_path, old, downlink=10)
-    satellite.capture("field", tiny_cube())
-    shutil.rmtree(tmp_path / "store/captures/00000001-field")
-    satellite.station.command(messages.Order.of(delete_held=True))
-    satellite.contact()
-    assert (satellite.idle.aboard, len(satellite.events(events.CaptureDiscarded))) == (0, 1)
 
 
 def crash_on(monkeypatch, is_poison, how=lambda: signal.raise_signal(signal.SIGKILL)):

@@ -15,6 +15,7 @@ from orbayes.shared.link.encoding import encode
 from orbayes.shared.link.frames import Apid, FrameWriter
 from rigs.tiny_satellite import TinySatellite, tiny_cube
 from tests.flight.service.driving import Killed, Power, restart, service
+from tests.flight.store.camera import is_map_of
 
 
 def test_a_kill_at_any_step_on_disk_loses_and_repeats_no_accepted_capture(tmp_path, old, monkeypatch):
@@ -62,6 +63,18 @@ def test_a_store_that_turns_read_only_still_sends_products_and_takes_a_model(sat
     restart(satellite)
     satellite.contact()
     assert [name[9:-5] for name in satellite.products] == ["ready", "arriving"]
+
+
+def test_a_product_that_was_damaged_on_board_is_made_again(satellite, old):
+    satellite.capture("scene", tiny_cube())
+    (product,) = satellite.settings.store.glob("products/*")
+    product.write_bytes(product.read_bytes()[:-9] + b"\xff" * 9)
+    satellite.station._keep = lambda name, content, keep=satellite.station._keep: (
+        not content.endswith(b"\xff" * 9) and keep(name, content)
+    )
+    satellite.contact()
+    assert satellite.events(events.ProductDamaged) == [events.ProductDamaged(1, "scene")]
+    assert is_map_of(satellite.products["00000001-scene.orbp"], old, tiny_cube())
 
 
 def test_routine_events_push_out_no_alert_and_the_ground_is_told_how_many_it_lost(satellite, monkeypatch):

@@ -13,7 +13,6 @@ import pytest
 from orbayes.flight import read_product, read_raw
 from orbayes.flight.service.service import Service
 from orbayes.flight.service.settings import Clock
-from orbayes.flight.service.simulation import Simulation
 from orbayes.flight.slots.storage import FileStorage
 from orbayes.flight.store.folders import Folders
 from orbayes.flight.store.writers import Watch
@@ -41,6 +40,7 @@ def test_a_file_shorter_than_its_header_says_waits_for_the_rest(satellite, inbox
     with (inbox / "scene.npy").open("ab") as file:
         file.write(WHOLE[length:])
     satellite.contact()
+    assert not satellite.events(events.CaptureOverwritten)
     assert is_map_of(satellite.products["00000001-scene.orbp"], old, tiny_cube())
 
 
@@ -109,6 +109,7 @@ def test_a_camera_that_lays_a_file_out_and_closes_it_between_writes_makes_one_ca
     satellite.contact()
     assert is_map_of(satellite.products["00000001-scene.orbp"], old, tiny_cube())
     assert (len(satellite.products), kept(satellite), path.exists()) == (1, {"scene.npy": WHOLE}, False)
+    assert not satellite.events(events.CaptureOverwritten)
 
 
 @pytest.mark.parametrize("quota", [2**30, 9000], ids=["room", "full"])
@@ -157,6 +158,28 @@ def test_a_name_may_be_used_again_at_once(satellite, old, order, way, last_pixel
     homes = sorted(satellite.settings.store.glob("captures/*"))
     assert [{path.name: path.read_bytes() for path in home.iterdir()} for home in homes] == written
     maps = zip(satellite.products.values(), cubes, strict=True)
+    assert all(is_map_of(product, old, cube) for product, cube in maps)
+    assert not satellite.events(events.CaptureOverwritten)
+
+
+@pytest.mark.parametrize("last_pixel", [0, 1000])
+@pytest.mark.parametrize("way", ["in place", "by a rename", "after a deletion"])
+def test_the_ground_is_told_of_captures_that_were_overwritten_before_they_could_be_taken(
+    satellite, old, way, last_pixel
+):
+    path, cubes = with_a_real_camera(satellite) / "scene.npy", [tiny_cube(seed) for seed in range(5)]
+    for burst in (cubes[:3], cubes[3:4], cubes[4:]):
+        for cube in burst:
+            cube[-1, -4:] = last_pixel
+            if way == "after a deletion":
+                path.unlink(missing_ok=True)
+            (draft := path.with_name(".draft") if way == "by a rename" else path).write_bytes(npy_bytes(cube))
+            if draft != path:
+                draft.rename(path)
+        wait(satellite, 1)
+    satellite.contact()
+    assert satellite.events(events.CaptureOverwritten) == [events.CaptureOverwritten(1, "scene", 3)]
+    maps = zip(satellite.products.values(), cubes[2:], strict=True)
     assert all(is_map_of(product, old, cube) for product, cube in maps)
 
 
@@ -265,25 +288,6 @@ def test_a_file_left_short_for_ten_minutes_is_held_so_that_the_ground_can_delete
     assert kept(satellite) == {}
 
 
-@pytest.mark.parametrize(
-    ("name", "content", "reason"),
-    [
-        ("seven.npy", npy_bytes(tiny_cube(bands=7)), "7 bands"),
-        ("text.npy", b"not an array", "not a whole .npy"),
-        (os.fsdecode(b"\xff.npy"), b"not an array", "not a whole .npy"),
-        ("flat.npy", npy_bytes(np.ones(9)), "(rows, columns, bands)"),
-    ],
-    ids=["bands", "text", "name", "shape"],
-)
-def test_what_cannot_be_classified_is_held_with_its_reason(satellite, inbox, name, content, reason):
-    (inbox / name).write_bytes(content)
-    satellite.capture("good", tiny_cube())
-    restart(satellite)
-    satellite.contact()
-    assert reason in satellite.events(events.CaptureHeld)[0].reason
-    assert (satellite.station.status.held, len(satellite.products), kept(satellite)[name]) == (1, 1, content)
-
-
 def test_files_beside_a_capture_stay_with_it(satellite, inbox, old):
     write_envi(inbox / "scene.bil", tiny_cube())
     for name in ("scene.json", "scene.tif", "scene.bil.aux.xml", "notes.txt"):
@@ -312,14 +316,6 @@ def test_a_backlog_is_taken_in_order_of_arrival(satellite, inbox):
     restart(satellite)
     satellite.contact()
     assert [name[9:-5] for name in satellite.products] == names
-
-
-def test_an_error_that_no_reader_foresaw_holds_the_capture_and_stops_nothing(satellite, monkeypatch):
-    for name in ("store.inbox.read_shape", "service.jobs.open_in_little_memory"):
-        monkeypatch.setattr(f"orbayes.flight.{name}", lambda *arguments: 1 / 0)
-    satellite.capture("odd", tiny_cube())
-    assert "ZeroDivisionError" in satellite.events(events.WorkerDied)[0].reason
-    assert (kinds(satellite)[-1], kept(satellite)) == ("capture-held", {"odd.npy": WHOLE})
 
 
 @pytest.mark.parametrize(("first_name", "seconds"), [(".draft", 1), ("scene.npy", 3600)])
@@ -364,27 +360,6 @@ def test_a_capture_that_cannot_be_moved_is_classified_where_it_lies_and_moved_la
     assert kinds(satellite) == ["capture-accepted", "capture-waiting", "class-shares", "product-ready"]
     wait(satellite, 60)
     assert (list(inbox.iterdir()), kept(satellite)) == ([], {"scene.npy": WHOLE})
-
-
-def test_a_held_capture_is_discarded_even_while_a_boot_is_trying_it_again(satellite):
-    satellite.capture("seven", tiny_cube(bands=7))
-    satellite.simulation = Simulation(satellite.settings)
-    satellite.simulation._service = satellite.simulation._boot()
-    satellite.simulation._service._obey(messages.Order.of(delete_held=True))
-    satellite.tick()
-    assert kept(satellite) == {}
-
-
-def test_a_product_that_was_damaged_on_board_is_made_again(satellite, old):
-    satellite.capture("scene", tiny_cube())
-    (product,) = satellite.settings.store.glob("products/*")
-    product.write_bytes(product.read_bytes()[:-9] + b"\xff" * 9)
-    satellite.station._keep = lambda name, content, keep=satellite.station._keep: (
-        not content.endswith(b"\xff" * 9) and keep(name, content)
-    )
-    satellite.contact()
-    assert satellite.events(events.ProductDamaged) == [events.ProductDamaged(1, "scene")]
-    assert is_map_of(satellite.products["00000001-scene.orbp"], old, tiny_cube())
 
 
 def test_an_inbox_that_is_made_again_or_announces_nothing_is_still_served(satellite, monkeypatch):

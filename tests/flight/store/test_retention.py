@@ -4,6 +4,7 @@ import pstats
 import shutil
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 
 from orbayes.flight.service import jobs
 from orbayes.flight.store.store import Store
+from orbayes.ground.station.signing import sign_model
 from orbayes.shared.link import events, messages
 from orbayes.shared.link.frames import Apid
 from rigs.tiny_satellite import TinySatellite, tiny_cube, tiny_model
@@ -88,6 +90,22 @@ def test_kept_captures_leave_the_camera_room_on_a_disk_smaller_than_the_quota(sa
         satellite.contact()
         assert usage(None).free >= 2 * SIZE
     assert {event.place for event in satellite.events(events.CaptureEvicted)} == {"disk"}
+
+
+def test_the_ground_is_warned_when_unacknowledged_captures_fill_a_disk_smaller_than_the_quota(
+    satellite, monkeypatch
+):
+    def usage(folder):
+        return SimpleNamespace(free=12 * SIZE - sum(map(len, kept(satellite).values())))
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    for seed in range(6):
+        satellite.capture(f"c{seed}", tiny_cube(seed))
+    # Taking one asks for its own room, 4.4 times as much working room, and that of two more.
+    assert ([event.number for event in satellite.events(events.StoreFull)], evicted(satellite)) == (
+        [5, 6],
+        [],
+    )
 
 
 def test_only_a_signed_command_deletes_a_capture_and_its_product_still_comes_down(satellite):
@@ -172,16 +190,19 @@ def test_the_supervisor_does_no_more_for_a_capture_or_an_idle_second_behind_a_lo
     assert calls[1] == pytest.approx(calls[0], rel=0.2)
 
 
-def fly_on_a_full_disk(folder, disk):
-    (folder / "store").symlink_to(disk)
-    satellite = TinySatellite(folder, model := tiny_model())
+def fly_on_a_full_disk(disk):
+    """The image and the temporary folder are on it too, as on a board with one partition."""
+    satellite = TinySatellite(disk, model := tiny_model())
+    os.environ["TMPDIR"] = tempfile.tempdir = str(disk)
     cubes = [tiny_cube(seed, size=32) for seed in range(6)]
     for seed, cube in enumerate(cubes):
-        np.save(disk / f"inbox/c{seed}.npy", cube)
+        np.save(disk / f"store/inbox/c{seed}.npy", cube)
     (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free))
     restart(satellite)
     restart(satellite)
     assert (shutil.disk_usage(disk).free, len(kept(satellite))) == (0, 6)
+    service(satellite).bootloader.install(sign_model(tiny_model(1, hidden=(96, 96)), satellite.key, 1))
+    assert shutil.disk_usage(disk).free == 0
     satellite.contact()
     assert all(is_map_of(satellite.products[f"0000000{n + 1}-c{n}.orbp"], model, cubes[n]) for n in range(6))
     assert evicted(satellite)[:2] == ["c0", "c1"]
@@ -190,13 +211,13 @@ def fly_on_a_full_disk(folder, disk):
 
 def test_a_really_full_disk_loses_nothing_and_stops_no_map(tmp_path):
     (disk := tmp_path / "disk").mkdir()
-    mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=1m none "$0" && exec "$@"', disk]
+    mounted = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=3m none "$0" && exec "$@"', disk]
     if not shutil.which("unshare") or subprocess.run([*mounted, "true"], capture_output=True).returncode:
         pytest.skip("this user may not mount a small file system of its own")
-    flown = [*mounted, sys.executable, "-m", "tests.flight.store.test_retention", tmp_path, disk]
+    flown = [*mounted, sys.executable, "-m", "tests.flight.store.test_retention", disk]
     done = subprocess.run(flown, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
 if __name__ == "__main__":
-    fly_on_a_full_disk(*map(Path, sys.argv[1:]))
+    fly_on_a_full_disk(Path(sys.argv[1]))

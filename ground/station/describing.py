@@ -15,12 +15,11 @@ from orbayes.shared.formats.key_change import read_key_change
 from orbayes.shared.formats.keys import Keyring, is_recovery_key, key_id, load_signing_key, load_trusted_key
 from orbayes.shared.formats.plan_tables import decode_plan
 from orbayes.shared.formats.upload import (
-    HEADER_BYTES,
     MAX_UPLOAD_BYTES,
     NO_BASE,
     UPLOAD_MAGIC,
     Kind,
-    check_payload,
+    open_upload,
     read_header,
     upload_id,
 )
@@ -53,8 +52,7 @@ def describe_file(path: Path, keys: Keyring | None = None) -> Described | None:
 
 def describe_upload(upload: bytes, keys: Keyring | None, name: str) -> Described:
     """Raises `OrbayesError` if the upload is not whole, or if `keys` are given and none signed it."""
-    header = read_header(upload, keys, name)
-    check_payload(header, upload, name)
+    header, payload = open_upload(upload, keys, None, name)
     facts: dict[str, Any] = {
         "kind": "upload",
         "carries": header.kind.label,
@@ -91,7 +89,7 @@ def describe_upload(upload: bytes, keys: Keyring | None, name: str) -> Described
             "" if counter is None else f"  Sets the model counter to {counter}",
         ]
     else:
-        plan = decode_plan(upload[HEADER_BYTES:])
+        plan = decode_plan(payload)
         facts |= {"summary": plan.summary, "plan": plan.tables}
         lines = [f"Plan {header.counter}, of {len(upload):,} bytes, with {plan.summary}"]
     signer = "Signed with trusted key {key}" if keys else "Names key {key} as its signer"

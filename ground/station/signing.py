@@ -1,7 +1,6 @@
 """From a model or a plan to a signed upload."""
 
 import json
-from dataclasses import replace
 from glob import glob
 from os import PathLike
 from pathlib import Path
@@ -16,7 +15,7 @@ from orbayes.shared.formats.differences import make_difference
 from orbayes.shared.formats.plan import Plan
 from orbayes.shared.formats.plan_tables import encode_plan, parse_plan
 from orbayes.shared.formats.plan_values import listed
-from orbayes.shared.formats.upload import NO_BASE, Kind, make_header, sign_header, sign_upload
+from orbayes.shared.formats.upload import NO_BASE, Kind, sign_upload
 from orbayes.shared.link.messages import receipt
 from orbayes.shared.toml_files import read_toml
 
@@ -39,13 +38,8 @@ def sign_model(
     """
     content = bytes(model.image)
     payload = make_difference(content, bytes(base.image) if base else b"")
-    header = replace(
-        make_header(Kind.MODEL, content, payload, key, counter),
-        rollback=rollback,
-        content_id=bytes.fromhex(model.id),
-        base=bytes.fromhex(base.id) if base else NO_BASE,
-    )
-    return sign_header(header, key) + payload
+    ids = {"content_id": bytes.fromhex(model.id), "base": bytes.fromhex(base.id) if base else NO_BASE}
+    return sign_upload(Kind.MODEL, content, key, counter, payload, rollback=rollback, **ids)
 
 
 def read_plan(path: str | PathLike[str]) -> Plan:

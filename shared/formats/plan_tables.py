@@ -26,7 +26,7 @@ def _or_default(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 _PRIORITY = values.number(-1_000_000, 1_000_000)
-_SPECTRA = values.whole(0, 1024)
+_SPECTRA = values.number(0, 1024, int)
 _PART: _Readers = {
     "rows": values.span,
     "columns": values.span,
@@ -35,15 +35,15 @@ _PART: _Readers = {
 }
 _RAW: _Readers = {
     "avoid": values.names,
-    "strips": values.whole(1, 64),
-    "around": values.whole(0, 4096),
+    "strips": values.number(1, 64, int),
+    "around": values.number(0, 4096, int),
     "raw_priority": _PRIORITY,
     **_PART,
 }
 _SETTINGS: _Readers = {
     **dict.fromkeys(("quota", "memory", "downlink", "job_memory"), values.size),
     "job_time": values.duration,
-    "threads": values.whole(1, 64),
+    "threads": values.number(1, 64, int),
     "drift": values.fraction,
     "spectra": _SPECTRA,
     "correction": values.flag,
@@ -53,11 +53,11 @@ _SETTINGS: _Readers = {
 # Each table's keys with their readers. The top of the file is the table with no name.
 _KEYS: Mapping[str, _Readers] = {
     "": {
-        "version": values.whole(1, PLAN_VERSION),
+        "version": values.number(1, PLAN_VERSION, int),
         "from": values.time,
         **dict.fromkeys(("list", "delete_held"), values.flag),
         **dict.fromkeys(("delete", "pin", "unpin", "cancel_fetches"), values.numbers),
-        "cancel_plans": lambda value: tuple(map(values.whole(1, 2**32 - 1), values.listed(value))),
+        "cancel_plans": lambda value: tuple(map(values.number(1, 2**32 - 1, int), values.listed(value))),
     },
     "rule": {
         "name": values.name,
@@ -69,12 +69,12 @@ _KEYS: Mapping[str, _Readers] = {
         **dict.fromkeys(("keep", "alert"), values.flag),
         **_RAW,
     },
-    "fetch": {"capture": values.whole(1, values.LAST_CAPTURE), "priority": _PRIORITY, **_PART},
+    "fetch": {"capture": values.number(1, values.LAST_CAPTURE, int), "priority": _PRIORITY, **_PART},
     "pause": {"from": values.time, "until": values.time, "every": values.duration},
     "settings": {key: _or_default(read) for key, read in _SETTINGS.items()},
     "receipts": {
         "hashes": values.receipts,
-        "last_event": values.whole(0, 2**32 - 1),
+        "last_event": values.number(0, 2**32 - 1, int),
         "files": values.unhashed,
     },
 }

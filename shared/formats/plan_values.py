@@ -27,20 +27,12 @@ def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def whole(least: int, most: int) -> Callable[[Any], int]:
-    def read(value: Any) -> int:
-        if type(value) is not int or not least <= value <= most:
-            raise OrbayesError(f"Write a whole number from {least:,} to {most:,}, without quotes.")
-        return value
-
-    return read
-
-
-def number(least: float, most: float) -> Callable[[Any], float]:
-    def read(value: Any) -> float:
-        if type(value) not in (int, float) or not least <= value <= most:
-            raise OrbayesError(f"Write a number from {least:,} to {most:,}, without quotes.")
-        return float(value)
+def number(least: int, most: int, kind: type = float) -> Callable[[Any], Any]:
+    def read(value: Any) -> Any:
+        if type(value) not in (int, kind) or not least <= value <= most:
+            noun = "whole number" if kind is int else "number"
+            raise OrbayesError(f"Write a {noun} from {least:,} to {most:,}, without quotes.")
+        return kind(value)
 
     return read
 

@@ -3,10 +3,10 @@
 import hashlib
 import struct
 import time
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from enum import IntEnum
+from typing import Any
 
-from nacl.exceptions import BadSignatureError
 from nacl.signing import SigningKey
 
 from orbayes.shared.errors import NewerFormatError, OrbayesError
@@ -55,12 +55,14 @@ class Header:
         return hashlib.sha256(content).digest() == self.content_hash
 
 
-def make_header(kind: Kind, content: bytes, payload: bytes, key: SigningKey, counter: int) -> Header:
-    """A header dated now, with no base. Raises `OrbayesError` for a counter out of range."""
+def sign_upload(
+    kind: Kind, content: bytes, key: SigningKey, counter: int, payload: bytes = b"", **changes: Any
+) -> bytes:
+    """Dated now. Only a model has a `payload` other than its content, and `changes` to its header."""
     if not 0 <= counter <= MAX_COUNTER:
         raise OrbayesError(f"The counter is {counter}. Choose one from 0 to {MAX_COUNTER}.")
-    content_hash = hashlib.sha256(content).digest()
-    return Header(
+    payload, content_hash = payload or content, hashlib.sha256(content).digest()
+    header = Header(
         rollback=False,
         kind=kind,
         counter=counter,
@@ -73,17 +75,12 @@ def make_header(kind: Kind, content: bytes, payload: bytes, key: SigningKey, cou
         content_hash=content_hash,
         payload_hash=hashlib.sha256(payload).digest(),
     )
+    return sign_header(replace(header, **changes), key) + payload
 
 
 def sign_header(header: Header, key: SigningKey) -> bytes:
     text = _START.pack(UPLOAD_MAGIC, UPLOAD_VERSION) + _FIELDS.pack(*astuple(header))
     return text + key.sign(text).signature
-
-
-def sign_upload(kind: Kind, content: bytes, key: SigningKey, counter: int) -> bytes:
-    """A signed upload of any kind but a model."""
-    assert kind is not Kind.MODEL
-    return sign_header(make_header(kind, content, content, key, counter), key) + content
 
 
 def upload_id(upload: bytes) -> str:
@@ -115,28 +112,23 @@ def read_header(upload: bytes, keys: Keyring | None, name: str = "The upload") -
     return header
 
 
-def check_payload(header: Header, upload: bytes, name: str = "The upload") -> None:
-    expected = HEADER_BYTES + header.payload_bytes
-    if len(upload) < expected:
-        raise OrbayesError(f"{name} is truncated, to {len(upload):,} of {expected:,} bytes. Send it whole.")
-    if hashlib.sha256(upload[HEADER_BYTES:]).digest() != header.payload_hash:
-        raise OrbayesError(f"{name} was altered after it was signed. Sign it again.")
-
-
 def open_upload(
-    upload: bytes, keys: Keyring | None, kind: Kind, name: str = "The upload"
+    upload: bytes, keys: Keyring | None, kind: Kind | None, name: str = "The upload"
 ) -> tuple[Header, bytes]:
     """The header and the payload of an upload. Its counter is for the caller to check.
 
     Raises
     ------
     OrbayesError
-        If it is not whole, not of this `kind`, or, unless `keys` is None, signed by none of `keys`.
+        If it is not whole, not of this `kind`, or signed by none of `keys`. None stands for any.
     """
     header = read_header(upload, keys, name)
-    if header.kind is not kind:
+    if kind is not None and header.kind is not kind:
         raise OrbayesError(f"{name} is of the kind '{header.kind.label}', but '{kind.label}' is needed here.")
-    check_payload(header, upload, name)
+    if len(upload) < (expected := HEADER_BYTES + header.payload_bytes):
+        raise OrbayesError(f"{name} is truncated, to {len(upload):,} of {expected:,} bytes. Send it whole.")
+    if hashlib.sha256(upload[HEADER_BYTES:]).digest() != header.payload_hash:
+        raise OrbayesError(f"{name} was altered after it was signed. Sign it again.")
     return header, upload[HEADER_BYTES:]
 
 
@@ -156,7 +148,5 @@ def _check_signature(upload: bytes, signer: bytes, keys: Keyring, name: str) -> 
             f"{name} is signed with key {signer.hex()}, but the trusted {trusted} {keys}. "
             "Use the keys of one pair."
         )
-    try:
-        key.verify(upload[:_SIGNED_BYTES], upload[_SIGNED_BYTES:HEADER_BYTES])
-    except BadSignatureError as error:
-        raise OrbayesError(f"{name} has a wrong signature: it was altered. Sign it again.") from error
+    if not Keyring((key,)).verify(upload[:_SIGNED_BYTES], upload[_SIGNED_BYTES:HEADER_BYTES]):
+        raise OrbayesError(f"{name} has a wrong signature: it was altered. Sign it again.")

@@ -1,16 +1,17 @@
 """``orbayes-flight classify``"""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from orbayes.flight.commands.options import memory_option, threads_option
+from orbayes.flight.commands.options import correction_option, downlink_option, memory_option, threads_option
 from orbayes.flight.core.capture import Capture
 from orbayes.flight.core.downlink import ProductSummary, write_product
 from orbayes.flight.core.model import Model
-from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, overwrite_option, trust_option
+from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option, trust_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable
 from orbayes.shared.units import format_size
@@ -23,7 +24,7 @@ from orbayes.shared.units import format_size
 @trust_option("A public key for --image.")
 @click.option("--out", type=OUTPUT, required=True, metavar="PRODUCT.orbp", help="For `orbayes decode`.")
 @memory_option
-@click.option("--downlink", type=SIZE, help="The most that the product may take, such as 20kB.")
+@downlink_option
 @threads_option
 @click.option(
     "--false-alarm-rate",
@@ -31,9 +32,7 @@ from orbayes.shared.units import format_size
     metavar="FRACTION",
     help="Mark more pixels unknown, at the cost of this share (such as 0.01) of known ones. 0 marks none.",
 )
-@click.option(
-    "--no-correction", is_flag=True, help="Do not correct for sky, exposure, stripes or faulty bands."
-)
+@correction_option
 @overwrite_option
 def classify(
     capture_path: Path,
@@ -69,9 +68,13 @@ def classify(
 
     if image and trust:
         # Signatures cost memory, which a bare model should not pay for.
-        from orbayes.flight.slots.boot import run_from_image
+        from orbayes.flight.slots.boot import Bootloader
+        from orbayes.flight.slots.storage import locked_storage
+        from orbayes.shared.formats.keys import load_keyring
 
-        model_id, summary = run_from_image(image, trust, work, lambda event: click.echo(str(event), err=True))
+        with locked_storage(image, shared=True) as storage:
+            bootloader = Bootloader(storage, load_keyring(trust), partial(click.echo, err=True))
+            model_id, summary = bootloader.run(work)
     else:
         assert model_path
         model_id, summary = work(Model.load(model_path))

@@ -1,4 +1,4 @@
-"""The options of the core, which ``classify`` and ``serve`` share."""
+"""The options that ``classify`` and ``serve`` share."""
 
 import click
 
@@ -7,6 +7,10 @@ from orbayes.shared.cli.options import SIZE
 
 memory_option = click.option(
     "--memory", type=SIZE, default="4MiB", show_default=True, help="The core's working memory."
+)
+downlink_option = click.option("--downlink", type=SIZE, help="The largest size of a product, such as 20kB.")
+correction_option = click.option(
+    "--no-correction", is_flag=True, help="Do not correct for sky, exposure, stripes or faulty bands."
 )
 threads_option = click.option(
     "--threads",

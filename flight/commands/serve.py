@@ -3,15 +3,14 @@
 import os
 import signal
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from orbayes.flight.commands.options import memory_option, threads_option
+from orbayes.flight.commands.options import correction_option, downlink_option, memory_option, threads_option
 from orbayes.flight.core.downlink import MAX_SPECTRA
 from orbayes.flight.service.real_time import serve_in_real_time
 from orbayes.flight.service.service import Service
@@ -29,7 +28,7 @@ from orbayes.shared.link.settings import LinkSettings
 from orbayes.shared.link.streams import Carrier, NoCarrier, Stream, serial_stream
 
 
-@click.command()
+@click.command(context_settings={"show_default": True})
 @click.option("--image", required=True, type=PATH, metavar="SAT.img", help="The satellite image to boot.")
 @trust_option("A public key.", required=True)
 @click.option(
@@ -39,18 +38,16 @@ from orbayes.shared.link.streams import Carrier, NoCarrier, Stream, serial_strea
     "--quota",
     type=SIZE,
     default="1GiB",
-    show_default=True,
     help="Storage for captures and products. Past it, acknowledged captures go, oldest first.",
 )
 @memory_option
 @threads_option
-@click.option("--downlink", type=SIZE, help="The largest size of a product, such as 20kB.")
+@downlink_option
 @click.option(
     "--drift",
     type=click.FloatRange(0, 1),
     metavar="FRACTION",
     default=Settings.drift,
-    show_default=True,
     help="A capture has drifted if its share of novel pixels exceeds the false-alarm rate by this much.",
 )
 @click.option(
@@ -58,24 +55,11 @@ from orbayes.shared.link.streams import Carrier, NoCarrier, Stream, serial_strea
     type=click.IntRange(0, MAX_SPECTRA),
     metavar="N",
     default=Settings.spectra,
-    show_default=True,
     help="The most pixels in a product that go down with their spectra.",
 )
-@click.option(
-    "--no-correction",
-    "correction",
-    flag_value=False,
-    default=True,
-    help="Do not correct captures for their sky.",
-)
-@click.option(
-    "--job-memory",
-    type=SIZE,
-    default="160MiB",
-    show_default=True,
-    help="The most that a job takes, beyond --memory.",
-)
-@click.option("--job-time", type=TIME, default="30min", show_default=True, help="The most that a job lasts.")
+@correction_option
+@click.option("--job-memory", type=SIZE, default="160MiB", help="The most that a job takes, beyond --memory.")
+@click.option("--job-time", type=TIME, default="30min", help="The most that a job lasts.")
 @click.option("--serial", "port", metavar="PORT", help="Use this port instead of standard input and output.")
 @baud_option
 @link_options
@@ -88,6 +72,7 @@ def serve(
     udp: tuple[Address, Address] | None,
     radio: list[Any],
     link_settings: LinkSettings,
+    no_correction: bool,
     simulated: bool,
     **options: Any,
 ) -> None:
@@ -99,7 +84,8 @@ def serve(
     """
     if udp and (port or simulated):
         raise click.UsageError("--udp goes with neither --serial nor --simulated.")
-    if not udp and radio[:2] != [None, None]:
+    uplink_rate, downlink_rate, _ = radio
+    if not udp and (uplink_rate, downlink_rate) != (None, None):
         raise click.UsageError("The rates need --udp. On a byte stream, give them to `orbayes contact`.")
     if simulated and Apid.TEST in link_settings.apids:
         raise click.UsageError(
@@ -112,17 +98,24 @@ def serve(
             "Waiting for packets. To talk to this, make it the --target of `orbayes contact`.", err=True
         )
     platform_radio = link_of(radio) if udp else None
-    settings = Settings(**options)
+    settings = Settings(**options, correction=not no_correction)
     check_folder(settings.store)
     load_keyring(settings.trust)  # a simulation would not say so before its first tick
-    with locked_storage(settings.image) as storage:
+    with locked_storage(settings.image) as storage, ExitStack() as stack:
+        stream = stack.enter_context(serial_stream(port, baud)) if port else Stream(0, 1)
         if simulated:
-            with _stream(port, baud) as stream:
-                Simulation(settings, link_settings).serve(stream)
+            Simulation(settings, link_settings).serve(stream)
         else:
-            with _carrier(port, baud, udp) as carrier, _noting_sigterm() as is_terminated:
-                service = Service(settings, storage, Clock(), _echo, link_settings, platform_radio)
-                serve_in_real_time(service, carrier, is_terminated)
+            carrier: Carrier = stream
+            if udp:
+                carrier = stack.enter_context(open_datagrams(*udp))
+            elif not port and os.path.samestat(os.fstat(0), Path(os.devnull).stat()):
+                carrier = NoCarrier()
+            stops: list[int] = []  # a stop lets the capture under way finish, and the transfers be saved
+            before = signal.signal(signal.SIGTERM, lambda number, frame: stops.append(number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+            service = Service(settings, storage, Clock(), _echo, link_settings, platform_radio)
+            serve_in_real_time(service, carrier, lambda: bool(stops))
     if port or udp:
         said = f"{port} was closed." if port else "The service has stopped."
         finish({"port": port, **asdict(settings)}, said)
@@ -131,28 +124,3 @@ def serve(
 def _echo(logged: Logged) -> None:
     with suppress(OSError):  # a log on a full disk must not stop the service
         click.echo(str(logged.event), err=True)
-
-
-def _stream(port: str | None, baud: int) -> AbstractContextManager[Stream]:
-    return serial_stream(port, baud) if port else nullcontext(Stream(0, 1))
-
-
-def _carrier(
-    port: str | None, baud: int, udp: tuple[Address, Address] | None
-) -> AbstractContextManager[Carrier]:
-    if udp:
-        return open_datagrams(*udp)
-    if not port and os.path.samestat(os.fstat(0), Path(os.devnull).stat()):
-        return nullcontext(NoCarrier())
-    return _stream(port, baud)
-
-
-@contextmanager
-def _noting_sigterm() -> Iterator[Callable[[], bool]]:
-    """A stop lets the capture under way finish, and the transfers be saved."""
-    received: list[int] = []
-    before = signal.signal(signal.SIGTERM, lambda number, frame: received.append(number))
-    try:
-        yield lambda: bool(received)
-    finally:
-        signal.signal(signal.SIGTERM, before)

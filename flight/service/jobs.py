@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,25 +18,15 @@ from orbayes.flight.core.model import Model
 from orbayes.flight.core.patches import Patch
 from orbayes.flight.core.product import Product, read_product
 from orbayes.flight.core.raw import read_raw, write_raw
-from orbayes.flight.service import targets
-from orbayes.flight.service.rules import (
-    Decision,
-    decide,
-    default_rules,
-    parts_to_send,
-    patches_sought,
-    percent,
-    product_to_send,
-    share_of,
-)
+from orbayes.flight.service import rules, targets
 from orbayes.flight.service.settings import Settings
+from orbayes.flight.slots.boot import run_verified
 from orbayes.flight.store.captures import Entry, Owed
 from orbayes.flight.store.inbox import NO_CAPTURE
-from orbayes.flight.worker import Died
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from orbayes.shared.files import write_whole
 from orbayes.shared.formats.envi import captures_among
-from orbayes.shared.formats.plan import UNKNOWN, Part, Rule
+from orbayes.shared.formats.plan import UNKNOWN, Rule, plain
 from orbayes.shared.link import events
 from orbayes.shared.link.cfdp.outcomes import Content, open_content
 from orbayes.shared.link.messages import receipt
@@ -80,14 +71,14 @@ class Job:
     paths: list[Path]
     scratch: Path
     settings: Settings
-    rules: tuple[Rule, ...]
+    planned: tuple[Rule, ...]
     facts: Mapping[str, Any]
 
     def classify(self, model: Model, budget: int) -> Classified:
         """Make a product of at most `budget` bytes, with what the rules ask for."""
         try:
             self.scratch.mkdir(parents=True, exist_ok=True)
-            return self._classify(model, budget)
+            return run_verified(partial(self._classify, budget), model)
         except OSError as error:
             if error.errno not in _NO_ROOM:
                 raise
@@ -95,7 +86,7 @@ class Job:
         places = filter(os.path.isdir, (os.environ.get("TMPDIR", "/tmp"), "/dev/shm"))
         roomiest = max(places, key=lambda place: shutil.disk_usage(place).free, default=None)
         with tempfile.TemporaryDirectory(prefix="orbayes-", dir=roomiest) as elsewhere:
-            done = replace(self, scratch=Path(elsewhere))._classify(model, budget)
+            done = run_verified(partial(replace(self, scratch=Path(elsewhere))._classify, budget), model)
             with open_content(done.content) as file:
                 return replace(done, content=file.read())
 
@@ -110,7 +101,7 @@ class Job:
             raise OrbayesError(f"{NO_CAPTURE} Delete it.")
         return open_in_little_memory(found[0], self.scratch)
 
-    def _classify(self, model: Model, budget: int) -> Classified:
+    def _classify(self, budget: int, model: Model) -> Classified:
         settings, capture = self.settings, self._open()
         threshold = None
         with suppress(OrbayesError):  # the rate outlives its model, and the next may have no threshold for it
@@ -131,10 +122,6 @@ class Job:
         for warning in capture.warnings:
             reason = warning.replace(f"{capture.files[0].parent}/", "")
             done.news.append(events.NavigationRefused(self.entry.number, self.entry.name, reason))
-        try:
-            model.verify()
-        except OrbayesError as error:
-            raise Died("The model in its memory changed.") from error
         return done
 
     def _judge(self, model: Model, maps: Maps, limit: float) -> Classified:
@@ -143,20 +130,26 @@ class Job:
         product = read_product(content := maps.product(settings.spectra))
         made, facts, change = maps.summary(product), dict[str, Any](), None
         if look := targets.look_at(product, entry.number, settings.cloud_classes):
-            name = targets.fact_name(product.target)
+            name = f"target {plain(product.target or '')}"
             change, looks = targets.compare(look, [targets.Look(**one) for one in self.facts.get(name, ())])
             facts[name] = list(map(vars, looks))
-        rules = (*self.rules, *(default_rules(limit) if model.has_novelty else ()))
-        rule = (decision := decide(rules, product, change.share if change else None)).rule
-        patches, sent = patches_sought(rule, product, maps), product_to_send(rule, content, maps)
+        warnings: list[str] = []
+        in_order = (*self.planned, *(rules.default_rules(limit) if model.has_novelty else ()))
+        rule, reason = rules.decide(in_order, product, change.share if change else None, warnings.append)
+        patches, sent = rules.patches_sought(rule, product, maps), rules.product_to_send(rule, content, maps)
         write_whole(out, sent or b"", overwrite=True)
-        raw = _raw_data(entry, rule, parts_to_send(rule, product, patches))
-        news = [_shares(entry, product, change), *_verdicts(entry, decision, product, patches, len(raw))]
+        raw, about = _raw_data(entry, rule, product, patches), (entry.number, entry.name, rule.name)
+        news: list[events.Event] = [_shares(entry, product, change)]
+        news += [events.PlanWarning(f"Capture {entry.number}: {warning}") for warning in warnings]
+        if rule.alert:
+            news.append(_alert(about, reason, product, patches))
+        if rule is not rules.NO_RULE:
+            news.append(events.RuleMatched(*about, str(rule.send), rule.priority, reason, len(raw)))
         if unsure := (novel := max(made.novel_share or 0.0, made.unknown_share)) > limit:
             news.append(events.CaptureDrifted(entry.number, entry.name, novel, limit))
-        owed = None if sent is None else _made(entry.new_product(rule.priority if rule else 0), out)
+        owed = None if sent is None else _made(entry.new_product(rule.priority), out)
         costs = product.model_id, made.novel_share, made.seconds, made.arena_bytes
-        return Classified(owed, out, raw, rule.keep if rule else None, unsure, facts, news, costs)
+        return Classified(owed, out, raw, rule.keep, unsure, facts, news, costs)
 
 
 def is_intact(owed: Owed, content: Content) -> bool:
@@ -175,9 +168,8 @@ def _made(owed: Owed, path: Path) -> Owed:
         return owed._replace(size=path.stat().st_size, receipt=receipt(owed.name, file).hex(), attempts=0)
 
 
-def _raw_data(entry: Entry, rule: Rule | None, parts: list[Part]) -> tuple[Owed, ...]:
-    if rule is None:
-        return ()
+def _raw_data(entry: Entry, rule: Rule, product: Product, patches: tuple[Patch, ...]) -> tuple[Owed, ...]:
+    parts = rules.parts_to_send(rule, product, patches)
     priority = rule.priority if rule.raw_priority is None else rule.raw_priority
     tag = "rule-{:02}" if rule.strips > 1 or rule.around is not None else "rule"
     return tuple(entry.new_fetch(tag.format(n), part, priority, rule.name) for n, part in enumerate(parts, 1))
@@ -185,14 +177,14 @@ def _raw_data(entry: Entry, rule: Rule | None, parts: list[Part]) -> tuple[Owed,
 
 def _shares(entry: Entry, product: Product, change: targets.Change | None) -> events.ClassShares:
     counted = sorted(zip(product.counts, product.classes, strict=True), key=lambda pair: -pair[0])
-    largest = [(known, share_of(count, product)) for count, known in counted[:_MOST_SHARES] if count]
-    unknown = share_of(product.unknown_count, product)
-    words = (
-        [f"{percent(change.share)} changed since capture {change.since}"] if change and change.share else []
-    )
+    largest = [(known, rules.share_of(count, product)) for count, known in counted[:_MOST_SHARES] if count]
+    unknown, words = rules.share_of(product.unknown_count, product), []
+    if change and change.share:
+        words.append(f"{rules.percent(change.share)} changed since capture {change.since}")
     words += [_ALARMS[verdict]] if (verdict := product.findings.verdict) in _ALARMS else []
     named = [("unknown", unknown), *((known.name, share) for known, share in largest)]
-    words += [f"{name} {percent(share)}" for name, share in sorted(named, key=lambda pair: -pair[1]) if share]
+    named.sort(key=lambda pair: -pair[1])
+    words += [f"{name} {rules.percent(share)}" for name, share in named if share]
     while len(words) > 1 and len(", ".join(words).encode()) > _MOST_SUMMARY_BYTES:
         words.pop()
     return events.ClassShares(
@@ -206,19 +198,6 @@ def _shares(entry: Entry, product: Product, change: targets.Change | None) -> ev
         change.share if change else None,
         ", ".join(words)[:_MOST_SUMMARY_BYTES] or "no data",
     )
-
-
-def _verdicts(
-    entry: Entry, decision: Decision, product: Product, patches: tuple[Patch, ...], raw_files: int
-) -> list[events.Event]:
-    told: list[events.Event] = [
-        events.PlanWarning(f"Capture {entry.number}: {warning}") for warning in decision.warnings
-    ]
-    if rule := decision.rule:
-        about = entry.number, entry.name, rule.name
-        told += [_alert(about, decision.reason, product, patches)] * rule.alert
-        told.append(events.RuleMatched(*about, str(rule.send), rule.priority, decision.reason, raw_files))
-    return told
 
 
 def _alert(

@@ -1,7 +1,7 @@
 """Gives the worker one job at a time, and enters what comes of it in the catalogue."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,9 +12,9 @@ from orbayes.flight.core.model import Model
 from orbayes.flight.service import jobs
 from orbayes.flight.service.plans import Plans
 from orbayes.flight.service.settings import Clock
-from orbayes.flight.slots.boot import Bootloader, Flying
+from orbayes.flight.slots.boot import Bootloader
 from orbayes.flight.store import order
-from orbayes.flight.store.captures import Entry, Move, Owed, State
+from orbayes.flight.store.captures import Entry, Move, Owed
 from orbayes.flight.store.store import Store
 from orbayes.flight.worker import Died, Worker
 from orbayes.shared.errors import OrbayesError
@@ -27,7 +27,11 @@ _RECEIPT_SECONDS = 10  # after which a file that has gone down, and has no recei
 _PACE = "seconds a byte"  # of the last classification, by which the next is kept out of a pause
 _PACE_MARGIN = 1.25
 
-_Answer = Callable[[], Any]  # gives a job's result, or raises its error
+_Task = Iterator[bool]  # yields True for as long as it waits for a worker
+
+
+class _Overtaken(Exception):
+    """What a worker had was deleted, cancelled or written to meanwhile."""
 
 
 class Payload:
@@ -39,7 +43,7 @@ class Payload:
         self._plans, self._store, self._bootloader, self._clock = plans, store, bootloader, clock
         self._catalogue, self._queues, self._start = store.catalogue, store.catalogue.queues, start
         self._scrub_at = clock.elapsed() + SCRUB_SECONDS
-        self.running: tuple[Worker, Callable[[_Answer], None]] | None = None
+        self.running: _Task | None = None
         self._next: tuple[int, Entry | Owed | None] = -1, None  # with the catalogue's revision
         self._to_check: dict[str, float] = {}
         self._short_of_room: set[int | str] = set()  # captures' numbers and fetches' names
@@ -73,14 +77,15 @@ class Payload:
                 self._bootloader.check()
         if may_begin and not self.running:
             if now >= next(iter(self._to_check.values()), math.inf):
-                self._begin_check()
+                self.running = self._check_sent()
             elif self._next_start == -math.inf and (job := self._next_job()):
-                self._begin_capture(job) if isinstance(job, Entry) else self._begin_fetch(job)
-        while self.running and self.running[0].has_ended():
-            (worker, collect), self.running, self._store.being_read = self.running, None, 0
-            collect(worker.result)
-            if not self.running:
-                self._store.folders.clear_scratch("job")
+                self.running = self._classify(job) if isinstance(job, Entry) else self._compress(job)
+        if self.running:
+            with suppress(_Overtaken):
+                if next(self.running, False):
+                    return
+            self.running = None
+            self._store.folders.clear_scratch("job")
 
     def note_sent(self, name: str) -> None:
         self._to_check.setdefault(name, self._clock.elapsed() + _RECEIPT_SECONDS)
@@ -132,63 +137,63 @@ class Payload:
         raw_ahead = (one.size for one in ahead if one.rank[1])
         return self._catalogue.totals["raw ready"] >= enough and sum(raw_ahead) >= enough
 
-    def _run(self, entry: Entry, work: Callable[[jobs.Job], Any], collect: Callable[[_Answer], None]) -> None:
-        folders, plans = self._store.folders, self._plans
+    def _run(
+        self, entry: Entry, work: Callable[[jobs.Job], Any], owed: Owed | None = None
+    ) -> Generator[bool, None, Any]:
+        """Returns what a worker makes of a capture, or of a file that it owes. Raises the worker's error."""
+        catalogue, folders, plans = self._catalogue, self._store.folders, self._plans
         paths, scratch = folders.paths(entry), folders.scratch / "job"
-        job = jobs.Job(entry, paths, scratch, plans.settings, plans.rules, self._catalogue.facts)
+        job = jobs.Job(entry, paths, scratch, plans.settings, plans.rules, catalogue.facts)
         self._store.save()  # the attempt must count, even if the job takes the whole computer down
         folders.clear_scratch("job")
-        self.running, self._store.being_read = (self._start(partial(work, job)), collect), entry.number
+        worker, self._store.being_read = self._start(partial(work, job)), entry.number
+        while not worker.has_ended():
+            yield True
+        self._store.being_read, now = 0, catalogue.entries.get(entry.number)
+        if not now or now.files[:1] != entry.files[:1] or (owed and owed not in now.owed):
+            raise _Overtaken
+        with suppress(OSError):  # it cannot be looked at, which the worker has found too
+            if not self._store.is_unchanged(now):
+                raise _Overtaken
+        try:
+            return worker.result()
+        except Died as error:
+            catalogue.log(events.WorkerDied(entry.number, entry.name, str(error)))
+            raise
 
-    def _begin_capture(self, entry: Entry) -> None:
+    def _classify(self, entry: Entry) -> _Task:
+        number, bootloader, failure = entry.number, self._bootloader, ""
         if entry.attempts >= MOST_ATTEMPTS:  # it stays held over reboots, until a new model comes
-            self._hold(entry, f"The work on it stopped {MOST_ATTEMPTS} times.", attempts=entry.attempts)
+            self._hold(number, f"The work on it stopped {MOST_ATTEMPTS} times.", attempts=entry.attempts)
             return
         try:
-            model = self._bootloader.check()
+            model, self._store.being_read = bootloader.check(), number
+            self._store.make_room(self._store.working_room(entry))
+            self._catalogue.put(replace(self._catalogue.entries[number], attempts=entry.attempts + 1))
+            try:
+                yield from self._make_product(number, model)
+            except OrbayesError as error:
+                if not (stand_in := bootloader.stand_in_for(model)):
+                    raise
+                failure = self._reason(error)
+                try:
+                    yield from self._make_product(number, stand_in)
+                except OrbayesError:
+                    raise error from None
+        except Died:  # its attempt has been counted
+            pass
         except (OrbayesError, OSError) as error:
-            self._hold(entry, self._reason(error))
-            return
-        self._store.being_read = entry.number
-        self._store.make_room(self._store.working_room(entry))
-        entry = self._catalogue.entries[entry.number]
-        self._classify(self._catalogue.put(replace(entry, attempts=entry.attempts + 1)), model, None)
-
-    def _classify(self, entry: Entry, model: Model, doubt: Exception | None) -> None:
-        """With a `doubt`, the model on trial has failed at this capture, and `model` is the last good one."""
-        budget = max(min(self._room_for_products, self._store.largest_product), 0)
-        trial = self._bootloader.flying if self._bootloader.on_trial else None
-        collect = partial(self._collect_capture, entry, self._clock.elapsed(), trial, doubt)
-        self._run(entry, lambda job: job.classify(model, budget), collect)
-
-    def _collect_capture(
-        self, was: Entry, began: float, trial: Flying | None, doubt: Exception | None, answer: _Answer
-    ) -> None:
-        if not ((entry := self._unchanged(was)) and entry.state is State.WAITING):
-            return
-        flying = self._bootloader.flying
-        is_trial = trial and flying and self._bootloader.on_trial and trial.header == flying.header
-        try:
-            self._keep(entry, answer(), self._clock.elapsed() - began)
-        except OSError as error:
-            self._short_of_room.add(entry.number)
-            self._hold(entry, self._reason(error))
-        except OrbayesError as error:
-            if isinstance(error, Died):
-                self._catalogue.log(events.WorkerDied(entry.number, entry.name, str(error)))
-            if is_trial and not doubt and (last_good := self._bootloader.last_good()):
-                self._classify(entry, last_good, error)
-            elif not isinstance(doubt or error, Died):
-                self._hold(entry, self._reason(doubt or error))
+            if isinstance(error, OSError):
+                self._short_of_room.add(number)
+            self._hold(number, self._reason(error))
         else:
-            if is_trial and doubt:
-                self._bootloader.fail_trial(self._reason(doubt))
-                with suppress(OrbayesError, OSError):  # the next capture reports it
-                    self._bootloader.check()
-            elif is_trial:
-                self._bootloader.pass_trial()
+            bootloader.judge(model, failure)
 
-    def _keep(self, entry: Entry, done: jobs.Classified, seconds: float) -> None:
+    def _make_product(self, number: int, model: Model) -> _Task:
+        began, entries = self._clock.elapsed(), self._catalogue.entries
+        budget = max(min(self._room_for_products, self._store.largest_product), 0)
+        done: jobs.Classified = yield from self._run(entries[number], lambda job: job.classify(model, budget))
+        entry, seconds = entries[number], self._clock.elapsed() - began
         if done.product:
             self._store.keep(done.product, done.content)
         for event in done.news:
@@ -200,57 +205,41 @@ class Payload:
         details = (done.product.size, *done.costs) if done.product else ()
         self._catalogue.move(entry, Move.CLASSIFY if done.product else Move.SKIP, *details, **changes)
 
-    def _hold(self, entry: Entry, reason: str, attempts: int = 0) -> None:
+    def _hold(self, number: int, reason: str, attempts: int = 0) -> None:
         reason = reason.encode(errors="replace").decode()  # it may quote a file name that is not text
+        entry = self._catalogue.entries[number]
         self._plans.note_held(self._catalogue.move(entry, Move.HOLD, reason, attempts=attempts))
 
-    def _begin_fetch(self, fetch: Owed) -> None:
-        entry, flying = self._catalogue.entries[int(fetch.name[:8])], self._bootloader.flying
-        if not entry.files:
-            self._store.drop(fetch, "Its capture is no longer on board.")
-        elif fetch.attempts >= MOST_ATTEMPTS:
-            self._store.drop(fetch, f"The work on it stopped {MOST_ATTEMPTS} times.")
-        else:
-            self._catalogue.put_owed(fetch.name, fetch._replace(attempts=fetch.attempts + 1))
-            nodata = flying.model.description.nodata if flying else None
-            collect = partial(self._collect_fetch, entry, fetch)
-            self._run(entry, lambda job: job.compress(fetch, nodata), collect)
-
-    def _collect_fetch(self, entry: Entry, fetch: Owed, answer: _Answer) -> None:
-        if not (self._catalogue.owed(fetch.name) and self._unchanged(entry)):
-            return
+    def _compress(self, fetch: Owed) -> _Task:
+        catalogue, flying = self._catalogue, self._bootloader.flying
+        entry = catalogue.entries[int(fetch.name[:8])]
+        nodata = flying.model.description.nodata if flying else None
         try:
-            made, path = answer()
+            if not entry.files:
+                raise OrbayesError("Its capture is no longer on board.")
+            if fetch.attempts >= MOST_ATTEMPTS:
+                raise OrbayesError(f"The work on it stopped {MOST_ATTEMPTS} times.")
+            catalogue.put_owed(fetch.name, begun := fetch._replace(attempts=fetch.attempts + 1))
+            made, path = yield from self._run(entry, lambda job: job.compress(fetch, nodata), begun)
             self._store.keep(made, path)
-            self._catalogue.put_owed(made.name, made)
-            self._catalogue.log(events.FetchReady(entry.number, made.name, made.size))
-        except Died as error:
-            self._catalogue.log(events.WorkerDied(entry.number, entry.name, str(error)))
+            catalogue.put_owed(made.name, made)
+            catalogue.log(events.FetchReady(entry.number, made.name, made.size))
+        except Died:  # its attempt has been counted
+            pass
         except OrbayesError as error:
-            self._store.drop(fetch, self._reason(error))
+            catalogue.drop(fetch, self._reason(error))
         except OSError as error:
-            self._catalogue.log(events.PlanWarning(f"{fetch.name} must wait: {error.strerror}."))
-            self._catalogue.put_owed(fetch.name, fetch)
+            catalogue.log(events.PlanWarning(f"{fetch.name} must wait: {error.strerror}."))
+            catalogue.put_owed(fetch.name, fetch)
             self._short_of_room.add(fetch.name)
 
-    def _begin_check(self) -> None:
+    def _check_sent(self) -> _Task:
         del self._to_check[name := next(iter(self._to_check))]
         if (owed := self._catalogue.owed(name)) and owed.size:
             content, entry = self._store.content(owed), self._catalogue.entries[int(name[:8])]
-            self._run(entry, lambda job: jobs.is_intact(owed, content), partial(self._collect_check, owed))
-
-    def _collect_check(self, owed: Owed, answer: _Answer) -> None:
-        with suppress(Died, OSError):  # it is checked again after it has next gone down
-            if not answer() and self._catalogue.owed(owed.name) == owed:
-                self._store.remake(owed)
-
-    def _unchanged(self, was: Entry) -> Entry | None:
-        """The capture that a worker had, unless it has been deleted or written to meanwhile."""
-        entry = self._catalogue.entries.get(was.number)
-        with suppress(OSError):  # it cannot be looked at, which the worker has found too
-            if not (entry and entry.files[:1] == was.files[:1] and self._store.is_unchanged(entry)):
-                return None
-        return entry
+            with suppress(Died, OSError):  # it is checked again after it has next gone down
+                if not (yield from self._run(entry, lambda job: jobs.is_intact(owed, content), owed)):
+                    self._catalogue.remake(owed)
 
     def _reason(self, error: Exception) -> str:
         return str(error).replace(f"{self._plans.settings.store}/", "")

@@ -132,11 +132,6 @@ class Plans:
             self._change(waiting=[other for other in self._state["waiting"] if other is not taken])
         return was_any
 
-    def acknowledge(self, receipts: tuple[bytes, ...], last_event: int) -> None:
-        self._catalogue.forget_events(last_event)
-        for receipt in receipts:
-            self._store.acknowledge(receipt)
-
     def retry_held(self, is_chosen: Callable[[Entry], bool] = lambda entry: True) -> None:
         """What is no cube by its header stays held."""
         for entry in [self._catalogue.entries[place.number] for place in self._catalogue.queues[order.held]]:
@@ -199,9 +194,11 @@ class Plans:
             doomed += [place.number for place in catalogue.queues[order.held]]
             self._to_delete_if_held |= self._retried & {p.number for p in catalogue.queues[order.to_classify]}
         problems = list(filter(None, map(self._store.discard, doomed)))
-        self.acknowledge(plan.receipts, plan.last_event)
+        catalogue.forget_events(plan.last_event)
+        for receipt in plan.receipts:
+            self._store.acknowledge(receipt)
         for fetch in [one for n in plan.cancel_fetches if n in entries for one in entries[n].fetches]:
-            self._store.drop(fetch, "A plan cancelled it.")
+            catalogue.drop(fetch, "A plan cancelled it.")
         for numbers, keep in ((plan.unpin, None), (plan.pin, True)):
             for entry in [entries[n] for n in numbers if n in entries and (keep or entries[n].keep)]:
                 catalogue.put(replace(entry, keep=keep))

@@ -1,7 +1,6 @@
 """What a capture is worth: the first rule that matches its shares decides what goes down, and when."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -26,16 +25,8 @@ from orbayes.shared.formats.plan import (
 )
 
 _WINDOW_CELLS = 64  # along each side, where a window is searched for
+NO_RULE = Rule("")  # for a capture that matches none
 Window = tuple[tuple[int, int], tuple[int, int]]
-
-
-@dataclass(frozen=True)
-class Decision:
-    """`rule` is None if the defaults send all. `warnings` are about rules that could not be tried."""
-
-    rule: Rule | None
-    reason: str
-    warnings: tuple[str, ...]
 
 
 def default_rules(drifted: float) -> tuple[Rule, ...]:
@@ -56,28 +47,31 @@ def share_of(count: int, product: Product) -> float:
     return count / max(product.shape[0] * product.shape[1] - product.no_data_count, 1)
 
 
-def decide(rules: Sequence[Rule], product: Product, change: float | None) -> Decision:
-    """`change` is None if the capture's target has no earlier look that it can be compared with."""
-    warnings: list[str] = []
+def decide(
+    rules: Sequence[Rule], product: Product, change: float | None, warn: Callable[[str], None]
+) -> tuple[Rule, str]:
+    """The first rule that matches, and why. `change` is None if there is no look to compare with."""
     for rule in rules:
         if problems := list(rule_problems(rule, product.classes, product.novel_count is not None)):
-            warnings += problems[:1]
+            warn(problems[0])
             continue
         if rule.targets and plain(product.target or "") not in map(plain, rule.targets):
             continue
         shares = [_amount(condition, product, change) for condition in rule.when]
-        if None in shares and (lack := _lack_for_change(product)):
-            warnings.append(f"Rule {rule.name} cannot match: change needs {lack}.")
+        if None in shares and not product.target:
+            warn(f"Rule {rule.name} cannot match: change needs a target in the capture's header.")
+        elif None in shares and "confidence" not in product.section_bytes:
+            warn(f"Rule {rule.name} cannot match: change needs a downlink limit with room for confidence.")
         pairs = list(zip(rule.when, shares, strict=True))
         if all(share is not None and condition.holds(share) for condition, share in pairs):
             reasons = [f"the target is {product.target}"] * bool(rule.targets)
             reasons += [_told(condition, share or 0) for condition, share in pairs]
-            return Decision(rule, ", ".join(reasons) or "no earlier rule matched", tuple(warnings))
-    return Decision(None, "", tuple(warnings))
+            return rule, ", ".join(reasons) or "no earlier rule matched"
+    return NO_RULE, ""
 
 
-def product_to_send(rule: Rule | None, full: bytes, maps: Maps) -> bytes | None:
-    if rule is None or rule.send in (Send.FULL, Send.RAW):
+def product_to_send(rule: Rule, full: bytes, maps: Maps) -> bytes | None:
+    if rule.send in (Send.FULL, Send.RAW):
         return full
     if rule.send is not Send.MAP:
         return maps.product(leave_out=["map"]) if rule.send is Send.SUMMARY else None
@@ -85,16 +79,16 @@ def product_to_send(rule: Rule | None, full: bytes, maps: Maps) -> bytes | None:
     return maps.product(rule.spectra, ["confidence", "novelty", *([] if rule.spectra else ["quicklook"])])
 
 
-def patches_sought(rule: Rule | None, product: Product, maps: Maps) -> tuple[Patch, ...]:
+def patches_sought(rule: Rule, product: Product, maps: Maps) -> tuple[Patch, ...]:
     """Of the rarest class that a rule asks for, if it tells of them or sends them."""
-    if rule is None or not rule.sought or not (rule.alert or rule.around is not None):
+    if not rule.sought or not (rule.alert or rule.around is not None):
         return ()
     return maps.patches(_label(min(rule.sought, key=lambda subject: _count(subject, product)), product))
 
 
-def parts_to_send(rule: Rule | None, product: Product, patches: Sequence[Patch]) -> list[Part]:
+def parts_to_send(rule: Rule, product: Product, patches: Sequence[Patch]) -> list[Part]:
     """The raw data that a rule orders. A strip in which all is to be avoided gives none."""
-    if rule is None or rule.send is not Send.RAW:
+    if rule.send is not Send.RAW:
         return []
     if rule.around is not None:
         windows = windows_around(patches, rule.around, product.shape)
@@ -167,9 +161,3 @@ def _count(subject: str, product: Product) -> int:
 def _label(subject: str, product: Product) -> int:
     index = None if plain(subject) == UNKNOWN else class_index(subject, product.classes)
     return UNKNOWN_LABEL if index is None else index
-
-
-def _lack_for_change(product: Product) -> str | None:
-    if not product.target:
-        return "a target in the capture's header"
-    return None if "confidence" in product.section_bytes else "a downlink limit with room for confidence"

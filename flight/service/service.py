@@ -25,6 +25,7 @@ from orbayes.flight.store.store import Store
 from orbayes.flight.worker import Worker
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.keys import load_keyring
+from orbayes.shared.formats.plan import Plan
 from orbayes.shared.formats.plan_tables import decode_plan
 from orbayes.shared.formats.upload import Kind, read_header, upload_id
 from orbayes.shared.link import events, messages
@@ -191,7 +192,8 @@ class Service:
             case messages.OpenPass(seconds, link):
                 self._open_pass(seconds, link)
             case messages.Acknowledge(receipts, last_event):
-                self.plans.acknowledge(receipts, last_event)
+                last_event = min(last_event, self.catalogue.newest_event)
+                self.plans.obey(Plan(receipts=receipts, last_event=last_event))
             case messages.Order(content):
                 self.plans.obey(plan := decode_plan(content))
                 self._telemetry.tell(self.store.listing() if plan.list_captures else ())
@@ -260,7 +262,7 @@ class Service:
             false_alarm_rate=self.plans.settings.false_alarm_rate,
             oldest_event=catalogue.event_numbers.start,
             newest_event=catalogue.newest_event,
-            key_counter=self.bootloader.key_counter,
+            key_counter=self.bootloader.trust.counter,
             plan_counter=self.plans.counter,
             fetches=self.payload.fetches,
             paused=self.payload.paused,

@@ -54,10 +54,6 @@ def compare(look: Look, remembered: Sequence[Look]) -> tuple[Change | None, list
     return change, [one for one in (*like, look) if one.hidden <= least_hidden + _CLOUDIER][-2:]
 
 
-def fact_name(target: str | None) -> str:
-    return f"target {plain(target or '')}"
-
-
 def look_at(product: Product, number: int, cloud_classes: Sequence[str] | None) -> Look | None:
     """None without a target or a confidence. Under mostly cloud, all is hidden."""
     if not product.target or product.labels is None or product.confidence is None:

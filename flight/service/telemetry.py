@@ -48,7 +48,6 @@ class TelemetryQueue:
         logged = Logged(0, self._clock(), event)
         if self._unsigned <= MOST_UNSIGNED_EVENTS:
             self._catalogue.log(event)
-            self._catalogue.save()
             logged = self._catalogue.event(self._catalogue.newest_event) or logged
         if not (self.announcing and logged.number):
             self._answers.append(logged)

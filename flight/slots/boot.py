@@ -1,21 +1,20 @@
 """Booting from a satellite image, and changing its model or keys without ever being unable to boot."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeVar
 
 from orbayes.flight.core.model import Model
 from orbayes.flight.slots import admission
 from orbayes.flight.slots.image import Damage, SatelliteImage, holding_for
-from orbayes.flight.slots.records import Action, BootRecord, HistoryLine, Holding, Slot, SlotState
-from orbayes.flight.slots.storage import Storage, locked_storage
+from orbayes.flight.slots.records import Action, BootRecord, Holding, Slot, SlotState
+from orbayes.flight.slots.storage import Storage
 from orbayes.flight.slots.trust import Trust
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.key_change import MAX_KEYS, read_key_change
-from orbayes.shared.formats.keys import Keyring, load_keyring
+from orbayes.shared.formats.keys import Keyring
 from orbayes.shared.formats.upload import (
     HEADER_BYTES,
     NO_BASE,
@@ -33,12 +32,8 @@ Result = TypeVar("Result")
 Report = Callable[[events.Event], None]
 
 
-def run_from_image(
-    image: Path, trust: Sequence[Path], work: Callable[[Model], Result], report: Report
-) -> Result:
-    """Boot from `image` and do `work` with its model. Repairs, trials and fall-backs go to `report`."""
-    with locked_storage(image, shared=True) as storage:
-        return Bootloader(storage, load_keyring(trust), report).run(work)
+class ModelChanged(RuntimeError):
+    """A bit of the model flipped in memory, so what was made with it is worthless."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ class Bootloader:
     ) -> None:
         self.image = SatelliteImage(storage)
         self.flying: Flying | None = None
-        self._trust = Trust.following(keys, self.record.key_changes)
+        self.trust = Trust.following(keys, self.record.key_changes)
         self._report = report
         self._clock = clock
         self._beyond_repair: set[str] = set()
@@ -68,11 +63,7 @@ class Bootloader:
     @property
     def keys(self) -> Keyring:
         """The keys that are trusted now."""
-        return self._trust.keys
-
-    @property
-    def key_counter(self) -> int:
-        return self._trust.counter
+        return self.trust.keys
 
     @property
     def on_trial(self) -> bool:
@@ -81,59 +72,44 @@ class Bootloader:
     def check(self) -> Model:
         """Repair what radiation has changed, in memory and in the image, and return a sound model."""
         self._replace_lost_records()
-        memory_was_sound = self._check_memory()
-        in_memory = self.flying.header + self.flying.model.image if self.flying else None
+        if had_flipped := self.flying and not _is_sound(self.flying.model):
+            self.flying = None
+        in_memory = self.flying.header + self.flying.model.image if self.flying else b""
         for damage in list(self.image.find_damage(in_memory)):
             self._repair(damage)
         if self.on_trial and self.record.attempts >= TRIAL_ATTEMPTS:
-            self.fail_trial(f"It was started {TRIAL_ATTEMPTS} times and never finished a capture.")
+            self._end_trial(f"It was started {TRIAL_ATTEMPTS} times and never finished a capture.")
         if self.flying is None:
             self.flying = self._boot()
-            if not memory_was_sound:
+            if had_flipped:
                 self._report(events.Repaired("the model in memory"))
         return self.flying.model
 
     def run(self, work: Callable[[Model], Result]) -> Result:
-        """Do `work`, which may be called more than once, with a model that is sound before and after it.
+        """Do `work`, which may be called more than once, with a model that is sound before and after it."""
+        for _ in range(3):
+            model = self.check()
+            self._count_attempts(1)  # which stands if the work takes the computer down
+            try:
+                return self._try(work, model)
+            except (OrbayesError, OSError, ModelChanged) as error:
+                self._count_attempts(-1)
+                if not isinstance(error, ModelChanged):
+                    raise
+        raise OrbayesError("The model in memory changed during three runs in a row. The memory is faulty.")
 
-        A model on trial passes by finishing the work. It fails if the last good model can do what it cannot.
-        """
-        self.check()
-        if not self.on_trial:
-            return self._run_checked(work)
-        self._proceed_with(replace(self.record, attempts=self.record.attempts + 1))
-        try:
-            result = self._run_checked(work)
-        except (OrbayesError, OSError) as error:
-            if not self.on_trial:
-                raise
-            self._proceed_with(replace(self.record, attempts=self.record.attempts - 1))
-            if isinstance(error, OSError):
-                raise
-            return self._second_opinion(work, error)
-        if self.on_trial:
-            self.pass_trial()
-        return result
+    def stand_in_for(self, model: Model) -> Model | None:
+        """The last good model, if `model` is on trial. Work at which both fail is itself at fault."""
+        others = self._loaded(self.record.boot_order[1:], self.trust) if self._is_trying(model) else ()
+        return next((other.model for other in others), None)
 
-    def last_good(self) -> Model | None:
-        """The model that returns if the trial fails."""
-        for slot in self.record.boot_order[1:]:
-            with suppress(OrbayesError):  # the next slot may boot
-                return load_slot(self.image, slot, self._trust).model
-        return None
-
-    def pass_trial(self) -> None:
-        slot = self.record.active
-        passed = replace(self.record, attempts=0).marking(slot, SlotState.GOOD)
-        self._proceed_with(passed.noting(Action.PASSED_TRIAL, slot, self._clock()))
-        self._report(events.TrialPassed(self.record.slots[slot].model.hex()))
-
-    def fail_trial(self, reason: str) -> None:
-        slot = self.record.active
-        failed = replace(self.record, attempts=0).marking(slot, SlotState.FAILED)
-        self._proceed_with(failed.noting(Action.FAILED_TRIAL, slot, self._clock()))
-        self.flying = None
-        self._report(events.TrialFailed(self.record.slots[slot].model.hex(), reason))
+    def judge(self, model: Model, failure: str = "") -> None:
+        """A model on trial passes by finishing some work, and fails if only its stand-in could."""
+        if self._is_trying(model):
+            self._end_trial(failure)
+        if failure:
+            with suppress(OrbayesError, OSError):  # the next check reports it
+                self.check()
 
     def install(self, upload: bytes, memory: int | None = None) -> events.UploadAccepted | events.KeysChanged:
         """Take a signed model or key change, or raise the reason why not. Returns the event to log."""
@@ -153,16 +129,16 @@ class Bootloader:
             admission.check_sensor(model, self.flying.model)
         if memory is not None:
             admission.check_memory(model, memory)
-        slot = self._spare_slot()
-        self._switch(slot, upload[:HEADER_BYTES] + content, header)
+        slot = self._switch(upload[:HEADER_BYTES] + content, header)
         self.flying = Flying(slot, upload[:HEADER_BYTES], model)
         return events.UploadAccepted(model.id, header.counter, slot.label)
 
     def change_keys(self, upload: bytes) -> events.KeysChanged:
         """Take a key change. If it revokes the flying model's signer, another model boots."""
-        trust = self._trust.taking(upload)
+        trust = self.trust.taking(upload)
         self._prepare_to_write()
-        if self.flying and not any(self._boots(slot, trust) for slot in Slot):
+        bootable = {one.slot for one in self._loaded(Slot, trust)}
+        if self.flying and not bootable:
             raise OrbayesError(
                 "The key change would leave no model that boots. Name the flying one with --keep, "
                 "or first upload one that is signed with a key that stays."
@@ -171,12 +147,10 @@ class Bootloader:
         record = replace(self.record, key_changes=trust.changes)
         if change.model_counter is not None:
             record = replace(record, counter=change.model_counter, signed_at=header.signed_at)
-        entry = HistoryLine(
-            max(int(self._clock()), 0), Action.CHANGED_KEYS, record.active, header.counter, header.key
-        )
-        self.image.commit(record.recording(entry))
-        self._trust = trust
-        if self.flying and not self._boots(self.flying.slot, trust):
+        about = header.counter, header.key
+        self.image.commit(record.noting(Action.CHANGED_KEYS, record.active, self._clock(), *about))
+        self.trust = trust
+        if self.flying and self.flying.slot not in bootable:
             self.flying = None
             self.check()
         return events.KeysChanged(trust.counter, str(trust.keys))
@@ -195,20 +169,14 @@ class Bootloader:
         with suppress(OrbayesError):  # an upload is also the cure for an image with nothing to boot
             self.check()
 
-    def _boots(self, slot: Slot, trust: Trust) -> bool:
-        try:
-            load_slot(self.image, slot, trust)
-        except OrbayesError:
-            return False
-        return True
+    def _loaded(self, slots: Iterable[Slot], trust: Trust) -> Iterator[Flying]:
+        for slot in slots:
+            with suppress(OrbayesError):  # the next slot may boot
+                yield load_slot(self.image, slot, trust)
 
-    def _spare_slot(self) -> Slot:
-        """Never the slot of the last good model: one still on trial is given up instead."""
-        if self.on_trial:
-            return self.record.active
-        return Slot.B if self.record.active is Slot.A else Slot.A
-
-    def _switch(self, slot: Slot, signed: bytes, header: Header) -> None:
+    def _switch(self, signed: bytes, header: Header) -> Slot:
+        """Never to the slot of the last good model: one still on trial is given up instead."""
+        slot = self.record.active if self.on_trial else Slot.B if self.record.active is Slot.A else Slot.A
         self.image.commit(replace(self.record, attempts=0).holding(slot, Holding()))
         if slot is self.record.active:
             self.flying = None
@@ -218,6 +186,7 @@ class Bootloader:
         action = Action.ROLLED_BACK if header.rollback else Action.INSTALLED
         self.flying = None
         self.image.commit(switched.noting(action, slot, self._clock()))
+        return slot
 
     def _find_base(self, header: Header) -> bytes:
         if header.base == NO_BASE:
@@ -230,39 +199,34 @@ class Bootloader:
             f"{self.flying.model.id if self.flying else 'none'}. Sign with that --base, or with none."
         )
 
-    def _run_checked(self, work: Callable[[Model], Result]) -> Result:
-        for _ in range(3):
-            assert self.flying
-            model = self.flying.model
-            try:
-                result = work(model)
-            except OrbayesError:
-                if _is_sound(model):
-                    raise
-            else:
-                if _is_sound(model):
-                    return result
-            self.check()
-        raise OrbayesError("The model in memory changed during three runs in a row. The memory is faulty.")
-
-    def _second_opinion(self, work: Callable[[Model], Result], failure: OrbayesError) -> Result:
-        """Fail the trial if the last good model can do the work. If it cannot, the work was at fault."""
-        if (model := self.last_good()) is None:
-            raise failure
+    def _try(self, work: Callable[[Model], Result], model: Model) -> Result:
         try:
-            result = work(model)
-            model.verify()
-        except OrbayesError:
-            raise failure from None
-        self.fail_trial(str(failure))
-        self.check()
+            result, failure = run_verified(work, model), ""
+        except OrbayesError as error:
+            if not (stand_in := self.stand_in_for(model)):
+                raise
+            try:
+                result, failure = run_verified(work, stand_in), str(error)
+            except OrbayesError:
+                raise error from None
+        self.judge(model, failure)
         return result
 
-    def _check_memory(self) -> bool:
-        if self.flying is None or _is_sound(self.flying.model):
-            return True
-        self.flying = None
-        return False
+    def _is_trying(self, model: Model) -> bool:
+        return self.on_trial and self.flying is not None and self.flying.model.id == model.id
+
+    def _count_attempts(self, more: int) -> None:
+        if self.on_trial:
+            self._proceed_with(replace(self.record, attempts=self.record.attempts + more))
+
+    def _end_trial(self, failure: str) -> None:
+        slot, model = self.record.active, self.record.slots[self.record.active].model.hex()
+        state = SlotState.FAILED if failure else SlotState.GOOD
+        action = Action.FAILED_TRIAL if failure else Action.PASSED_TRIAL
+        ended = replace(self.record, attempts=0).marking(slot, state)
+        self._proceed_with(ended.noting(action, slot, self._clock()))
+        self.flying = None if failure else self.flying
+        self._report(events.TrialFailed(model, failure) if failure else events.TrialPassed(model))
 
     def _repair(self, damage: Damage) -> None:
         problem = "No good copy is left."
@@ -292,7 +256,7 @@ class Bootloader:
         problems: list[str] = []
         for slot in self.record.boot_order:
             try:
-                flying = load_slot(self.image, slot, self._trust)
+                flying = load_slot(self.image, slot, self.trust)
             except OrbayesError as error:
                 problems.append(str(error))
                 continue
@@ -326,17 +290,22 @@ def load_slot(image: SatelliteImage, slot: Slot, trust: Trust) -> Flying:
     if signed is None:
         raise OrbayesError(f"{name} is damaged in both copies. Flash or upload a model.")
     trust.check_slot(slot, signed)
-    return Flying(
-        slot, signed[:HEADER_BYTES], Model(signed[HEADER_BYTES:], f"the model in slot {slot.label}")
-    )
+    model = Model(signed[HEADER_BYTES:], f"the model in slot {slot.label}")
+    return Flying(slot, signed[:HEADER_BYTES], model)
+
+
+def run_verified(work: Callable[[Model], Result], model: Model) -> Result:
+    """Raises `ModelChanged`, in place of any result or error, if the model is no longer sound."""
+    try:
+        return work(model)
+    finally:
+        if not _is_sound(model):
+            raise ModelChanged("The model in its memory changed.")
 
 
 def _having_seen(record: BootRecord, header: Header) -> BootRecord:
-    return replace(
-        record,
-        counter=max(record.counter, header.counter),
-        signed_at=max(record.signed_at, header.signed_at),
-    )
+    counter, signed_at = max(record.counter, header.counter), max(record.signed_at, header.signed_at)
+    return replace(record, counter=counter, signed_at=signed_at)
 
 
 def _is_sound(model: Model) -> bool:

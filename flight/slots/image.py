@@ -141,13 +141,12 @@ class SatelliteImage:
 
     def read_copies(self, slot: Slot) -> list[bytes | None]:
         """Each copy's header and model, or None where it is not what the boot record names."""
-        return [
-            self._read_copy(offset, self.record.slots[slot]) for offset in _copy_offsets(self.record, slot)
-        ]
+        return [self._piece_together(slot, offset) for offset in _copy_offsets(self.record, slot)]
 
     def read_slot(self, slot: Slot) -> bytes | None:
         """The slot's header and model, from an intact copy or else pieced together from both."""
-        return next(filter(None, self.read_copies(slot)), None) or self._piece_together(slot)
+        intact = next(filter(None, self.read_copies(slot)), None)
+        return intact or self._piece_together(slot, *_copy_offsets(self.record, slot))
 
     def write_slot(self, slot: Slot, signed: bytes) -> None:
         """Fill a slot that the boot record calls empty."""
@@ -155,22 +154,18 @@ class SatelliteImage:
         for offset in _copy_offsets(self.record, slot):
             self.write(offset, signed)
 
-    def find_damage(self, in_memory: bytes | None = None) -> Iterator[Damage]:
-        """Every bad copy of a record or bootable slot. `in_memory` is one more copy of the active slot."""
+    def find_damage(self, in_memory: bytes = b"") -> Iterator[Damage]:
+        """Every bad copy of a record or bootable slot. `in_memory` is a sound copy of one slot."""
         for number, offset in enumerate(_record_offsets(self.record)):
             content = pack_record(self.record.as_new() if offset == _FACTORY_RECORD else self.record)
             if not self._holds(offset, content):
                 yield Damage(f"boot record {number}", None, offset, content)
-        for slot in Slot:
-            if not self.record.slots[slot].bootable:
-                continue
-            copies = self.read_copies(slot)
-            good = next(filter(None, copies), None) or self._piece_together(slot)
-            if good is None and in_memory and _is_intact(in_memory, self.record.slots[slot]):
-                good = in_memory
-            for number, offset in enumerate(_copy_offsets(self.record, slot)):
-                if copies[number] is None:
-                    yield Damage(f"copy {number + 1} of slot {slot.label}", slot, offset, good)
+        for slot, holding in zip(Slot, self.record.slots, strict=True):
+            for number, offset in enumerate(_copy_offsets(self.record, slot), 1):
+                if holding.bootable and not self._piece_together(slot, offset):
+                    spare = in_memory if _fingerprint(in_memory) == holding.fingerprint else None
+                    good = self.read_slot(slot) or spare
+                    yield Damage(f"copy {number} of slot {slot.label}", slot, offset, good)
 
     def _holds(self, offset: int, packed: bytes) -> bool:
         """Whether that record lies there, in this version or an earlier one."""
@@ -179,29 +174,22 @@ class SatelliteImage:
             (found := unpack_record(raw, self.storage.name)) is not None and pack_record(found) == packed
         )
 
-    def _piece_together(self, slot: Slot) -> bytes | None:
-        """Two flips seldom hit the same byte of both copies, and the hashes tell which bytes are right."""
-        offsets, fingerprint = _copy_offsets(self.record, slot), self.record.slots[slot].fingerprint
-        headers = _mixtures(*(_read(self.storage, at, HEADER_BYTES) for at in offsets))
+    def _piece_together(self, slot: Slot, *offsets: int) -> bytes | None:
+        """What the record names, from one copy or two. The hashes tell which of their bytes are right."""
+        fingerprint = self.record.slots[slot].fingerprint
+        headers = _mixtures([_read(self.storage, at, HEADER_BYTES) for at in offsets])
         start = next((raw for raw in headers if _fingerprint(raw) == fingerprint), None)
         if start is None:
             return None
         header = read_header(start, None)
         size = min(header.content_bytes, self.capacity)
-        models = _mixtures(*(_read(self.storage, at + HEADER_BYTES, size) for at in offsets))
+        models = _mixtures([_read(self.storage, at + HEADER_BYTES, size) for at in offsets])
         return next((start + model for model in models if header.vouches_for(model)), None)
 
-    def _read_copy(self, offset: int, holding: Holding) -> bytes | None:
-        header = _read(self.storage, offset, HEADER_BYTES)
-        if _fingerprint(header) != holding.fingerprint:
-            return None
-        size = min(read_header(header, None).content_bytes, self.capacity)
-        signed = header + _read(self.storage, offset + HEADER_BYTES, size)
-        return signed if _is_intact(signed, holding) else None
 
-
-def _mixtures(first: bytes, second: bytes) -> Iterator[bytes]:
-    """Every way to choose between two copies where they differ, if there are few enough to try."""
+def _mixtures(copies: list[bytes]) -> Iterator[bytes]:
+    """Every way to choose between the copies where they differ, if there are few enough to try."""
+    first, second = copies[0], copies[-1]
     if len(first) != len(second):
         return
     mixture, other = np.frombuffer(first, np.uint8).copy(), np.frombuffer(second, np.uint8)
@@ -210,12 +198,6 @@ def _mixtures(first: bytes, second: bytes) -> Iterator[bytes]:
         for choice in product(*zip(mixture[places], other[places], strict=True)):
             mixture[places] = choice
             yield mixture.tobytes()
-
-
-def _is_intact(signed: bytes, holding: Holding) -> bool:
-    return _fingerprint(signed) == holding.fingerprint and read_header(signed, None).vouches_for(
-        signed[HEADER_BYTES:]
-    )
 
 
 def _fingerprint(signed: bytes) -> bytes:

@@ -112,12 +112,11 @@ class BootRecord:
     def marking(self, slot: Slot, state: SlotState) -> "BootRecord":
         return self.holding(slot, replace(self.slots[slot], state=state))
 
-    def noting(self, action: Action, slot: Slot, time: float) -> "BootRecord":
-        holding = self.slots[slot]
-        return self.recording(HistoryLine(max(int(time), 0), action, slot, holding.counter, holding.model))
-
-    def recording(self, entry: HistoryLine) -> "BootRecord":
-        return replace(self, history=(*self.history, entry)[-HISTORY_LENGTH:])
+    def noting(self, action: Action, slot: Slot, time: float, *about: Any) -> "BootRecord":
+        """With one more line of history. It is `about` a counter and an id, by default the slot's."""
+        about = about or (self.slots[slot].counter, self.slots[slot].model)
+        line = HistoryLine(max(int(time), 0), action, slot, *about)
+        return replace(self, history=(*self.history, line)[-HISTORY_LENGTH:])
 
     def as_new(self) -> "BootRecord":
         """The record of last resort, which knows only the factory slot and the keys, so seldom changes."""
@@ -150,12 +149,8 @@ def pack_record(record: BootRecord) -> bytes:
 
 def unpack_record(raw: bytes, name: str) -> BootRecord | None:
     """None for a record that is torn or damaged."""
-    body = raw[: -_CHECK.size]
-    if (
-        len(raw) != RECORD_BYTES
-        or raw[:4] != IMAGE_MAGIC
-        or _CHECK.pack(zlib.crc32(body)) != raw[len(body) :]
-    ):
+    body, check = raw[: RECORD_BYTES - _CHECK.size], raw[RECORD_BYTES - _CHECK.size :]
+    if not body.startswith(IMAGE_MAGIC) or _CHECK.pack(zlib.crc32(body)) != check:
         return None
     stream = io.BytesIO(body)
 

@@ -6,7 +6,6 @@ import stat
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
@@ -32,14 +31,6 @@ class Storage(Protocol):
         """Durable once it returns. If it does not, the erase blocks that it touches may hold anything."""
 
 
-@dataclass(frozen=True)
-class _Flash:
-    """`is_raw` is true of /dev/mtdN, where erasing is left to us, and false of /dev/mtdblockN."""
-
-    erase_bytes: int
-    is_raw: bool
-
-
 def is_device(path: Path) -> bool:
     """Whether `path` is a block device or raw flash, which can be written in place but not replaced."""
     return path.is_block_device() or (path.is_char_device() and _find_flash(path) is not None)
@@ -53,8 +44,7 @@ class FileStorage:
             raise OrbayesError(f"There is no satellite image at {path}. Make one with: orbayes flash")
         self.name = str(path)
         self._path = path
-        self._flash = _find_flash(path)
-        self.erase_bytes = self._flash.erase_bytes if self._flash else 1
+        self.erase_bytes, self._is_raw = _find_flash(path) or (1, False)
         with path.open("rb") as file:
             self.size = file.seek(0, os.SEEK_END)
 
@@ -68,7 +58,7 @@ class FileStorage:
             return file.read(count)
 
     def write(self, offset: int, data: bytes) -> None:
-        if self._flash and self._flash.is_raw:
+        if self._is_raw:
             self._write_raw(offset, data)
             return
         with self._path.open("r+b") as file:
@@ -102,7 +92,8 @@ def locked_storage(path: Path, *, shared: bool = False) -> Iterator[FileStorage]
         yield storage
 
 
-def _find_flash(path: Path) -> _Flash | None:
+def _find_flash(path: Path) -> tuple[int, bool] | None:
+    """The size of an erase block, and whether erasing is left to us, as by /dev/mtdN but not mtdblockN."""
     status = path.stat()
     major, minor = os.major(status.st_rdev), os.minor(status.st_rdev)
     is_raw = stat.S_ISCHR(status.st_mode) and major == _MTD_CHAR_MAJOR
@@ -110,4 +101,4 @@ def _find_flash(path: Path) -> _Flash | None:
         return None
     facts = _MTD_FOLDER / f"mtd{minor // 2 if is_raw else minor}"  # each odd minor is a read-only twin
     needs_no_erase = is_raw and int((facts / "flags").read_text(), 16) & _MTD_NO_ERASE  # MRAM and the like
-    return _Flash(1 if needs_no_erase else max(int((facts / "erasesize").read_text()), 1), is_raw)
+    return 1 if needs_no_erase else max(int((facts / "erasesize").read_text()), 1), is_raw

@@ -71,11 +71,12 @@ class Admission:
         while may_begin and self._to_copy and not self.copying:
             with self._trying(name := next(iter(self._to_copy))):
                 self._begin_copy(self._to_copy.pop(name))
-        waiting = self._catalogue.queues[order.to_move_in]
-        if waiting and self._clock() >= self._move_at:
+        if self._clock() >= self._move_at:
             self._move_at = self._clock() + _RETRY_SECONDS
-            while waiting and self._store.move_in(self._catalogue.entries[waiting[0].number]):
-                pass
+            for place in list(self._catalogue.queues[order.in_inbox]):
+                entry = self._catalogue.entries[place.number]
+                if entry.in_inbox and entry.shape and not self._store.move_in(entry):
+                    break
 
     @contextmanager
     def _trying(self, name: str) -> Iterator[None]:
@@ -190,7 +191,6 @@ class Admission:
             self._folders.publish(copy, self._folders.home(entry))
             return catalogue.put(replace(entry, in_inbox=False, is_copy=True))
         if entry.shape and not store.move_in(replace(entry, is_copy=found.is_early)):
-            self._move_at = self._clock() + _RETRY_SECONDS
             catalogue.log(events.CaptureWaiting(entry.name, "It cannot be moved, so it is classified there."))
         return None
 

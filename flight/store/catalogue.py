@@ -1,6 +1,6 @@
 """The one owner of what the service remembers: captures, the files owed, events, plans and counters."""
 
-from bisect import bisect, bisect_left
+from bisect import bisect, bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from contextlib import suppress
@@ -25,17 +25,18 @@ _NUMBERS_AHEAD = 100, 1000  # of captures and of events
 class Catalogue:
     """Changes are made in memory. A power cut keeps all that lies between two calls of `save`, or none.
 
-    `date` is the time for an event, and `echo` sees each event once it is logged.
+    `date` is the time for an event, and `echo` sees each event once it is saved.
     """
 
     def __init__(self, root: Path, date: Callable[[], float], echo: Callable[[events.Logged], None]) -> None:
         self.ledger, self._date, self._echo = Ledger(root), date, echo
         self.facts = self.ledger.values
         self.entries: dict[int, Entry] = {}
-        self.queues = {places: order.Queue(places) for places in order.QUEUES}
+        self.queues: dict[Any, list[order.Place]] = {places: [] for places in order.QUEUES}
         self.totals: Counter[str] = Counter()
         self.revision = 0  # rises with each change to an entry or a fact
-        self._news: list[events.Event] = []
+        self.rubbish: list[Owed] = []  # files that were made and are no longer owed
+        self._news: list[events.Logged] = []
         self._numbers: dict[str, list[int]] = defaultdict(list)  # of the events in the log, by their sort
         self._bounds_file, self._bounds = root / "memory", Memory(0, 0)
         for name, value in self.facts.items():
@@ -94,6 +95,10 @@ class Catalogue:
         others = tuple(other for other in entry.owed if other.name != name)
         self.put(replace(entry, owed=(*others, owed) if owed else others))
 
+    def drop(self, fetch: Owed, reason: str) -> None:
+        self.put_owed(fetch.name, None)
+        self.log(events.FetchDropped(int(fetch.name[:8]), fetch.name, reason))
+
     def remake(self, owed: Owed) -> None:
         """A file is damaged or missing. It is made again, if its capture is still there by then."""
         entry = self.entries[int(owed.name[:8])]
@@ -109,24 +114,24 @@ class Catalogue:
 
     def promise(self, name: str, value: Any, event: events.Event) -> bool:
         """Put a fact and log its event, but only if they will outlive a power cut."""
-        before, logged = self.facts.get(name), self._number_news(event)
+        before = self.facts.get(name)
         self.put_fact(name, value)
+        self.log(event)
         if not (is_kept := self.ledger.save()):
             self.put_fact(name, before)
-            self._numbers[_sort_of(event)].pop()
-            self.ledger.put(f"event {logged[-1].number}", None)
-            self.ledger.put(LAST_EVENT, logged.pop().number - 1)
-        self._announce(logged)
+            self.ledger.put(f"event {self._numbers[_sort_of(event)].pop()}", None)
+            self.ledger.put(LAST_EVENT, self._news.pop().number - 1)
+        self._announce()
         return is_kept
 
     def log(self, event: events.Event) -> None:
-        self._news.append(event)
+        self._news.append(events.Logged(self.newest_event + 1, self._date(), event))
+        self.keep_event(self._news[-1])
 
     def save(self) -> bool:
         """Whether all is on the disk. If not, the service goes on from memory, and each save tries again."""
-        logged = self._number_news()
         is_saved = self.ledger.save()
-        self._announce(logged)
+        self._announce()
         while self.ledger.damaged:
             place = f"copy {self.ledger.paths.index(path := self.ledger.damaged.pop(0)) + 1} of the catalogue"
             is_repaired = path in self.ledger.sound
@@ -168,14 +173,7 @@ class Catalogue:
             self.ledger.put(f"event {number}", None)
         del kept[:count]
 
-    def _number_news(self, *more: events.Event) -> list[events.Logged]:
-        news, self._news = enumerate([*self._news, *more], self.event_numbers.stop), []
-        logged = [events.Logged(number, self._date(), event) for number, event in news]
-        for one in logged:
-            self.keep_event(one)
-        return logged
-
-    def _announce(self, logged: list[events.Logged]) -> None:
+    def _announce(self) -> None:
         """A third record bounds the numbers, so that not even the loss of both copies gives one out twice."""
         captures, next_event, old = self.last_number, self.event_numbers.stop, self._bounds
         if self.ledger.sound and (captures > old.last_capture or next_event > old.event):
@@ -184,8 +182,8 @@ class Catalogue:
                 self._bounds_file.touch()
                 FileStorage(self._bounds_file).write(0, framed(bounds) * 2)  # in place, as a full disk allows
                 self._bounds = bounds
-        for one in logged:
-            self._echo(one)
+        while self._news:
+            self._echo(self._news.pop(0))
 
     def _logged(self, number: int) -> Any:
         return decode_stored(bytes.fromhex(self.facts[f"event {number}"]))
@@ -193,11 +191,16 @@ class Catalogue:
     def _mirror(self, number: int, new: Entry | None) -> None:
         if old := self.entries.pop(number, None):
             self.totals.subtract(order.tally(old))
+            made = {owed.path for owed in new.owed if owed.size} if new else ()
+            self.rubbish += [owed for owed in old.owed if owed.size and owed.path not in made]
         if new:
             self.entries[number] = new
             self.totals.update(order.tally(new))
-        for queue in self.queues.values():
-            queue.update(old, new)
+        for places, queue in self.queues.items():
+            for place in places(old) if old else ():
+                del queue[bisect_left(queue, place)]
+            for place in places(new) if new else ():
+                insort(queue, place)
 
 
 def _sort_of(event: events.Event) -> str:

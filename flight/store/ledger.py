@@ -29,15 +29,14 @@ class Ledger:
 
     def __init__(self, root: Path) -> None:
         self.paths = root / "catalogue", root / "spare/catalogue"
-        self.values: dict[str, Any] = {}
         self._unsaved: dict[str, Any] = {}
         contents = {path: _read(path) for path in self.paths}
         copies = {path: dict(_lines(content, path)) for path, content in contents.items()}
         lines = {place: line for copy in copies.values() for place, line in copy.items()}
         self._first, self._last = max(lines, default=(0, -1))
         lines = {place: lines[place] for place in sorted(lines) if place[0] == self._first}
-        for line in lines.values():
-            self._apply(json.loads(line[9:])[3])
+        newest = {name: value for line in lines.values() for name, value in json.loads(line[9:])[3].items()}
+        self.values: dict[str, Any] = {name: value for name, value in newest.items() if value is not None}
         content = b"".join(lines.values())
         # A line that is broken at the end of one copy was torn, or else the other has it.
         ends_well = any(_ends_well(contents[path], lines.keys() & copies[path], lines) for path in self.paths)
@@ -48,8 +47,9 @@ class Ledger:
 
     def put(self, name: str, value: Any) -> None:
         """None deletes. It is written by the next `save` that succeeds."""
-        self._unsaved[name] = value
-        self._apply({name: value})
+        self._unsaved[name] = self.values[name] = value
+        if value is None:
+            del self.values[name]
 
     def save(self) -> bool:
         """Whether all that has been put is now on the disk. A power cut keeps all of it, or none."""
@@ -79,10 +79,6 @@ class Ledger:
             for path in (other, other.parent):
                 sync(path)
             self.sound = list(self.paths)
-
-    def _apply(self, changes: dict[str, Any]) -> None:
-        for name, value in changes.items():
-            self.values.pop(name, None) if value is None else self.values.update({name: value})
 
     def _append(self) -> bool:
         line = _line(self._first, self._last + 1, self._unsaved)

@@ -4,8 +4,6 @@ A function gives the capture's places in its queue, and the lowest rank is first
 queues sorted as entries change, so no step has to look at every capture.
 """
 
-from bisect import bisect_left, insort
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from orbayes.flight.store.captures import Entry, Owed, State
@@ -60,11 +58,7 @@ def in_inbox(entry: Entry) -> list[Place]:
     return _if(True, entry, family_of(entry.files[0].name)) if entry.in_inbox or entry.is_copy else []
 
 
-def to_move_in(entry: Entry) -> list[Place]:
-    return _if(entry.in_inbox and bool(entry.shape), entry)
-
-
-QUEUES = (to_send, to_compress, to_classify, to_evict, to_drop, to_list, held, in_inbox, to_move_in)
+QUEUES = (to_send, to_compress, to_classify, to_evict, to_drop, to_list, held, in_inbox)
 
 
 def tally(entry: Entry) -> dict[str, int]:
@@ -83,17 +77,6 @@ def tally(entry: Entry) -> dict[str, int]:
 def family_of(name: str) -> str:
     """What the names of all of a capture's files begin with."""
     return name.lstrip(".").partition(".")[0]
-
-
-class Queue(list[Place]):
-    def __init__(self, places: Callable[[Entry], list[Place]]) -> None:
-        self._places = places
-
-    def update(self, old: Entry | None, new: Entry | None) -> None:
-        for place in self._places(old) if old else ():
-            del self[bisect_left(self, place)]
-        for place in self._places(new) if new else ():
-            insort(self, place)
 
 
 def _is_expendable(entry: Entry) -> bool:

@@ -50,15 +50,15 @@ class Store:
         self.on_new_file: Callable[[str], None] = lambda name: None
         self.undeletable: set[int] = set()
         self.settling: dict[int, bool] = {}
-        self._rubbish: list[Path] = []
         recover(folders, catalogue)
 
     def save(self) -> None:
         """Save the catalogue, and only then delete the files that it no longer names."""
         self.catalogue.save()
-        while self._rubbish:
+        while self.catalogue.rubbish:
+            self._in_memory.pop((owed := self.catalogue.rubbish.pop()).name, None)
             with suppress(OSError):  # the next boot finds it
-                self._rubbish.pop().unlink()
+                (self.folders.root / owed.path).unlink()
 
     def content(self, owed: Owed) -> Content:
         return self._in_memory.get(owed.name) or self.folders.root / owed.path
@@ -78,27 +78,13 @@ class Store:
         entry = self.catalogue.entries.get(int(receipt[:8]) if receipt[:8].isdigit() else 0)
         owed = entry and next((one for one in entry.owed if one.size and self._receipt(one) == receipt), None)
         if entry and owed and owed.part:
-            self.forget(owed, events.FetchDelivered(entry.number, owed.name))
+            self.catalogue.put_owed(owed.name, None)
+            self.catalogue.log(events.FetchDelivered(entry.number, owed.name))
         elif entry and owed:
-            self._throw_away(owed)
             self.is_unchanged(self.catalogue.move(entry, Move.ACKNOWLEDGE))
-
-    def drop(self, fetch: Owed, reason: str) -> None:
-        self.forget(fetch, events.FetchDropped(int(fetch.name[:8]), fetch.name, reason))
-
-    def forget(self, fetch: Owed, event: events.Event) -> None:
-        self._throw_away(fetch)
-        self.catalogue.put_owed(fetch.name, None)
-        self.catalogue.log(event)
-
-    def remake(self, owed: Owed) -> None:
-        self._throw_away(owed)
-        self.catalogue.remake(owed)
 
     def restart(self, entry: Entry, **changes: Any) -> Entry:
         """The camera has written more of a capture, so no earlier file or receipt stands for it."""
-        for owed in entry.owed:
-            self._throw_away(owed)
         asked_for = tuple(fetch._replace(size=0) for fetch in entry.fetches if not fetch.rule)
         return self.catalogue.move(entry, Move.CHANGE, owed=asked_for, **changes)
 
@@ -171,7 +157,7 @@ class Store:
                     if self._delete(catalogue.entries[capture.number], Move.EVICT, capture.size, place):
                         self.undeletable.remove(capture.number)
             elif raw and (fetch := catalogue.owed(raw.name)):
-                self.drop(fetch, f"The {place} needs its room.")
+                catalogue.drop(fetch, f"The {place} needs its room.")
                 self.save()
 
     def listing(self) -> list[events.OnBoard]:
@@ -226,7 +212,3 @@ class Store:
         with suppress(OSError), open_content(self.content(owed)) as file:  # if not, it can earn none
             return messages.receipt(owed.name, file)
         return b""
-
-    def _throw_away(self, owed: Owed) -> None:
-        self._in_memory.pop(owed.name, None)
-        self._rubbish.append(self.folders.root / owed.path)

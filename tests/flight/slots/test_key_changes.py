@@ -68,9 +68,9 @@ def test_a_recovery_undoes_all_that_a_thief_can_do(models):
         bootloader.run(lambda model: None)
     for _ in range(100):
         with suppress(OrbayesError):
-            bootloader.install(change(THIEF, bootloader.key_counter + 1))
+            bootloader.install(change(THIEF, bootloader.trust.counter + 1))
     with pytest.raises(OrbayesError, match="full of key changes"):
-        bootloader.install(change(THIEF, bootloader.key_counter + 1))
+        bootloader.install(change(THIEF, bootloader.trust.counter + 1))
 
     bootloader.install(
         change(RECOVERY, 100, OTHERS[1:8], revoke=OTHERS[8:16], keep=models[::3], model_counter=0)
@@ -185,11 +185,11 @@ def test_whatever_operational_keys_sign_a_reboot_agrees_and_a_recovery_succeeds(
         }
         with suppress(OrbayesError):
             bootloader.install(
-                change(signer, bootloader.key_counter + noise.choice([0, 1, 1, 1, 2]), **lists)
+                change(signer, bootloader.trust.counter + noise.choice([0, 1, 1, 1, 2]), **lists)
             )
         assert boot(storage).keys == bootloader.keys
         assert bootloader.keys.recovery == LAUNCHED.recovery
-    assert bootloader.key_counter > 3
+    assert bootloader.trust.counter > 3
     bootloader.install(change(RECOVERY, 100, [NEW]))
     assert boot(storage).keys == ring(NEW, recovery=[RECOVERY])
     assert Action.CHANGED_KEYS in [entry.action for entry in boot(storage).record.history]

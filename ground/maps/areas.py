@@ -66,7 +66,7 @@ def pixel_areas(grid: Grid) -> PixelAreas | None:
     cells, sources = nearest_pixels(grid, equal_area_crs(grid), _CELLS_A_PIXEL)
     assert cells.transform
     covered = np.bincount(sources[sources >= 0], minlength=grid.rows * grid.columns).reshape(grid.shape)
-    metres: NDArray[np.float64] = covered * abs(cells.transform.determinant)
+    metres: NDArray = covered * abs(cells.transform.determinant)
     return metres.__getitem__
 
 

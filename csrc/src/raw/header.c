@@ -49,130 +49,103 @@ bool orb_raw_settings_are_valid(const orb_raw_settings *s) {
     return image && quantiser && predictor && coder;
 }
 
-/* A field holds its value modulo its size. */
-static void put(orb_bit_writer *writer, uint32_t value, uint32_t bits) {
-    orb_put_bits(writer, value & ((1u << bits) - 1), bits);
-}
-
-void orb_put_raw_header(orb_bit_writer *writer, const orb_raw_settings *settings) {
-    put(writer, 0, 8); /* the user's byte */
-    put(writer, settings->width, 16);
-    put(writer, settings->height, 16);
-    put(writer, settings->bands, 16);
-    put(writer, settings->is_signed, 1);
-    put(writer, settings->bits > 16, 2);
-    put(writer, settings->bits, 4);
-    put(writer, 0, 1); /* interleaved, not BSQ */
-    put(writer, settings->interleave, 16);
-    put(writer, settings->word_bytes % 8, 5);
-    put(writer, 0, 3); /* sample-adaptive */
-    put(writer, settings->error_bits != 0, 2);
-    put(writer, 0, 6); /* no supplementary tables */
-
-    put(writer, settings->prediction_bands, 6);
-    put(writer, settings->reduced, 1);
-    put(writer, settings->local_sum, 3);
-    put(writer, settings->register_bits, 6);
-    put(writer, settings->weight_bits - 4, 4);
-    put(writer, settings->interval_exponent - 4, 4);
-    put(writer, (uint32_t)(settings->first_exponent + 6), 4);
-    put(writer, (uint32_t)(settings->last_exponent + 6), 4);
-    put(writer, 0, 8); /* default weights */
-    if (settings->error_bits) {
-        put(writer, settings->error_bits % 16, 16); /* one limit for all rows and bands */
-        put(writer, settings->error, settings->error_bits);
-        put(writer, 0, (0 - settings->error_bits) % 8);
-    }
-
-    put(writer, settings->unary_limit, 5);
-    put(writer, settings->counter_bits - 4, 3);
-    put(writer, settings->first_count_exponent, 3);
-    put(writer, settings->first_accumulator, 4);
-    put(writer, 0, 1);
-}
-
+/* One list of the header's fields runs both ways, so the two cannot drift apart. */
 typedef struct {
+    orb_bit_writer *writer; /* null when reading */
     orb_bit_reader *reader;
     bool malformed;
     const char *unsupported; /* the first; what follows it is not understood */
 } fields;
 
-static uint32_t take(fields *in, uint32_t bits) { return take_bits(in->reader, bits); }
+/* Writes `value` modulo the field's size or, when reading, ignores it. Returns what the field holds. */
+static uint32_t field(fields *io, uint32_t bits, uint32_t value) {
+    if (!io->writer) return take_bits(io->reader, bits);
+    value &= (1u << bits) - 1;
+    orb_put_bits(io->writer, value, bits);
+    return value;
+}
 
 /* In these fields zero stands for the first value that does not fit. */
-static uint32_t take_count(fields *in, uint32_t bits) {
-    uint32_t value = take(in, bits);
+static uint32_t count(fields *io, uint32_t bits, uint32_t value) {
+    value = field(io, bits, value);
     return value ? value : 1u << bits;
 }
 
-static void take_reserved(fields *in, uint32_t bits) { in->malformed |= take(in, bits) && !in->unsupported; }
+static void reserved(fields *io, uint32_t bits) { io->malformed |= field(io, bits, 0) && !io->unsupported; }
 
-static void take_unsupported(fields *in, uint32_t bits, const char *option) {
-    if (take(in, bits) && !in->unsupported) in->unsupported = option;
+static void lacking(fields *io, uint32_t bits, const char *option) {
+    if (field(io, bits, 0) && !io->unsupported) io->unsupported = option;
 }
 
 /* Returns whether an error limit follows the predictor's settings. */
-static bool take_image(fields *in, orb_raw_settings *settings) {
-    take(in, 8);
-    settings->width = take_count(in, 16);
-    settings->height = take_count(in, 16);
-    settings->bands = take_count(in, 16);
-    settings->is_signed = take(in, 1);
-    take_reserved(in, 1);
-    settings->bits = 16 * take(in, 1);
-    settings->bits += take_count(in, 4);
-    bool by_band = take(in, 1);
-    uint32_t depth = take_count(in, 16);
-    settings->interleave = by_band ? 0 : depth;
-    take_reserved(in, 2);
-    settings->word_bytes = take_count(in, 3);
-    take_unsupported(in, 1, "the block-adaptive coder");
-    take_unsupported(in, 1, "the hybrid coder");
-    take_reserved(in, 1);
-    take_unsupported(in, 1, "relative error limits");
-    bool has_limit = take(in, 1);
-    take_reserved(in, 2);
-    take_unsupported(in, 4, "supplementary information tables");
+static bool code_image(fields *io, orb_raw_settings *s) {
+    field(io, 8, 0); /* the user's byte */
+    s->width = count(io, 16, s->width);
+    s->height = count(io, 16, s->height);
+    s->bands = count(io, 16, s->bands);
+    s->is_signed = field(io, 1, s->is_signed);
+    reserved(io, 1);
+    uint32_t is_deep = field(io, 1, s->bits > 16);
+    s->bits = 16 * is_deep + count(io, 4, s->bits);
+    bool by_band = field(io, 1, !s->interleave);
+    uint32_t depth = count(io, 16, s->interleave);
+    s->interleave = by_band ? 0 : depth;
+    reserved(io, 2);
+    s->word_bytes = count(io, 3, s->word_bytes);
+    lacking(io, 1, "the block-adaptive coder");
+    lacking(io, 1, "the hybrid coder");
+    reserved(io, 1);
+    lacking(io, 1, "relative error limits");
+    bool has_limit = field(io, 1, s->error_bits != 0);
+    reserved(io, 2);
+    lacking(io, 4, "supplementary information tables");
     return has_limit;
 }
 
-static void take_predictor(fields *in, orb_raw_settings *settings) {
-    take_reserved(in, 1);
-    take_unsupported(in, 1, "sample representatives");
-    settings->prediction_bands = take(in, 4);
-    settings->reduced = take(in, 1);
-    take_unsupported(in, 1, "weight exponent offsets");
-    settings->local_sum = (orb_local_sum)take(in, 2);
-    settings->register_bits = take_count(in, 6);
-    settings->weight_bits = take(in, 4) + 4;
-    settings->interval_exponent = take(in, 4) + 4;
-    settings->first_exponent = (int32_t)take(in, 4) - 6;
-    settings->last_exponent = (int32_t)take(in, 4) - 6;
-    take_unsupported(in, 8, "custom weights");
+static void code_predictor(fields *io, orb_raw_settings *s) {
+    reserved(io, 1);
+    lacking(io, 1, "sample representatives");
+    s->prediction_bands = field(io, 4, s->prediction_bands);
+    s->reduced = field(io, 1, s->reduced);
+    lacking(io, 1, "weight exponent offsets");
+    s->local_sum = (orb_local_sum)field(io, 2, s->local_sum);
+    s->register_bits = count(io, 6, s->register_bits);
+    s->weight_bits = field(io, 4, s->weight_bits - 4) + 4;
+    s->interval_exponent = field(io, 4, s->interval_exponent - 4) + 4;
+    s->first_exponent = (int32_t)field(io, 4, (uint32_t)(s->first_exponent + 6)) - 6;
+    s->last_exponent = (int32_t)field(io, 4, (uint32_t)(s->last_exponent + 6)) - 6;
+    lacking(io, 8, "custom weights");
 }
 
-static void take_error_limit(fields *in, orb_raw_settings *settings) {
-    if (settings->interleave) take_unsupported(in, 8, "error limits that change from row to row");
-    take_reserved(in, 1);
-    take_unsupported(in, 1, "an error limit for each band");
-    take_reserved(in, 2);
-    settings->error_bits = take_count(in, 4);
-    settings->error = take(in, settings->error_bits);
-    take_reserved(in, (0 - settings->error_bits) % 8);
+static void code_error_limit(fields *io, orb_raw_settings *s) {
+    if (s->interleave) lacking(io, 8, "error limits that change from row to row");
+    reserved(io, 1);
+    lacking(io, 1, "an error limit for each band");
+    reserved(io, 2);
+    s->error_bits = count(io, 4, s->error_bits);
+    s->error = field(io, s->error_bits, s->error);
+    reserved(io, (0 - s->error_bits) % 8);
+}
+
+static void code_header(fields *io, orb_raw_settings *s) {
+    bool has_limit = code_image(io, s);
+    code_predictor(io, s);
+    if (has_limit) code_error_limit(io, s);
+    s->unary_limit = count(io, 5, s->unary_limit);
+    s->counter_bits = field(io, 3, s->counter_bits - 4) + 4;
+    s->first_count_exponent = count(io, 3, s->first_count_exponent);
+    s->first_accumulator = field(io, 4, s->first_accumulator);
+    lacking(io, 1, "an accumulator table");
+}
+
+void orb_put_raw_header(orb_bit_writer *writer, orb_raw_settings settings) {
+    code_header(&(fields){.writer = writer}, &settings);
 }
 
 orb_status orb_take_raw_header(orb_bit_reader *reader, orb_raw_settings *settings, const char **unsupported) {
-    fields in = {reader, false, NULL};
+    fields in = {.reader = reader};
     *settings = (orb_raw_settings){0};
-    bool has_limit = take_image(&in, settings);
-    take_predictor(&in, settings);
-    if (has_limit) take_error_limit(&in, settings);
-    settings->unary_limit = take_count(&in, 5);
-    settings->counter_bits = take(&in, 3) + 4;
-    settings->first_count_exponent = take_count(&in, 3);
-    settings->first_accumulator = take(&in, 4);
-    take_unsupported(&in, 1, "an accumulator table");
-
+    code_header(&in, settings);
     *unsupported = in.unsupported;
     if (overran(reader)) return ORB_TRUNCATED;
     if (in.malformed || settings->interleave > settings->bands) return ORB_MALFORMED;

@@ -51,7 +51,7 @@ static inline bool overran(const orb_bit_reader *reader) {
 /* ---- The header (section 5.3) ---- */
 
 bool orb_raw_settings_are_valid(const orb_raw_settings *settings);
-void orb_put_raw_header(orb_bit_writer *writer, const orb_raw_settings *settings);
+void orb_put_raw_header(orb_bit_writer *writer, orb_raw_settings settings);
 orb_status orb_take_raw_header(orb_bit_reader *reader, orb_raw_settings *settings, const char **unsupported);
 
 /* ---- The predictor (section 4) and the sample-adaptive entropy coder (section 5.4.3.2) ---- */

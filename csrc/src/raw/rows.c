@@ -1,43 +1,35 @@
 /* Rows through the predictor and the entropy coder, in the stream's order. */
 #include "raw.h"
 
-static void lay_out(orb_raw_coder *coder, const orb_raw_settings *settings, orb_arena *arena) {
+/* While measuring it returns null. */
+static orb_raw_coder *lay_out(const orb_raw_settings *settings, orb_arena *arena) {
+    orb_raw_coder *place = arena_take(arena, 1, sizeof *place), coder = {.settings = *settings};
     uint32_t lanes = orb_takes_many_bands(*settings) ? MANY_BANDS : 1;
     uint64_t width = settings->width, bands = round_up(settings->bands, lanes);
-    coder->above = arena_take(arena, bands * width, sizeof(int32_t));
-    coder->weights = arena_take(arena, bands * (DIRECTIONS + settings->prediction_bands), sizeof(int32_t));
-    coder->differences = arena_take(arena, settings->prediction_bands * width, sizeof(int64_t));
-    coder->writer = arena_take(arena, 1, sizeof(orb_bit_writer));
-    coder->statistics = arena_take(arena, bands, sizeof(orb_statistics));
-    coder->indices = arena_take(arena, larger(settings->interleave, lanes) * width, sizeof(uint32_t));
-    coder->places = arena_take(arena, settings->interleave ? 0 : settings->bands, sizeof(uint64_t));
+    coder.above = arena_take(arena, bands * width, sizeof(int32_t));
+    coder.weights = arena_take(arena, bands * (DIRECTIONS + settings->prediction_bands), sizeof(int32_t));
+    coder.differences = arena_take(arena, settings->prediction_bands * width, sizeof(int64_t));
+    coder.writer = arena_take(arena, 1, sizeof(orb_bit_writer));
+    coder.statistics = arena_take(arena, bands, sizeof(orb_statistics));
+    coder.indices = arena_take(arena, larger(settings->interleave, lanes) * width, sizeof(uint32_t));
+    coder.places = arena_take(arena, settings->interleave ? 0 : settings->bands, sizeof(uint64_t));
+    return place ? memcpy(place, &coder, sizeof coder) : NULL;
 }
 
 size_t orb_raw_arena_bytes(const orb_raw_settings *settings) {
     orb_arena arena = {0};
-    orb_raw_coder measured;
-    arena_take(&arena, 1, sizeof measured);
-    lay_out(&measured, settings, &arena);
+    lay_out(settings, &arena);
     return arena_measured(&arena);
 }
 
-static orb_status open_coder(orb_raw_coder **opened, const orb_raw_settings *settings, void *memory,
-                             size_t arena_bytes) {
+orb_status orb_raw_encoder_open(orb_raw_coder **encoder, const orb_raw_settings *settings,
+                                const orb_storage *out, void *memory, size_t arena_bytes) {
+    if (!orb_raw_settings_are_valid(settings) || !settings->interleave) return ORB_BAD_OPTIONS;
     if (arena_bytes < orb_raw_arena_bytes(settings)) return ORB_ARENA_TOO_SMALL;
     orb_arena arena = arena_over(memory);
-    orb_raw_coder *coder = *opened = arena_take(&arena, 1, sizeof *coder);
-    coder->settings = *settings;
-    lay_out(coder, &coder->settings, &arena);
-    return ORB_OK;
-}
-
-orb_status orb_raw_encoder_open(orb_raw_coder **encoder, const orb_raw_settings *settings,
-                                const orb_storage *out, void *arena, size_t arena_bytes) {
-    if (!orb_raw_settings_are_valid(settings) || !settings->interleave) return ORB_BAD_OPTIONS;
-    orb_status status = open_coder(encoder, settings, arena, arena_bytes);
-    if (status != ORB_OK) return status;
+    *encoder = lay_out(settings, &arena);
     (*encoder)->writer->out = *out;
-    orb_put_raw_header((*encoder)->writer, settings);
+    orb_put_raw_header((*encoder)->writer, *settings);
     return ORB_OK;
 }
 
@@ -53,13 +45,15 @@ static void find_bands(orb_raw_coder *decoder) {
     }
 }
 
-orb_status orb_raw_decoder_open(orb_raw_coder **decoder, orb_bytes stream, void *arena, size_t arena_bytes) {
+orb_status orb_raw_decoder_open(orb_raw_coder **decoder, orb_bytes stream, void *memory, size_t arena_bytes) {
     orb_bit_reader reader = {stream, 0};
     orb_raw_settings settings;
     const char *unsupported;
     orb_status status = orb_take_raw_header(&reader, &settings, &unsupported);
-    if (status == ORB_OK) status = open_coder(decoder, &settings, arena, arena_bytes);
     if (status != ORB_OK) return status;
+    if (arena_bytes < orb_raw_arena_bytes(&settings)) return ORB_ARENA_TOO_SMALL;
+    orb_arena arena = arena_over(memory);
+    *decoder = lay_out(&settings, &arena);
     (*decoder)->reader = reader;
     if (!settings.interleave) find_bands(*decoder);
     return (*decoder)->status = overran(&(*decoder)->reader) ? ORB_TRUNCATED : ORB_OK;

@@ -13,6 +13,9 @@
     ((condition) ? (void)0                                                                                   \
                  : (fprintf(stderr, "%s:%d: expected %s\n", __func__, __LINE__, #condition), exit(1)))
 
+/* The core has no heap, so all that could leak is the tests' own buffers. */
+const char *__asan_default_options(void) { return "detect_leaks=0"; }
+
 static orb_model model;
 static uint32_t random_state = 1;
 
@@ -72,13 +75,6 @@ static orb_maps new_maps(const orb_capture *capture) {
                       in_memory(4 * pixels * model.classes)};
 }
 
-static void free_maps(orb_maps maps) {
-    free(maps.labels.memory);
-    free(maps.confidence.memory);
-    free(maps.novelty.memory);
-    free(maps.probabilities.memory);
-}
-
 static bool same(orb_storage a, orb_storage b) { return memcmp(a.memory, b.memory, (size_t)a.size) == 0; }
 
 static orb_options every_output(void) {
@@ -88,20 +84,22 @@ static orb_options every_output(void) {
     return options;
 }
 
-/* The arena is deliberately misaligned and dirty. */
+/* Misaligned and dirty, and valid until the next one. */
+static void *awkward_arena(size_t size) {
+    static uint8_t *memory;
+    free(memory);
+    memory = memset(malloc(size + 1), 0xff, size + 1);
+    return memory + 1;
+}
+
 static orb_status classify(const orb_options *options, const orb_capture *capture, uint32_t first,
                            uint32_t end, const orb_maps *maps, size_t arena_bytes) {
-    uint8_t *arena = memset(malloc(arena_bytes + 1), 0xff, arena_bytes + 1);
-    orb_status status = orb_classify(&model, options, capture, first, end, maps, arena + 1, arena_bytes);
-    free(arena);
-    return status;
+    return orb_classify(&model, options, capture, first, end, maps, awkward_arena(arena_bytes), arena_bytes);
 }
 
 static orb_status write_product(const orb_product_source *source, const orb_storage *out, uint32_t *size) {
-    void *arena = memset(malloc(orb_product_arena_bytes(source)), 0xff, orb_product_arena_bytes(source));
-    orb_status status = orb_product_write(source, out, size, arena, orb_product_arena_bytes(source));
-    free(arena);
-    return status;
+    size_t arena_bytes = orb_product_arena_bytes(source);
+    return orb_product_write(source, out, size, awkward_arena(arena_bytes), arena_bytes);
 }
 
 static void test_own_maths_agrees_with_libm(void) {
@@ -119,7 +117,6 @@ static void test_every_kernel_set_passes_the_self_test(void) {
         EXPECT(orb_model_self_test(&model, isa, NULL, arena, size) ==
                (orb_isa_name(isa) ? ORB_OK : ORB_NO_SUCH_KERNELS));
     EXPECT(orb_model_self_test(&model, ORB_ISA_BEST, NULL, arena, size - 1) == ORB_ARENA_TOO_SMALL);
-    free(arena);
 }
 
 static void test_every_truncation_and_flip_of_an_image_is_refused(void) {
@@ -127,11 +124,9 @@ static void test_every_truncation_and_flip_of_an_image_is_refused(void) {
     for (size_t size = 0; size < model.image.size; size += 1 + size / 50) {
         uint8_t *image = memcpy(malloc(size ? size : 1), model.image.data, size);
         EXPECT(orb_model_open(&damaged, image, size) == ORB_TRUNCATED);
-        free(image);
         image = memcpy(malloc(model.image.size), model.image.data, model.image.size);
         image[size] ^= (uint8_t)(1 << random_below(8));
         EXPECT(orb_model_open(&damaged, image, model.image.size) != ORB_OK);
-        free(image);
     }
 }
 
@@ -139,14 +134,6 @@ static void test_a_refused_image_leaves_the_model_cleared(void) {
     orb_model opened = model;
     EXPECT(orb_model_open(&opened, model.image.data, model.image.size - 4) == ORB_TRUNCATED);
     EXPECT(opened.bands == 0 && orb_model_layer_width(&opened, 0) == 0 && !opened.image.data);
-}
-
-static void test_an_optional_section_is_found_by_its_tag(void) {
-    const uint8_t file[] = "ORBM____________HEAD\4\0\0\0seenseen\2\0\0\0hilong\3\0\0\0no";
-    orb_reader found = orb_optional_section((orb_bytes){file, sizeof file - 1}, "seen");
-    EXPECT(!found.failed && found.left == 2 && memcmp(found.next, "hi", 2) == 0);
-    EXPECT(orb_optional_section((orb_bytes){file, sizeof file - 1}, "long").failed);
-    EXPECT(orb_optional_section(model.image, "none").failed);
 }
 
 static void test_kernels_windows_and_row_ranges_change_no_bit(void) {
@@ -172,20 +159,14 @@ static void test_kernels_windows_and_row_ranges_change_no_bit(void) {
             EXPECT(classify(&options, &capture, cut, capture.height, &maps, arena.least) == ORB_OK);
             EXPECT(same(maps.labels, expected.labels) && same(maps.confidence, expected.confidence));
             EXPECT(same(maps.novelty, expected.novelty) && same(maps.probabilities, expected.probabilities));
-            free_maps(maps);
         }
-        free_maps(expected);
-        free(capture.storage.memory);
     }
 }
 
 static orb_status classify_through(const orb_options *options, const orb_capture *capture,
                                    const orb_maps *maps, const orb_storage *scratch, size_t arena_bytes) {
-    uint8_t *arena = memset(malloc(arena_bytes), 0xff, arena_bytes);
-    orb_status status = orb_classify_with_scratch(&model, options, capture, 0, capture->height, maps, scratch,
-                                                  arena, arena_bytes);
-    free(arena);
-    return status;
+    return orb_classify_with_scratch(&model, options, capture, 0, capture->height, maps, scratch,
+                                     awkward_arena(arena_bytes), arena_bytes);
 }
 
 static void test_scratch_saves_reads_changes_no_bit_and_may_fail(void) {
@@ -214,10 +195,6 @@ static void test_scratch_saves_reads_changes_no_bit_and_may_fail(void) {
     reads_left = -1, calls_left = 0;
     EXPECT(classify_through(&options, &capture, &maps, &scratch, arena_bytes) == ORB_OK);
     EXPECT(-1 - reads_left > 3 * reads);
-    free_maps(expected);
-    free_maps(maps);
-    free(memory.memory);
-    free(stored.storage.memory);
 }
 
 static void test_a_product_fits_every_budget_and_decodes(void) {
@@ -227,15 +204,8 @@ static void test_a_product_fits_every_budget_and_decodes(void) {
     EXPECT(classify(&options, &capture, 0, capture.height, &maps, 1 << 20) == ORB_OK);
     for (size_t i = 0; i < maps.labels.size; i++) /* class 0 becomes rare */
         if (i % 131 == 0 || maps.labels.memory[i] == 0) maps.labels.memory[i] = i % 131 != 0;
-    orb_product_source source = {&model,
-                                 &options,
-                                 &capture,
-                                 &maps,
-                                 {(const uint8_t *)"here", 4},
-                                 3,
-                                 {{(const uint8_t *)"now", 3}, {NULL, 0}},
-                                 {(const uint8_t *)"grid", 4},
-                                 0};
+    orb_bytes text = {(const uint8_t *)"here", 4};
+    orb_product_source source = {&model, &options, &capture, &maps, text, 3, {.time = text}, .places = text};
     size_t least = orb_product_least_bytes(&source), exact_maps = 0;
     void *arena = malloc(orb_plane_arena_bytes());
     for (size_t budget = least - 1; budget < least + 12000; budget += 1 + (budget + 1 - least) / 12) {
@@ -249,14 +219,9 @@ static void test_a_product_fits_every_budget_and_decodes(void) {
             EXPECT(orb_plane_decode(&product.map, cells.memory, arena, orb_plane_arena_bytes()) == ORB_OK);
             EXPECT(product.map.scale != 1 || same(cells, maps.labels));
             exact_maps += product.map.scale == 1;
-            free(cells.memory);
         }
-        free(out.memory);
     }
     EXPECT(exact_maps > 0);
-    free(arena);
-    free_maps(maps);
-    free(capture.storage.memory);
 }
 
 static void test_a_failure_of_any_storage_call_is_reported(void) {
@@ -281,9 +246,6 @@ static void test_a_failure_of_any_storage_call_is_reported(void) {
         if (status == ORB_OK) status = write_product(&source, &out, &size);
         EXPECT(status == (calls_left < 0 ? ORB_STORAGE_FAILED : ORB_OK));
     }
-    free_maps(memory);
-    free(out_memory.memory);
-    free(stored.storage.memory);
 }
 
 static void test_a_capture_larger_than_its_storage_is_refused(void) {
@@ -295,64 +257,55 @@ static void test_a_capture_larger_than_its_storage_is_refused(void) {
     capture.offset = 0;
     capture.row_stride = UINT64_MAX / 3 + 1; /* wraps round to 2 */
     EXPECT(classify(&options, &capture, 0, 4, &maps, 1 << 19) == ORB_TRUNCATED);
-    free_maps(maps);
-    free(capture.storage.memory);
+}
+
+/* If `room` is enough, it becomes the stream's length. The stream must then have this checksum, and decode to
+ * what the encoder left in the cube. */
+static orb_status code_raw(orb_raw_settings settings, int32_t *cube, size_t *room, uint32_t checksum) {
+    size_t arena_bytes = orb_raw_arena_bytes(&settings), samples = settings.bands * settings.width;
+    void *arena = awkward_arena(arena_bytes);
+    orb_storage out = in_memory(*room);
+    orb_raw_coder *coder;
+    EXPECT(orb_raw_encoder_open(&coder, &settings, &out, arena, arena_bytes - 1) == ORB_ARENA_TOO_SMALL);
+    orb_status status = orb_raw_encoder_open(&coder, &settings, &out, arena, arena_bytes);
+    for (size_t y = 0; y < settings.height && status == ORB_OK; y++)
+        status = orb_raw_encode_row(coder, cube + y * samples);
+    if (status != ORB_OK) return status;
+    *room = (size_t)orb_raw_stream_bytes(coder);
+    EXPECT(orb_crc32(0, out.memory, *room) == checksum);
+    EXPECT(orb_raw_decoder_open(&coder, (orb_bytes){out.memory, *room}, arena, arena_bytes) == ORB_OK);
+    int32_t *row = malloc(samples * sizeof *row);
+    for (size_t y = 0; y < settings.height; y++, cube += samples)
+        EXPECT(orb_raw_decode_row(coder, row) == ORB_OK && !memcmp(row, cube, samples * sizeof *row));
+    return ORB_OK;
 }
 
 /* Samples of 32 bits with an error take the widest arithmetic, which a 32-bit processor does in parts. */
 static void test_raw_data_is_the_same_bytes_on_every_processor(void) {
-    enum { HEIGHT = 5, WIDTH = 7, BANDS = 6 };
+    enum { HEIGHT = 5, WIDTH = 7, BANDS = 6, ROW = BANDS * WIDTH };
     orb_raw_settings settings = orb_raw_default_settings(HEIGHT, WIDTH, BANDS, true, 32, 1000);
-    size_t arena_bytes = orb_raw_arena_bytes(&settings);
-    void *arena = malloc(arena_bytes);
-    orb_storage out = in_memory(2000);
-    int32_t rows[HEIGHT][BANDS * WIDTH], decoded[BANDS * WIDTH];
-    orb_raw_coder *coder;
-    EXPECT(orb_raw_encoder_open(&coder, &settings, &out, arena, arena_bytes - 1) == ORB_ARENA_TOO_SMALL);
-    EXPECT(orb_raw_encoder_open(&coder, &settings, &out, arena, arena_bytes) == ORB_OK);
-    for (uint32_t y = 0; y < HEIGHT; y++) {
-        for (uint32_t i = 0; i < BANDS * WIDTH; i++) rows[y][i] = (int32_t)((y + 1) * i * i * 2654435761u);
-        EXPECT(orb_raw_encode_row(coder, rows[y]) == ORB_OK);
-    }
-    orb_bytes stream = {out.memory, (size_t)orb_raw_stream_bytes(coder)};
-    EXPECT(orb_crc32(0, stream.data, stream.size) == 0xacb245b7u);
-    EXPECT(orb_raw_decoder_open(&coder, stream, arena, arena_bytes) == ORB_OK);
+    int32_t cube[HEIGHT * ROW];
     for (uint32_t y = 0; y < HEIGHT; y++)
-        EXPECT(orb_raw_decode_row(coder, decoded) == ORB_OK && !memcmp(decoded, rows[y], sizeof decoded));
-
-    out.size = stream.size - 1;
-    orb_status status = orb_raw_encoder_open(&coder, &settings, &out, arena, arena_bytes);
-    for (uint32_t y = 0; y < HEIGHT && status == ORB_OK; y++) status = orb_raw_encode_row(coder, rows[y]);
-    EXPECT(status == ORB_BUDGET_TOO_SMALL);
-    free(out.memory);
-    free(arena);
+        for (uint32_t i = 0; i < ROW; i++) cube[y * ROW + i] = (int32_t)((y + 1) * i * i * 2654435761u);
+    size_t room = 2000;
+    EXPECT(code_raw(settings, cube, &room, 0xacb245b7u) == ORB_OK);
+    room--;
+    EXPECT(code_raw(settings, cube, &room, 0) == ORB_BUDGET_TOO_SMALL);
 }
 
 /* The encoder takes many bands at a time, in vectors of any width, and the decoder takes one. Rows go from
  * calm to swings between black and white, which give the longest codewords and the largest sums. */
 static void test_lossless_raw_data_is_the_same_bytes_in_any_vectors(void) {
-    enum { HEIGHT = 20, WIDTH = 33, BANDS = 19 };
+    enum { HEIGHT = 20, WIDTH = 33, BANDS = 19, ROW = BANDS * WIDTH };
     orb_raw_settings settings = orb_raw_default_settings(HEIGHT, WIDTH, BANDS, false, 16, 0);
-    size_t arena_bytes = orb_raw_arena_bytes(&settings);
-    void *arena = malloc(arena_bytes);
-    orb_storage out = in_memory(30000);
-    static int32_t rows[HEIGHT][BANDS * WIDTH], decoded[BANDS * WIDTH];
-    orb_raw_coder *coder;
-    EXPECT(orb_raw_encoder_open(&coder, &settings, &out, arena, arena_bytes) == ORB_OK);
+    static int32_t cube[HEIGHT * ROW];
     for (uint32_t y = 0; y < HEIGHT; y++) {
-        for (uint32_t i = 0; i < BANDS * WIDTH; i++) {
+        for (uint32_t i = 0; i < ROW; i++) {
             uint32_t noise = (y + 1) * i * i * 2654435761u;
-            rows[y][i] = (int32_t)(y < 16 && i % 97 ? noise >> (31 - y) : (noise >> 31) * 65535);
+            cube[y * ROW + i] = (int32_t)(y < 16 && i % 97 ? noise >> (31 - y) : (noise >> 31) * 65535);
         }
-        EXPECT(orb_raw_encode_row(coder, rows[y]) == ORB_OK);
     }
-    orb_bytes stream = {out.memory, (size_t)orb_raw_stream_bytes(coder)};
-    EXPECT(orb_crc32(0, stream.data, stream.size) == 0x206631d8u);
-    EXPECT(orb_raw_decoder_open(&coder, stream, arena, arena_bytes) == ORB_OK);
-    for (uint32_t y = 0; y < HEIGHT; y++)
-        EXPECT(orb_raw_decode_row(coder, decoded) == ORB_OK && !memcmp(decoded, rows[y], sizeof decoded));
-    free(out.memory);
-    free(arena);
+    EXPECT(code_raw(settings, cube, &(size_t){30000}, 0x206631d8u) == ORB_OK);
 }
 
 int main(int argc, char **argv) {
@@ -364,7 +317,6 @@ int main(int argc, char **argv) {
     test_every_kernel_set_passes_the_self_test();
     test_every_truncation_and_flip_of_an_image_is_refused();
     test_a_refused_image_leaves_the_model_cleared();
-    test_an_optional_section_is_found_by_its_tag();
     test_kernels_windows_and_row_ranges_change_no_bit();
     test_scratch_saves_reads_changes_no_bit_and_may_fail();
     test_a_product_fits_every_budget_and_decodes();

@@ -25,6 +25,28 @@ static inline bool storage_write(const orb_storage *storage, uint64_t offset, co
     return true;
 }
 
+/* For scattered samples, since a read costs more than its bytes. */
+typedef struct {
+    const orb_storage *storage;
+    uint8_t *buffer;
+    size_t capacity;
+    uint64_t from, end; /* of what the buffer holds */
+    bool failed;
+} orb_read_ahead;
+
+/* `size` bytes from `offset`. Storage that is not in memory is read on, at most to `end`. */
+static inline const uint8_t *read_ahead(orb_read_ahead *ahead, uint64_t offset, size_t size, uint64_t end) {
+    if (ahead->storage->memory) return ahead->storage->memory + offset;
+    if (offset < ahead->from || offset + size > ahead->end) {
+        uint64_t wanted = end > offset + size ? end - offset : size;
+        size_t length = wanted < ahead->capacity ? (size_t)wanted : ahead->capacity;
+        ahead->failed = ahead->failed || !storage_read(ahead->storage, offset, ahead->buffer, length);
+        ahead->from = offset;
+        ahead->end = offset + length;
+    }
+    return ahead->buffer + (offset - ahead->from);
+}
+
 /* Lays `count` samples side by side. With a constant `size`, and a whole run of `usual` ones, no call is
  * left. */
 static inline void gather(size_t size, const uint8_t *from, size_t stride, size_t count, size_t usual,

@@ -24,11 +24,15 @@ uint32_t orb_crc32(uint32_t crc, const void *bytes, size_t size) {
     return ~crc;
 }
 
+orb_reader orb_read_sized(orb_reader *reader, size_t length_bytes) {
+    uint32_t size = orb_read_unsigned(reader, length_bytes);
+    const uint8_t *payload = orb_read_bytes(reader, size);
+    return (orb_reader){payload, payload ? size : 0, !payload};
+}
+
 static orb_reader read_any_section(orb_reader *sections) {
     orb_read_bytes(sections, 4);
-    uint32_t size = orb_read_unsigned(sections, 4);
-    const uint8_t *payload = orb_read_bytes(sections, size);
-    return (orb_reader){payload, payload ? size : 0, !payload};
+    return orb_read_sized(sections, 4);
 }
 
 static void skip_optional_sections(orb_reader *sections) {
@@ -86,21 +90,19 @@ const void *orb_read_array(orb_reader *reader, uint32_t count, size_t item_bytes
     return orb_read_bytes(reader, ((uint64_t)count * item_bytes + 3) & ~(uint64_t)3);
 }
 
-orb_bytes orb_read_rest(orb_reader *reader) {
-    size_t size = reader->failed ? 0 : reader->left;
-    return (orb_bytes){orb_read_bytes(reader, size), size};
+void orb_read_into(orb_reader *reader, void *destination, size_t size) {
+    const void *bytes = orb_read_bytes(reader, size);
+    if (bytes) memcpy(destination, bytes, size);
 }
 
 uint32_t orb_read_unsigned(orb_reader *reader, size_t size) {
     uint32_t value = 0;
-    const void *bytes = orb_read_bytes(reader, size);
-    if (bytes) memcpy(&value, bytes, size);
+    orb_read_into(reader, &value, size);
     return value;
 }
 
 float orb_read_float(orb_reader *reader) {
-    uint32_t bits = orb_read_unsigned(reader, 4);
-    float value;
-    memcpy(&value, &bits, 4);
+    float value = 0;
+    orb_read_into(reader, &value, sizeof value);
     return value;
 }

@@ -33,10 +33,13 @@ orb_reader orb_optional_section(orb_bytes file, const char *tag);
 const void *orb_read_bytes(orb_reader *reader, uint64_t size);
 /* For reading in place: the array must lie at a 4-byte boundary, and is padded to the next. */
 const void *orb_read_array(orb_reader *reader, uint32_t count, size_t item_bytes);
-orb_bytes orb_read_rest(orb_reader *reader);
+/* A length of `length_bytes` bytes, and then so many bytes. */
+orb_reader orb_read_sized(orb_reader *reader, size_t length_bytes);
+void orb_read_into(orb_reader *reader, void *destination, size_t size);
 uint32_t orb_read_unsigned(orb_reader *reader, size_t size);
 float orb_read_float(orb_reader *reader);
 
+static inline orb_bytes rest_of(orb_reader reader) { return (orb_bytes){reader.next, reader.left}; }
 static inline bool read_exactly(const orb_reader *reader) { return !reader->failed && reader->left == 0; }
 
 #endif

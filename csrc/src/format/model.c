@@ -25,8 +25,7 @@ static float read_parameter(orb_reader *reader) {
 }
 
 static bool read_shape(orb_model *model, orb_model_parts *parts, orb_reader section) {
-    const void *id = orb_read_bytes(&section, sizeof model->id);
-    if (id) memcpy(model->id, id, sizeof model->id);
+    orb_read_into(&section, model->id, sizeof model->id);
     parts->test_seed = orb_read_unsigned(&section, 4);
     parts->test_hash = orb_read_unsigned(&section, 4);
     model->bands = orb_read_unsigned(&section, 2);
@@ -134,10 +133,8 @@ static orb_status read_sections(orb_model *model, orb_model_parts *parts, orb_re
         orb_reader section = orb_read_section(sections, "LOGS");
         if (!read_exactly(&section) || parts->input_limit != INT16_MAX) return ORB_MALFORMED;
     }
-    orb_reader notes = orb_read_section(sections, "NOTE");
-    orb_reader legend = orb_read_section(sections, "LGND");
-    model->notes = orb_read_rest(&notes);
-    model->legend = orb_read_rest(&legend);
+    model->notes = rest_of(orb_read_section(sections, "NOTE"));
+    model->legend = rest_of(orb_read_section(sections, "LGND"));
     return read_exactly(sections) ? ORB_OK : ORB_MALFORMED;
 }
 
@@ -145,13 +142,12 @@ static orb_status read_sections(orb_model *model, orb_model_parts *parts, orb_re
 static bool read_sensor(orb_model *model) {
     orb_sensor *sensor = &model->sensor;
     orb_reader bands = orb_optional_section(model->image, "band");
-    orb_reader reference = orb_optional_section(model->image, "refe");
     *sensor = (orb_sensor){.count = model->bands, .has_nodata = model->has_nodata, .nodata = model->nodata};
     if (!bands.failed) {
         sensor->bands = orb_read_array(&bands, model->bands, sizeof(orb_band));
         if (!read_exactly(&bands)) return false;
     }
-    sensor->reference = orb_read_rest(&reference);
+    sensor->reference = rest_of(orb_optional_section(model->image, "refe"));
     return !sensor->reference.size ||
            orb_read_reference(&(orb_reference){0}, sensor->reference, model->bands);
 }

@@ -12,25 +12,12 @@
 enum { LANES = 8 };
 typedef __m256 floats;
 typedef __m256i ints;
+typedef __m128i half_ints;
 
 #include "shared/x86_lanes.h"
 
-INLINE floats f_from_bits(ints bits) { return _mm256_castsi256_ps(bits); }
-INLINE ints f_bits(floats value) { return _mm256_castps_si256(value); }
-INLINE ints i_load(const int32_t *from) { return _mm256_loadu_si256((const void *)from); }
-INLINE ints i_load_i16(const int16_t *from) {
-    return _mm256_cvtepi16_epi32(_mm_loadu_si128((const void *)from));
-}
-INLINE ints i_load_u16(const uint16_t *from) {
-    return _mm256_cvtepu16_epi32(_mm_loadu_si128((const void *)from));
-}
 /* GCC folds a plain load into each of the two unpacks that use it, and loads then bound the layers. */
 INLINE ints load_shorts(const int16_t *from) { return _mm256_lddqu_si256((const void *)from); }
-INLINE void i_store(int32_t *to, ints value) { _mm256_storeu_si256((void *)to, value); }
-INLINE ints i_and(ints a, ints b) { return _mm256_and_si256(a, b); }
-INLINE ints i_clear(ints value, ints mask) { return _mm256_andnot_si256(mask, value); }
-INLINE ints i_equal(ints a, ints b) { return _mm256_cmpeq_epi32(a, b); }
-INLINE ints i_greater(ints a, ints b) { return _mm256_cmpgt_epi32(a, b); }
 INLINE ints i_pick(ints mask, ints set, ints clear) { return _mm256_blendv_epi8(clear, set, mask); }
 
 INLINE ints pack_in_order(ints a, ints b) { return _mm256_permute4x64_epi64(_mm256_packs_epi32(a, b), 0xd8); }

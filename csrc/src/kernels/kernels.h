@@ -18,11 +18,7 @@ enum {
 _Static_assert(TILE * sizeof(int16_t) == JUMP_BYTES, "model images count in bytes of a tile");
 
 /* A prefetch past the end is harmless. */
-#ifdef __GNUC__
 #define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
-#else
-#define PREFETCH(address) (void)(address)
-#endif
 
 #define NO_SUCH_VALUE INT32_MAX /* the bits of a NaN, which no sample equals */
 

@@ -1,21 +1,12 @@
 #include "kernels.h"
 
 const orb_kernels *orb_select_kernels(orb_isa isa) {
-    const orb_kernels *best;
-    switch (isa) {
-    case ORB_ISA_SCALAR: return orb_scalar_kernels();
-    case ORB_ISA_AVX2: return orb_avx2_kernels();
-    case ORB_ISA_AVX512: return orb_avx512_kernels();
-    case ORB_ISA_AVX512_VNNI: return orb_avx512_vnni_kernels();
-    case ORB_ISA_NEON: return orb_neon_kernels();
-    case ORB_ISA_BEST:
-        best = orb_avx512_vnni_kernels();
-        if (!best) best = orb_avx512_kernels();
-        if (!best) best = orb_avx2_kernels();
-        if (!best) best = orb_neon_kernels();
-        return best ? best : orb_scalar_kernels();
-    }
-    return NULL;
+    /* In the order of orb_isa, in which a later set is better. */
+    const orb_kernels *sets[] = {NULL, orb_scalar_kernels(), orb_avx2_kernels(), orb_avx512_kernels(),
+                                 orb_avx512_vnni_kernels(), orb_neon_kernels()};
+    for (size_t i = ORB_ISA_SCALAR; i <= ORB_ISA_NEON; i++)
+        if (sets[i]) sets[ORB_ISA_BEST] = sets[i];
+    return (size_t)isa <= ORB_ISA_NEON ? sets[isa] : NULL;
 }
 
 const char *orb_isa_name(orb_isa isa) {

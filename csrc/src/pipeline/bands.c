@@ -1,9 +1,6 @@
-#include "bands.h"
-
-#include <string.h>
-
+/* From stored samples to a tile of network inputs. */
 #include "../sensor/arithmetic.h"
-#include "../storage.h"
+#include "pipeline.h"
 
 enum { FEWEST_FILL_BANDS = 3 }; /* in fewer, equal values are common */
 

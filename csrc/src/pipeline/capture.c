@@ -1,6 +1,5 @@
 /* Reading pixels from a stored capture. */
-#include "../storage.h"
-#include "stream.h"
+#include "pipeline.h"
 
 orb_status orb_check_layout(const orb_capture *capture) {
     size_t size = orb_sample_bytes(capture->encoding.sample);

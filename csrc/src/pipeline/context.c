@@ -1,4 +1,5 @@
-#include "context.h"
+/* Neighbourhood means of the projected features. */
+#include "pipeline.h"
 
 /* Columns of zeros between the rows of sums, for windows that reach past an edge. */
 static size_t margin(const orb_context *context) { return round_up(context->reach, 8); }

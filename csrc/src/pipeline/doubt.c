@@ -1,5 +1,5 @@
 /* Confidence that falls as a pixel, or its capture, leaves what the model knows. */
-#include "stream.h"
+#include "pipeline.h"
 
 /* A pixel is unknown if its squared distance is 2^this times that which 1% of known pixels pass. A model that
  * corrects nothing must allow for the sky as well. */

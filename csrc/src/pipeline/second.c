@@ -1,6 +1,6 @@
-#include "second.h"
-
+/* Features as they would be under the second explanation. */
 #include "../sensor/arithmetic.h"
+#include "pipeline.h"
 
 void orb_second_lay_out(orb_second_explanation *second, const orb_model *model, orb_arena *arena) {
     const orb_model_parts *parts = parts_of(model);

@@ -1,10 +1,6 @@
 /* The row pipeline: bands, screen, projection, context, network, smoother. Pixels that have no data or fail
  * the screen take no part in what follows it, so runs of them are passed over. */
-#include "stream.h"
-
-#include "../storage.h"
-#include "context.h"
-#include "second.h"
+#include "pipeline.h"
 
 struct orb_stream {
     const orb_model *model;

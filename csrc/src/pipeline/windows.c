@@ -1,8 +1,6 @@
 /* Cuts a stored capture into windows that fit the arena. Each has halos, so the cuts leave no trace: the
  * network scores what the smoother needs of the kept pixels, and bands are read for the context of those. */
-#include "../storage.h"
-#include "context.h"
-#include "stream.h"
+#include "pipeline.h"
 
 enum {
     FEWEST_COLUMNS = 4,
@@ -15,6 +13,7 @@ typedef struct {
     const orb_capture *capture;
     const orb_maps *maps;
     const orb_storage *projected; /* null: windows read the capture */
+    orb_seen_pixel *seen;         /* not null: takes the one kept pixel, in place of the maps */
 } job;
 
 typedef struct {
@@ -79,7 +78,7 @@ static uint32_t kept_columns(const job *work, size_t arena_bytes) {
 
 orb_arena_range orb_classify_arena_bytes(const orb_model *model, const orb_options *options,
                                          const orb_capture *capture) {
-    job work = {model, options, capture, NULL, NULL};
+    job work = {model, options, .capture = capture};
     uint32_t fewest = round_up(FEWEST_COLUMNS + 2 * smoothing_halo(&work), WIDEST_LANES);
     return (orb_arena_range){window_bytes(&work, fewest), window_bytes(&work, capture->width)};
 }
@@ -91,7 +90,7 @@ static uint64_t projected_offset(const job *work, uint32_t row, uint32_t column)
 
 uint64_t orb_classify_scratch_bytes(const orb_model *model, const orb_options *options,
                                     const orb_capture *capture, size_t arena_bytes) {
-    job work = {model, options, capture, NULL, NULL};
+    job work = {model, options, .capture = capture};
     bool by_band = !capture->storage.memory && capture->pixel_stride < capture->band_stride;
     bool helps = by_band && kept_columns(&work, arena_bytes) < smaller(SHORT_READ, capture->width / 2) &&
                  projector_bytes(&work, TILE) <= arena_bytes;
@@ -163,11 +162,25 @@ static orb_status classify_window(const job *work, span kept_rows, span kept, vo
         if (pushed == rows.end) row = orb_stream_drain(stream);
         else if (!push_row(work, stream, pushed++, columns, buffer, &row)) return ORB_STORAGE_FAILED;
         if (!row) continue;
-        if (finished >= kept_rows.first && !store_row(work, row, finished, kept, kept.first - scored.first))
+        if (work->seen) *work->seen = (orb_seen_pixel){row->labels[0], orb_stream_features(stream)};
+        else if (finished >= kept_rows.first &&
+                 !store_row(work, row, finished, kept, kept.first - scored.first))
             return ORB_STORAGE_FAILED;
         finished++;
     }
     return ORB_OK;
+}
+
+size_t orb_pixel_arena_bytes(const orb_model *model, const orb_options *options, const orb_capture *capture) {
+    return window_bytes(&(job){model, options, .capture = capture}, 1);
+}
+
+orb_seen_pixel orb_classify_pixel(const orb_model *model, const orb_options *options,
+                                  const orb_capture *capture, uint32_t row, uint32_t column, void *arena) {
+    orb_seen_pixel seen = {0};
+    job work = {model, options, capture, .seen = &seen};
+    classify_window(&work, (span){row, row + 1}, (span){column, column + 1}, arena);
+    return seen;
 }
 
 orb_status orb_classify_with_scratch(const orb_model *model, const orb_options *options,
@@ -180,7 +193,7 @@ orb_status orb_classify_with_scratch(const orb_model *model, const orb_options *
     if (first_row > end_row || end_row > capture->height) return ORB_BAD_OPTIONS;
     if (arena_bytes < orb_classify_arena_bytes(model, options, capture).least) return ORB_ARENA_TOO_SMALL;
     uint64_t wanted = orb_classify_scratch_bytes(model, options, capture, arena_bytes);
-    job work = {model, options, capture, maps, wanted && wanted <= scratch->size ? scratch : NULL};
+    job work = {model, options, capture, maps, wanted && wanted <= scratch->size ? scratch : NULL, NULL};
     span rows = {first_row, end_row};
 
     uint32_t width = capture->width, columns = widest_that_fits(&work, projector_bytes, TILE, arena_bytes);

@@ -15,9 +15,10 @@ typedef struct {
 
 static uint8_t next_byte(orb_coder *coder) { return (uint8_t)orb_read_unsigned(&coder->reader, 1); }
 
-void orb_coder_start(orb_coder *coder, const orb_plane *plane, orb_writer *writer, orb_bytes tile) {
+void orb_coder_start(orb_coder *coder, const orb_plane *plane, orb_writer *writer, orb_reader *tiles) {
     coder->writer = writer;
-    coder->reader = (orb_reader){tile.data, tile.size, false};
+    if (writer) coder->start = orb_begin_section(writer, "");
+    else coder->reader = orb_read_sized(tiles, 4);
     coder->low = coder->code = 0;
     coder->range = UINT32_MAX;
     coder->symbols = plane->levels;
@@ -32,11 +33,7 @@ void orb_coder_start(orb_coder *coder, const orb_plane *plane, orb_writer *write
 }
 
 /* A row's work is inlined whole, once for each direction, so that this stays in registers. */
-#ifdef __GNUC__
 #define INLINE static inline __attribute__((always_inline))
-#else
-#define INLINE static inline
-#endif
 
 typedef struct {
     orb_coder *coder;
@@ -158,4 +155,5 @@ void orb_coder_finish(orb_coder *coder) {
     uint32_t value = (coder->low + 0xffff) & 0xffff0000;
     orb_put_byte(coder->writer, (uint8_t)(value >> 24));
     orb_put_byte(coder->writer, (uint8_t)(value >> 16));
+    orb_end_length(coder->writer, coder->start);
 }

@@ -70,14 +70,11 @@ static void write_tile(orb_writer *writer, const plane_job *job, uint32_t top, u
     orb_coder *coder = &job->space->coder;
     uint32_t count = smaller(CODED_TILE, job->plane.columns - left),
              end = smaller(top + CODED_TILE, job->plane.rows);
-    orb_put_unsigned(writer, 0, 4);
-    uint64_t start = writer->size;
-    orb_coder_start(coder, &job->plane, writer, (orb_bytes){NULL, 0});
+    orb_coder_start(coder, &job->plane, writer, NULL);
     for (uint32_t row = top; row < end && !over_budget(writer) && !writer->failed; row++)
         writer->failed |=
             !read_cells(job, row, left, count) || !orb_code_row(coder, job->space->cells, count);
     orb_coder_finish(coder);
-    orb_end_length(writer, start);
 }
 
 uint32_t orb_write_plane(orb_writer *writer, const char *tag, const orb_capture *capture,

@@ -31,7 +31,7 @@ void orb_put_varint(orb_writer *writer, uint64_t value);
 void orb_overwrite(orb_writer *writer, uint64_t offset, uint32_t value);
 /* Fills in the four-byte length that stands before `start`. */
 void orb_end_length(orb_writer *writer, uint64_t start);
-/* Returns where the payload starts, for orb_end_length. */
+/* Returns where the payload starts, for orb_end_length. A tile is a section with an empty tag. */
 uint64_t orb_begin_section(orb_writer *writer, const char *tag);
 void orb_take_back(orb_writer *writer, uint64_t size);
 
@@ -51,6 +51,7 @@ typedef struct {
     uint32_t inverses[SLOWEST_LEARNING + 1];
     uint8_t next_seen[SLOWEST_LEARNING + 1];
     orb_writer *writer; /* null when decoding */
+    uint64_t start;     /* of the tile that is written */
     orb_reader reader;
     uint32_t low, range, code;
     uint32_t symbols;
@@ -59,7 +60,8 @@ typedef struct {
     orb_odds odds[CODER_CONTEXTS];
 } orb_coder;
 
-void orb_coder_start(orb_coder *coder, const orb_plane *plane, orb_writer *writer, orb_bytes tile);
+/* Begins to write a tile or, without a writer, to read the next of `tiles`. */
+void orb_coder_start(orb_coder *coder, const orb_plane *plane, orb_writer *writer, orb_reader *tiles);
 /* Encodes or decodes the next row of a tile. False if the data names a level that does not exist. */
 bool orb_code_row(orb_coder *coder, uint8_t *cells, uint32_t count);
 void orb_coder_finish(orb_coder *coder);

@@ -21,13 +21,11 @@ typedef struct {
     orb_encoding encoding;
     uint32_t bands[3];
     float gains[3], offsets[3], black, white;
-    bool failed;
-    uint64_t held_from[3], held_end[3];
-    uint8_t (*held)[HELD_BYTES]; /* a stretch of each band, since a read costs more than its bytes */
+    orb_read_ahead ahead[3]; /* a stretch of each band */
 } palette;
 
 /* The bands nearest to red, green and blue. Without wavelengths, or far from those, three spread over all. */
-static palette choose_bands(const orb_product_source *source) {
+static palette choose_bands(const orb_product_source *source, workspace *space) {
     static const float wanted[] = {640, 550, 460};
     const orb_capture *capture = source->capture;
     const orb_sensor *sensor = &source->model->sensor;
@@ -46,6 +44,7 @@ static palette choose_bands(const orb_product_source *source) {
             nearest = miss;
             *band = b;
         }
+        chosen.ahead[c] = (orb_read_ahead){&capture->storage, space->held[c], .capacity = HELD_BYTES};
         bool has_units = table && table[*band].gain != 0;
         chosen.gains[c] = has_units ? table[*band].gain : 1;
         chosen.offsets[c] = has_units ? table[*band].offset : 0;
@@ -59,17 +58,10 @@ static bool read_cell(palette *from, uint32_t scale, uint32_t row, uint32_t colu
     uint64_t pixel = capture->offset +
                      smaller(row * scale + scale / 2, capture->height - 1) * capture->row_stride +
                      smaller(column * scale + scale / 2, capture->width - 1) * capture->pixel_stride;
-    for (size_t c = 0; c < 3; c++) {
+    for (size_t c = 0, size = orb_sample_bytes(from->encoding.sample); c < 3; c++) {
         uint64_t at = pixel + from->bands[c] * capture->band_stride;
-        if (at < from->held_from[c] || at + sizeof(double) > from->held_end[c]) {
-            size_t size =
-                capture->storage.size - at < HELD_BYTES ? (size_t)(capture->storage.size - at) : HELD_BYTES;
-            from->failed |= !storage_read(&capture->storage, at, from->held[c], size);
-            from->held_from[c] = at;
-            from->held_end[c] = at + size;
-        }
-        float stored = orb_data_value(&from->encoding, from->held[c] + (at - from->held_from[c]));
-        values[c] = stored * from->gains[c] + from->offsets[c];
+        const uint8_t *sample = read_ahead(from->ahead + c, at, size, capture->storage.size);
+        values[c] = orb_data_value(&from->encoding, sample) * from->gains[c] + from->offsets[c];
         if (!within(values[c], -1e30f, 1e30f)) return false;
     }
     return true;
@@ -138,16 +130,13 @@ static void write_picture(orb_writer *writer, const orb_capture *capture, const 
     orb_put_unsigned(writer, picture->scale, 4);
     for (uint32_t channel = 0; channel < 3; channel++) {
         orb_plane plane = orb_quicklook_plane(capture->height, capture->width, picture->scale, channel);
-        orb_put_unsigned(writer, 0, 4);
-        uint64_t tile = writer->size;
-        orb_coder_start(&space->coder, &plane, writer, (orb_bytes){NULL, 0});
+        orb_coder_start(&space->coder, &plane, writer, NULL);
         for (uint32_t row = 0; row < plane.rows; row++) {
             for (uint32_t x = 0; x < plane.columns; x++)
                 space->levels[x] = level_of(space, picture, channel, row, x);
             orb_code_row(&space->coder, space->levels, plane.columns);
         }
         orb_coder_finish(&space->coder);
-        orb_end_length(writer, tile);
     }
     orb_end_length(writer, start);
 }
@@ -156,8 +145,7 @@ size_t orb_quicklook_writer_bytes(void) { return sizeof(workspace); }
 
 void orb_write_quicklook(orb_writer *writer, const orb_product_source *source, uint64_t room, void *memory) {
     const orb_capture *capture = source->capture;
-    palette from = choose_bands(source);
-    from.held = ((workspace *)memory)->held;
+    palette from = choose_bands(source, memory);
     uint64_t before = writer->size, tried_bytes = 0, tried_cells = 0;
     uint32_t wanted_cells = larger(5400, capture->height * capture->width / 32); /* bounds the time */
     for (uint32_t scale = 1;; scale += 1 + scale / 16) {
@@ -175,5 +163,5 @@ void orb_write_quicklook(orb_writer *writer, const orb_product_source *source, u
         if (tried_bytes <= room) break;
         orb_take_back(writer, before);
     }
-    writer->failed |= from.failed;
+    for (size_t c = 0; c < 3; c++) writer->failed |= from.ahead[c].failed;
 }

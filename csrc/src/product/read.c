@@ -1,10 +1,9 @@
 /* The product parser and the plane decoder. */
-#include "../pipeline/bands.h"
+#include "../sensor/samples.h"
 #include "product.h"
 
 static bool read_head(orb_product *product, orb_reader section, uint32_t version) {
-    const void *id = orb_read_bytes(&section, sizeof product->model_id);
-    if (id) memcpy(product->model_id, id, sizeof product->model_id);
+    orb_read_into(&section, product->model_id, sizeof product->model_id);
     product->height = orb_read_unsigned(&section, 4);
     product->width = orb_read_unsigned(&section, 4);
     product->classes = orb_read_unsigned(&section, 1);
@@ -25,11 +24,6 @@ static bool read_head(orb_product *product, orb_reader section, uint32_t version
            product->novel_count <= pixels - product->no_data_count;
 }
 
-static orb_bytes read_tile(orb_reader *tiles) {
-    uint32_t size = orb_read_unsigned(tiles, 4);
-    return (orb_bytes){orb_read_bytes(tiles, size), size};
-}
-
 static bool read_plane(const orb_product *product, orb_plane *plane, orb_reader *sections, const char *tag) {
     if (!orb_next_section_is(sections, tag)) return true;
     orb_reader section = orb_read_section(sections, tag);
@@ -45,9 +39,9 @@ static bool read_plane(const orb_product *product, orb_plane *plane, orb_reader 
         return false;
     plane->rows = cells_along(product->height, plane->scale);
     plane->columns = cells_along(product->width, plane->scale);
-    plane->tiles = (orb_bytes){section.next, section.left};
+    plane->tiles = rest_of(section);
     uint32_t tiles = cells_along(plane->rows, CODED_TILE) * cells_along(plane->columns, CODED_TILE);
-    for (; tiles > 0 && !section.failed; tiles--) read_tile(&section);
+    for (; tiles > 0 && !section.failed; tiles--) orb_read_sized(&section, 4);
     return read_exactly(&section);
 }
 
@@ -66,7 +60,7 @@ static bool read_spectra(orb_product *product, orb_reader *sections) {
         return false;
     spectra->sample = (orb_sample)sample;
     size_t values = spectra->bands * orb_sample_bytes(spectra->sample) + spectra->features * sizeof(int16_t);
-    spectra->records = (orb_bytes){section.next, section.left};
+    spectra->records = rest_of(section);
     for (; section.left > 0 && !section.failed; spectra->count++) {
         if (orb_read_unsigned(&section, 4) >= product->height ||
             orb_read_unsigned(&section, 4) >= product->width)
@@ -93,29 +87,20 @@ static bool read_findings(orb_findings *findings, orb_reader section) {
     return !section.failed && within(findings->brightness, 0, 1e6f) && within(findings->trust, 0, 1);
 }
 
-static orb_bytes read_opaque(orb_reader *sections, const char *tag) {
-    orb_reader section = orb_read_section(sections, tag);
-    return orb_read_rest(&section);
-}
-
 static bool read_sections(orb_product *product, orb_reader *sections, uint32_t version) {
     if (!read_head(product, orb_read_section(sections, "HEAD"), version)) return false;
-    product->legend = read_opaque(sections, "LGND");
-    if (orb_next_section_is(sections, "GEOR")) product->georeferencing = read_opaque(sections, "GEOR");
+    product->legend = rest_of(orb_read_section(sections, "LGND"));
+    if (orb_next_section_is(sections, "GEOR"))
+        product->georeferencing = rest_of(orb_read_section(sections, "GEOR"));
     return read_plane(product, &product->map, sections, "CLAS") &&
            read_plane(product, &product->confidence, sections, "CONF") && read_spectra(product, sections) &&
            read_plane(product, &product->novelty, sections, "NOVL") && read_exactly(sections);
 }
 
-static orb_bytes read_text(orb_reader *section) {
-    size_t size = orb_read_unsigned(section, 1);
-    return (orb_bytes){orb_read_bytes(section, size), size};
-}
-
 static bool read_acquisition(orb_acquisition *acquisition, orb_reader section) {
     if (section.failed) return true;
-    acquisition->time = read_text(&section);
-    acquisition->target = read_text(&section);
+    acquisition->time = rest_of(orb_read_sized(&section, 1));
+    acquisition->target = rest_of(orb_read_sized(&section, 1));
     return !section.failed;
 }
 
@@ -127,14 +112,9 @@ static bool read_quicklook(orb_product *product, orb_reader section) {
         orb_plane *plane = product->quicklook + channel;
         *plane = orb_quicklook_plane(product->height, product->width, scale, channel);
         plane->tiles.data = section.next;
-        plane->tiles.size = 4 + read_tile(&section).size;
+        plane->tiles.size = 4 + orb_read_sized(&section, 4).left;
     }
     return !section.failed && orb_quicklook_fits(product->quicklook + 1);
-}
-
-static orb_bytes read_optional(orb_bytes file, const char *tag) {
-    orb_reader section = orb_optional_section(file, tag);
-    return orb_read_rest(&section);
 }
 
 orb_status orb_product_open(orb_product *product, const void *bytes, size_t size) {
@@ -147,9 +127,9 @@ orb_status orb_product_open(orb_product *product, const void *bytes, size_t size
                               read_quicklook(product, orb_optional_section(file, "look")) &&
                               read_findings(&product->findings, orb_optional_section(file, "find"))))
         status = ORB_MALFORMED;
-    product->places = read_optional(file, "plac");
-    product->patches = read_optional(file, "ptch");
-    product->rare_pixels = read_optional(file, "rare");
+    product->places = rest_of(orb_optional_section(file, "plac"));
+    product->patches = rest_of(orb_optional_section(file, "ptch"));
+    product->rare_pixels = rest_of(orb_optional_section(file, "rare"));
     if (status != ORB_OK) memset(product, 0, sizeof *product);
     return status;
 }
@@ -162,7 +142,7 @@ orb_status orb_plane_decode(const orb_plane *plane, uint8_t *cells, void *memory
     orb_reader tiles = {plane->tiles.data, plane->tiles.size, false};
     for (uint32_t top = 0; top < plane->rows; top += CODED_TILE) {
         for (uint32_t left = 0; left < plane->columns; left += CODED_TILE) {
-            orb_coder_start(coder, plane, NULL, read_tile(&tiles));
+            orb_coder_start(coder, plane, NULL, &tiles);
             for (size_t row = top; row < smaller(top + CODED_TILE, plane->rows); row++)
                 if (!orb_code_row(coder, cells + row * plane->columns + left,
                                   smaller(CODED_TILE, plane->columns - left)))

@@ -1,7 +1,6 @@
 /* Writes the spectra of chosen pixels. With each go its network inputs, because the ground could not
  * work out their context without the neighbours' spectra too. */
-#include "../pipeline/context.h"
-#include "../pipeline/stream.h"
+#include "../pipeline/pipeline.h"
 #include "product.h"
 
 static uint32_t feature_count(const orb_model *model) {
@@ -10,7 +9,6 @@ static uint32_t feature_count(const orb_model *model) {
 static uint32_t projected_count(const orb_model *model) {
     return parts_of(model)->feature_steps ? parts_of(model)->layers[0].outputs : 0;
 }
-static uint32_t patch_width(const orb_model *model) { return 2 * orb_context_reach(model) + 1; }
 static orb_options unsmoothed(const orb_product_source *source) {
     return (orb_options){.isa = source->options->isa,
                          .doubt = source->options->doubt,
@@ -24,10 +22,7 @@ static orb_sample sent_as(const orb_capture *capture) {
 
 size_t orb_spectra_writer_bytes(const orb_product_source *source) {
     orb_options options = unsmoothed(source);
-    orb_arena arena = {0};
-    arena_take(&arena, orb_fetch_bytes(source->capture, patch_width(source->model)), 1);
-    arena_take(&arena, orb_stream_arena_bytes(source->model, &options, patch_width(source->model)), 1);
-    return (size_t)arena.used;
+    return orb_pixel_arena_bytes(source->model, &options, source->capture);
 }
 
 static void put_samples(orb_writer *writer, const orb_capture *capture, orb_pixels pixel) {
@@ -39,49 +34,21 @@ static void put_samples(orb_writer *writer, const orb_capture *capture, orb_pixe
     }
 }
 
-/* Streams the patch around a pixel until the pixel comes out. Null if that fails. */
-static const orb_row *stream_to(orb_stream **opened, const orb_product_source *source,
-                                const orb_options *options, uint32_t row, uint32_t column, uint8_t *buffer,
-                                void *memory) {
-    const orb_capture *capture = source->capture;
-    uint32_t reach = orb_context_reach(source->model);
-    uint32_t top = row - smaller(row, reach), left = column - smaller(column, reach);
-    orb_window window = {top, capture->first_column + left,
-                         smaller(column + reach + 1, capture->width) - left};
-    if (orb_stream_open_within(opened, source->model, options, &capture->encoding, &window,
-                               &(orb_window){row, capture->first_column + column, 1}, memory) != ORB_OK)
-        return NULL;
-    orb_stream *stream = *opened;
-    const orb_row *finished = NULL;
-    for (uint32_t next = top; !finished; next++) {
-        if (next >= capture->height) {
-            finished = orb_stream_drain(stream);
-            continue;
-        }
-        orb_pixels pixels = orb_fetch_pixels(capture, next, left, window.width, buffer);
-        if (!pixels.first) return NULL;
-        finished = orb_stream_push(stream, pixels.first, pixels.pixel_stride, pixels.band_stride);
-    }
-    return finished;
-}
-
 /* Those of the first explanation. An unknown pixel's context has all of its neighbours, as it will once a
  * label has made them known. */
 static bool put_features(orb_writer *writer, const orb_product_source *source, uint32_t row, uint32_t column,
-                         uint8_t *buffer, void *memory) {
+                         void *memory) {
     orb_options options = unsmoothed(source);
     orb_correction first = options.correction ? *options.correction : (orb_correction){0};
     first.other_odds = 0;
     if (options.correction) options.correction = &first;
-    orb_stream *stream;
-    const orb_row *finished = stream_to(&stream, source, &options, row, column, buffer, memory);
+    orb_seen_pixel seen = orb_classify_pixel(source->model, &options, source->capture, row, column, memory);
     options.doubt = false;
-    if (finished && finished->labels[0] == ORB_UNKNOWN)
-        finished = stream_to(&stream, source, &options, row, column, buffer, memory);
-    if (!finished) return false;
-    for (size_t i = 0; i < feature_count(source->model); i++)
-        orb_put_bytes(writer, orb_stream_features(stream) + i * TILE, sizeof(int16_t));
-    return true;
+    if (seen.label == ORB_UNKNOWN)
+        seen = orb_classify_pixel(source->model, &options, source->capture, row, column, memory);
+    for (size_t i = 0; seen.features && i < feature_count(source->model); i++)
+        orb_put_bytes(writer, seen.features + i * TILE, sizeof(int16_t));
+    return seen.features;
 }
 
 void orb_write_spectra(orb_writer *writer, const orb_product_source *source, const orb_ranked_pixel *pixels,
@@ -102,17 +69,14 @@ void orb_write_spectra(orb_writer *writer, const orb_product_source *source, con
     orb_put_unsigned(writer, projected_count(model), 2);
     orb_put_bytes(writer, parts_of(model)->feature_steps, projected_count(model) * sizeof(float));
 
-    orb_arena arena = {memory, 0};
-    uint8_t *buffer = arena_take(&arena, orb_fetch_bytes(capture, patch_width(model)), 1);
     for (uint32_t i = 0; i < count && !writer->failed; i++) {
         uint32_t row = (uint32_t)pixels[i] / capture->width, column = (uint32_t)pixels[i] % capture->width;
         orb_put_unsigned(writer, row, 4);
         orb_put_unsigned(writer, column, 4);
-        orb_pixels pixel = orb_fetch_pixels(capture, row, column, 1, buffer);
+        orb_pixels pixel = orb_fetch_pixels(capture, row, column, 1, memory);
         if (pixel.first) put_samples(writer, capture, pixel);
         writer->failed |=
-            !pixel.first || (feature_count(model) &&
-                             !put_features(writer, source, row, column, buffer, arena.base + arena.used));
+            !pixel.first || (feature_count(model) && !put_features(writer, source, row, column, memory));
     }
     orb_end_length(writer, start);
 }

@@ -1,6 +1,6 @@
 /* Fills a byte budget in order of worth: class shares, place, patches, map, picture, confidence, spectra,
  * novelty. */
-#include "../pipeline/stream.h"
+#include "../pipeline/pipeline.h"
 #include "product.h"
 
 enum { TALLY_PIXELS = 1024, HEAD_BYTES = 18, FINDINGS_BYTES = 14, QUICKLOOK_BYTES = 4000 };
@@ -61,19 +61,10 @@ static grid spread_over(const orb_capture *capture, uint32_t cells) {
                   cells_along(capture->width, (uint32_t)across)};
 }
 
-/* A place in the capture and in its grid, kept by counting because a Cortex-A9 has no divide. */
-typedef struct {
-    uint32_t row, column, cell, cell_end;
-} cursor;
-
-static void move_on(cursor *at, uint32_t width, grid cells) {
-    if (++at->column == width) {
-        at->row++;
-        *at = (cursor){at->row, 0, at->row / cells.height * cells.across, cells.width};
-    } else if (at->column == at->cell_end) {
-        at->cell++;
-        at->cell_end += cells.width;
-    }
+/* The cell that a row enters at `pixel` and leaves at `end`. Those between cost no division. */
+static uint32_t cell_of(grid cells, uint32_t width, uint32_t pixel, uint32_t *end) {
+    *end = pixel + smaller(cells.width, width - pixel % width);
+    return pixel / width / cells.height * cells.across + pixel % width / cells.width;
 }
 
 static void offer(orb_ranked_pixel *least_sure, float confidence, uint32_t pixel) {
@@ -100,7 +91,7 @@ static orb_status take_tally(const orb_product_source *source, tally *found, str
     bool has_novelty = source->options->novelty;
     uint64_t pixels = (uint64_t)source->capture->height * source->capture->width;
     grid cells = spread_over(source->capture, source->spectra);
-    cursor at = {.cell_end = cells.width};
+    uint32_t cell = 0, cell_end = 0;
     memset(found->uncertain, 0xff, sizeof found->uncertain);
     float least = 1e30f, most = -1e30f, novel_above = source->options->novel_above;
     for (uint64_t first = 0; first < pixels; first += TALLY_PIXELS) {
@@ -111,12 +102,14 @@ static orb_status take_tally(const orb_product_source *source, tally *found, str
             (has_novelty &&
              !storage_read(&maps->novelty, first * sizeof(float), read->novelty, count * sizeof(float))))
             return ORB_STORAGE_FAILED;
-        for (uint32_t i = 0; i < count; i++, move_on(&at, source->capture->width, cells)) {
+        for (uint32_t i = 0; i < count; i++) {
+            uint32_t pixel = (uint32_t)first + i;
+            if (pixel == cell_end) cell = cell_of(cells, source->capture->width, pixel, &cell_end);
             uint8_t label = read->labels[i];
             if (label >= source->model->classes && label < ORB_UNKNOWN) return ORB_MALFORMED;
             found->counts[label]++;
             if (label == ORB_NO_DATA) continue;
-            offer(&found->uncertain[at.cell], read->confidence[i], (uint32_t)first + i);
+            offer(&found->uncertain[cell], read->confidence[i], pixel);
             float novelty = read->novelty[i];
             if (!has_novelty || !within(novelty, -1e30f, 1e30f)) continue;
             found->novel_count += novelty > novel_above;

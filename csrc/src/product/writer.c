@@ -36,7 +36,7 @@ void orb_end_length(orb_writer *writer, uint64_t start) {
 }
 
 uint64_t orb_begin_section(orb_writer *writer, const char *tag) {
-    orb_put_bytes(writer, tag, 4);
+    orb_put_bytes(writer, tag, strlen(tag));
     orb_put_unsigned(writer, 0, 4);
     return writer->size;
 }

@@ -18,10 +18,6 @@ typedef struct {
     uint32_t count;
 } band_list;
 
-static bool is_used(const orb_sensor *sensor, uint32_t band) {
-    return !sensor->bands || !sensor->bands[band].unused;
-}
-
 static bool has_wavelengths(band_list list) {
     for (uint32_t i = 0; list.bands && i < list.count; i++)
         if (!within(list.bands[i].wavelength, 1e-3f, 1e12f)) return false;
@@ -190,7 +186,7 @@ orb_status orb_match_bands(const orb_sensor *sensor, const orb_band *declared, u
     for (uint32_t i = 0; i < sensor->count; i++) {
         orb_band_correction *mix = correction->bands + i;
         *mix = (orb_band_correction){{(uint16_t)smaller(i, count - 1)}, {1}, .gain = 1, .other_gain = 1};
-        if (!by_wavelength || !is_used(sensor, i)) continue;
+        if (!by_wavelength || sensor->bands[i].unused) continue;
         if (!resample(want, i, have, mix)) {
             *missing = i;
             return ORB_MISSING_BAND;

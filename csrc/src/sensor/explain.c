@@ -76,7 +76,7 @@ void orb_explain(orb_survey *survey, float variety) {
     const orb_reference *reference = &survey->reference;
     orb_correction *correction = survey->correction;
     float gap[MOST_FACTORS], ripple = find_ripple(survey, gap), loudness = 0;
-    double usual[MOST_FACTORS], unusual[MOST_FACTORS], removed[MOST_FACTORS], changed[MOST_FACTORS];
+    double usual[MOST_FACTORS], unusual[MOST_FACTORS] = {0}, removed[MOST_FACTORS], changed[MOST_FACTORS];
 
     /* Only a capture with the variety of training can have its mix, and it needs no second explanation
      * while some other mix will do. */
@@ -86,7 +86,7 @@ void orb_explain(orb_survey *survey, float variety) {
     float told = has_many_bands(survey) ? 0 : f_min(2 * same_mix, 1) * (1 - is_strange);
     correction->other_odds = same_mix * is_strange;
     correction->findings.trust *= 1 - NEITHER * reference->settings.same_mix * is_strange;
-    solve(survey, (explanation){SAME_MIX, ripple, true}, gap, unusual);
+    if (correction->other_odds > 0) solve(survey, (explanation){SAME_MIX, ripple, true}, gap, unusual);
     /* The less of that variety a capture has, the further its mean may lie from training's. */
     solve(survey, (explanation){f_max(1 - variety, SAME_MIX), SMOOTH_RIPPLE * ripple, false}, gap, usual);
     for (size_t k = 0; k < reference->factors; k++) {

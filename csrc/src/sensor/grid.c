@@ -1,4 +1,5 @@
-#include "grid.h"
+/* Reads the grid of pixels that the first pass looks at. */
+#include "survey.h"
 
 enum { BUFFER_BYTES = 4096 };
 
@@ -26,30 +27,17 @@ void orb_grid_lay_out(orb_grid *grid, const orb_capture *capture, uint32_t bands
     uint64_t runs = keeps_all ? 1 + GRID_RUNS : 1;
     grid->stored = arena_take(arena, runs * capture->bands, sizeof(orb_run));
     grid->signals = arena_take(arena, bands, sizeof(orb_run));
-    grid->buffer = arena_take(arena, BUFFER_BYTES, 1);
-}
-
-/* `size` bytes from `offset`. Storage that is not in memory is read ahead, at most to those from `last`. */
-static const uint8_t *bytes_at(orb_grid *grid, uint64_t offset, uint64_t last, size_t size) {
-    const orb_storage *storage = &grid->capture->storage;
-    if (storage->memory) return storage->memory + offset;
-    if (offset < grid->buffered_from || offset + size > grid->buffered_to) {
-        uint64_t wanted = (last > offset ? last - offset : 0) + size;
-        size_t length = wanted < BUFFER_BYTES ? (size_t)wanted : BUFFER_BYTES;
-        grid->failed = grid->failed || !storage_read(storage, offset, grid->buffer, length);
-        grid->buffered_from = offset;
-        grid->buffered_to = offset + length;
-    }
-    return grid->buffer + (offset - grid->buffered_from);
+    grid->ahead =
+        (orb_read_ahead){&capture->storage, arena_take(arena, BUFFER_BYTES, 1), .capacity = BUFFER_BYTES};
 }
 
 /* Pixels that lie side by side in each band. One read serves as many bands as the buffer spans. */
 static void read_adjacent(orb_grid *grid, uint64_t offset, uint32_t count, orb_run *out) {
     const orb_capture *capture = grid->capture;
-    size_t size = (size_t)capture->pixel_stride;
-    uint64_t stride = capture->band_stride, last = offset + (capture->bands - 1) * stride;
+    size_t size = (size_t)capture->pixel_stride, length = count * size;
+    uint64_t stride = capture->band_stride, end = offset + (capture->bands - 1) * stride + length;
     for (size_t band = 0; band < capture->bands; band++, offset += stride) {
-        const uint8_t *first = bytes_at(grid, offset, stride < BUFFER_BYTES ? last : offset, count * size);
+        const uint8_t *first = read_ahead(&grid->ahead, offset, length, stride < BUFFER_BYTES ? end : 0);
         orb_data_run(&grid->encoding, first, size, count, out[band]);
     }
 }
@@ -64,8 +52,8 @@ static void read_pixels(orb_grid *grid, const uint64_t *offsets, uint32_t count,
         for (size_t inner = 0; inner < (by_pixel ? capture->bands : count); inner++) {
             size_t x = by_pixel ? outer : inner, band = by_pixel ? inner : outer;
             uint64_t last = by_pixel ? offsets[x] + span : offsets[count - 1] + band * stride;
-            out[band][x] =
-                orb_data_value(&grid->encoding, bytes_at(grid, offsets[x] + band * stride, last, size));
+            const uint8_t *sample = read_ahead(&grid->ahead, offsets[x] + band * stride, size, last + size);
+            out[band][x] = orb_data_value(&grid->encoding, sample);
         }
     for (size_t band = 0; band < capture->bands; band++)
         for (size_t x = count; x < RUN; x++) out[band][x] = not_a_number();

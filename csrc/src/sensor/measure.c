@@ -3,27 +3,23 @@
 
 #define SPIKE 100.0f
 
-/* Without a `survey`, which is too large for the stack, it only counts the bytes. */
-static orb_band *lay_out(orb_survey *survey, const orb_sensor *sensor, const orb_capture *capture,
-                         bool keeps_all, orb_arena *arena) {
-    uint32_t bands = sensor->reference.size ? sensor->count : 0;
-    orb_grid_lay_out(survey ? &survey->grid : &(orb_grid){0}, capture, bands, keeps_all, arena);
-    orb_band_extremes *extremes = arena_take(arena, bands, sizeof *extremes);
-    float *means = arena_take(arena, bands, sizeof *means);
-    orb_run *sums = arena_take(arena, 2 * bands, sizeof *sums);
-    if (survey) {
-        survey->extremes = extremes;
-        survey->means = means;
-        survey->halves[0].signals = sums;
-        survey->halves[1].signals = sums + bands;
-    }
+/* Returns room for the capture's bands. */
+static orb_band *lay_out(orb_survey *survey, const orb_capture *capture, bool keeps_all, orb_arena *arena) {
+    uint32_t bands = survey->sensor->reference.size ? survey->sensor->count : 0;
+    orb_grid_lay_out(&survey->grid, capture, bands, keeps_all, arena);
+    survey->extremes = arena_take(arena, bands, sizeof *survey->extremes);
+    survey->means = arena_take(arena, bands, sizeof *survey->means);
+    survey->halves[0].signals = arena_take(arena, bands, sizeof(orb_run));
+    survey->halves[1].signals = arena_take(arena, bands, sizeof(orb_run));
+    survey->factors = arena_take(arena, MOST_FACTORS, sizeof(orb_run));
+    survey->matrix = arena_take(arena, MOST_FACTORS * MOST_FACTORS, sizeof *survey->matrix);
     return arena_take(arena, capture->bands, sizeof(orb_band));
 }
 
 static size_t arena_for(const orb_sensor *sensor, const orb_capture *capture, bool keeps_all) {
     orb_arena arena = {0};
     arena_take(&arena, 1, sizeof(orb_survey));
-    lay_out(NULL, sensor, capture, keeps_all, &arena);
+    lay_out(&(orb_survey){.sensor = sensor}, capture, keeps_all, &arena);
     return arena_measured(&arena);
 }
 
@@ -61,13 +57,10 @@ static void find_means(orb_grid *grid, orb_band *bands) {
             EACH_PIXEL(x) counted[x] = (telling[x] > 0) & (grid->values[band][x] == grid->values[band][x]);
             EACH_PIXEL(x) values[x] = clamped(grid->values[band][x], -1e30f, 1e30f);
             bands[band].mean += dot(counted, values);
-            bands[band].deviation += total(counted); /* for now, the count */
+            bands[band].deviation += total(counted); /* the check reads none, so it holds the count */
         }
     }
-    for (uint32_t band = 0; band < count; band++) {
-        bands[band].mean /= f_max(bands[band].deviation, 1);
-        bands[band].deviation = 0;
-    }
+    for (uint32_t band = 0; band < count; band++) bands[band].mean /= f_max(bands[band].deviation, 1);
 }
 
 /* The Taylor series, good to 1e-7 up to a right angle. */
@@ -115,12 +108,12 @@ orb_status orb_measure(const orb_sensor *sensor, const orb_capture *capture, boo
     orb_arena_range needed = orb_measure_arena_bytes(sensor, capture);
     if (arena_bytes < needed.least) return ORB_ARENA_TOO_SMALL;
     orb_arena arena = arena_over(memory);
-    orb_survey *survey = memset(arena_take(&arena, 1, sizeof *survey), 0, sizeof *survey);
+    orb_survey *survey = arena_take(&arena, 1, sizeof *survey);
     survey->sensor = sensor;
     survey->correction = correction;
     if (sensor->reference.size && !orb_read_reference(&survey->reference, sensor->reference, sensor->count))
         return ORB_MALFORMED;
-    orb_band *declared = lay_out(survey, sensor, capture, arena_bytes >= needed.ample, &arena);
+    orb_band *declared = lay_out(survey, capture, arena_bytes >= needed.ample, &arena);
 
     if (capture->declared) memcpy(declared, capture->declared, capture->bands * sizeof *declared);
     survey->grid.encoding = orb_encoding_for(sensor, NULL, capture->encoding);
@@ -140,5 +133,5 @@ orb_status orb_measure(const orb_sensor *sensor, const orb_capture *capture, boo
         if (correction->findings.converted) survey->grid.kept = 0; /* another no-data value may apply */
         correct(survey);
     }
-    return survey->grid.failed ? ORB_STORAGE_FAILED : ORB_OK;
+    return survey->grid.ahead.failed ? ORB_STORAGE_FAILED : ORB_OK;
 }

@@ -17,7 +17,7 @@ static void screen(orb_survey *survey, const orb_run *bins) {
 
 float orb_add_signals(orb_survey *survey, orb_columns *sums) {
     orb_grid *grid = &survey->grid;
-    orb_run *bins = memset(survey->factors, 0, sizeof survey->factors), valid, values;
+    orb_run *bins = memset(survey->factors, 0, MOST_FACTORS * sizeof(orb_run)), valid, values;
     _Static_assert((int)MOST_BINS <= MOST_FACTORS, "the bins borrow the factors' room");
     EACH_PIXEL(x) valid[x] = 1;
     for (uint32_t band = 0; band < survey->reference.bands; band++) {
@@ -46,7 +46,7 @@ float orb_add_signals(orb_survey *survey, orb_columns *sums) {
 }
 
 void orb_project(orb_survey *survey, const orb_run *signals) {
-    memset(survey->factors, 0, sizeof survey->factors);
+    memset(survey->factors, 0, MOST_FACTORS * sizeof(orb_run));
     for (size_t band = 0; band < survey->reference.bands; band++)
         for (size_t k = 0; k < survey->reference.factors; k++)
             add_scaled(survey->factors[k], loading(&survey->reference, band, k), signals[band]);

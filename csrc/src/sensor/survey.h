@@ -2,7 +2,45 @@
 #ifndef ORB_SURVEY_H
 #define ORB_SURVEY_H
 
-#include "grid.h"
+#include "../arena.h"
+#include "../format/reference.h"
+#include "../storage.h"
+#include "arithmetic.h"
+#include "samples.h"
+
+/* ---- The even grid of pixels that it looks at, read RUN pixels at a time ---- */
+
+enum { GRID_RUNS = 32, GRID_PIXELS = GRID_RUNS * RUN };
+
+typedef struct {
+    const orb_capture *capture;
+    orb_encoding encoding;
+    uint32_t rows, columns, pixels, runs;
+    orb_read_ahead ahead;
+
+    /* Stored values as [run][band of the capture], with NaN for no data: all runs, or room for one. */
+    orb_run *stored;
+    bool keeps_all;
+    uint32_t kept; /* runs so far */
+
+    /* The run that was read last. */
+    const orb_run *values;
+    orb_run *signals; /* [band of the model] */
+    orb_run valid;    /* 1 where the signals count, or else 0 */
+} orb_grid;
+
+void orb_grid_lay_out(orb_grid *grid, const orb_capture *capture, uint32_t bands, bool keeps_all,
+                      orb_arena *arena);
+
+void orb_grid_read(orb_grid *grid, uint32_t run);
+
+/* Reads adjacent columns of one of the grid's rows instead. */
+void orb_grid_read_columns(orb_grid *grid, uint32_t row, uint32_t first_column);
+
+/* One band of the model in the run that was read, in stored units, before its gain and offset. */
+void orb_grid_mix(const orb_grid *grid, const orb_band_correction *mix, orb_run out);
+
+/* ---- What it finds there ---- */
 
 #define FEWEST_PIXELS 64 /* of the grid; fewer say too little of the camera */
 /* The variance of a band's signal that networks are trained to bear: a gain that is 1% off. */
@@ -28,8 +66,8 @@ typedef struct {
     orb_columns halves[2]; /* of the grid's upper rows and its lower */
     float *means;          /* [band]: of the signals of the pixels that pass the screen */
     float pixels, passed;  /* of the grid: that have data, and that pass */
-    orb_run factors[MOST_FACTORS];
-    double matrix[MOST_FACTORS * MOST_FACTORS];
+    orb_run *factors;      /* [MOST_FACTORS] */
+    double *matrix;        /* [MOST_FACTORS][MOST_FACTORS] */
 } orb_survey;
 
 /* Whether most of what varies from band to band can only be the camera's doing. */

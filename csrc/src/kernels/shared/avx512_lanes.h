@@ -18,35 +18,18 @@
 enum { LANES = 16 };
 typedef __m512 floats;
 typedef __m512i ints;
+typedef __m256i half_ints;
 
 #include "x86_lanes.h"
 
-INLINE floats f_from_bits(ints bits) { return _mm512_castsi512_ps(bits); }
-INLINE ints f_bits(floats value) { return _mm512_castps_si512(value); }
-INLINE ints i_load(const int32_t *from) { return _mm512_loadu_si512(from); }
-INLINE ints i_load_i16(const int16_t *from) {
-    return _mm512_cvtepi16_epi32(_mm256_loadu_si256((const void *)from));
-}
-INLINE ints i_load_u16(const uint16_t *from) {
-    return _mm512_cvtepu16_epi32(_mm256_loadu_si256((const void *)from));
-}
 /* GCC would load again for each of the two unpacks that use this. */
 INLINE ints load_shorts(const int16_t *from) {
     ints values = i_load((const void *)from);
     KEEP_IN_REGISTER(values);
     return values;
 }
-INLINE void i_store(int32_t *to, ints value) { _mm512_storeu_si512(to, value); }
 INLINE ints pack_in_order(ints a, ints b) {
     return _mm512_permutexvar_epi64(_mm512_setr_epi64(0, 2, 4, 6, 1, 3, 5, 7), _mm512_packs_epi32(a, b));
-}
-INLINE ints i_and(ints a, ints b) { return _mm512_and_si512(a, b); }
-INLINE ints i_clear(ints value, ints mask) { return _mm512_andnot_si512(mask, value); }
-INLINE ints i_equal(ints a, ints b) {
-    return _mm512_maskz_mov_epi32(_mm512_cmpeq_epi32_mask(a, b), i_all(-1));
-}
-INLINE ints i_greater(ints a, ints b) {
-    return _mm512_maskz_mov_epi32(_mm512_cmpgt_epi32_mask(a, b), i_all(-1));
 }
 INLINE ints i_pick(ints mask, ints set, ints clear) {
     return _mm512_ternarylogic_epi32(mask, set, clear, 0xca);

@@ -50,9 +50,9 @@ def enmap_tiles() -> list[NDArray[np.int16]]:
 
 def stream(cube: NDArray, error: int = 0) -> bytes:
     with os.fdopen(os.memfd_create("stream"), "w+b") as file:
-        with encoding(stream_settings(cube.shape, cube.dtype.kind == "i", 16, error), file) as encoder:
+        with encoding(stream_settings(cube.shape, cube.dtype.kind == "i", 16, error), file) as encode:
             for row in cube:
-                encoder.push(row.T)
+                encode(row.T)
         file.seek(0)
         return file.read()
 

@@ -2,8 +2,9 @@
 
 import math
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +16,6 @@ from orbayes.shared.errors import BudgetError, FileFormatError, NewerFormatError
 DEFAULT_MEMORY = 4 * 2**20
 NO_DATA: int = lib.ORB_NO_DATA
 UNKNOWN: int = lib.ORB_UNKNOWN
-
-_ISAS = {
-    "": lib.ORB_ISA_BEST,
-    "scalar": lib.ORB_ISA_SCALAR,
-    "avx2": lib.ORB_ISA_AVX2,
-    "avx512": lib.ORB_ISA_AVX512,
-    "avx512-vnni": lib.ORB_ISA_AVX512_VNNI,
-    "neon": lib.ORB_ISA_NEON,
-}
 
 
 def check(status: int, doing: str) -> None:
@@ -52,13 +44,14 @@ def check_memory(memory: int, least: int, work: str) -> None:
 def selected_isa() -> int:
     """The kernel set that ORBAYES_ISA forces, or else the best."""
     wanted = os.environ.get("ORBAYES_ISA", "").strip().lower()
-    available = {name: isa for name, isa in _ISAS.items() if lib.orb_isa_name(isa)}
-    if wanted not in available:
+    sets = range(lib.ORB_ISA_SCALAR, lib.ORB_ISA_NEON + 1)
+    available = {isa_name(isa): isa for isa in sets if lib.orb_isa_name(isa)}
+    if wanted and wanted not in available:
         raise OrbayesError(
-            f"ORBAYES_ISA is {wanted!r}, but the kernel sets here are {', '.join(filter(None, available))}. "
+            f"ORBAYES_ISA is {wanted!r}, but the kernel sets here are {', '.join(available)}. "
             "Choose one of those, or unset it."
         )
-    return available[wanted]
+    return available.get(wanted, lib.ORB_ISA_BEST)
 
 
 def isa_name(isa: int) -> str:
@@ -88,14 +81,23 @@ def plain(value: float) -> float:
     return float(str(np.float32(value)))
 
 
-def memory_storage(array: NDArray[Any] | None) -> dict[str, Any]:
+def memory_storage(array: NDArray[Any]) -> dict[str, Any]:
     """An `orb_storage` over an array whose strides are not negative. The caller keeps the array alive."""
-    if array is None:
-        return {}
     extent = array.itemsize + sum(
         (n - 1) * stride for n, stride in zip(array.shape, array.strides, strict=True)
     )
     return {"memory": ffi.cast("uint8_t *", array.__array_interface__["data"][0]), "size": extent}
+
+
+@contextmanager
+def file_storage(file: IO[bytes], name: object, size: int = 2**63 - 1) -> Iterator[Any]:
+    """An `orb_storage` in a file, whose failure, if it has one, is raised in place of the core's status."""
+    c = ffi.new("orb_file *", {"descriptor": file.fileno()})
+    try:
+        yield ffi.new("orb_storage *", lib.orb_file_storage(c, size))
+    finally:
+        if c.error:
+            raise OSError(c.error, os.strerror(c.error), str(name))
 
 
 class Options:

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from orbayes.flight.core._native import ffi, lib
 from orbayes.flight.core.bands import band_table, bands_in
-from orbayes.flight.core.calls import copied, memory_storage, text_of
+from orbayes.flight.core.calls import file_storage, memory_storage, text_of
 from orbayes.shared.errors import CaptureIncomplete, FileFormatError, OrbayesError
 from orbayes.shared.formats import envi
 from orbayes.shared.formats.description import Band
@@ -54,15 +54,17 @@ class Capture:
     files: tuple[Path, ...] = ()
     bands: tuple[Band, ...] | None = None
     georeferencing: bytes = b""
-    _encoding: dict[str, Any] = field(default_factory=dict, repr=False)
-    _layout: tuple[int, ...] = field(default=(), repr=False)  # offset, then the three strides, in bytes
+    _: KW_ONLY
+    time: str | None = None
+    target: str | None = None
+    sun_elevation: float | None = None
+    exposure_time: float | None = None
+    places: Places | None = None
+    warnings: tuple[str, ...] = ()
+    _dtype: np.dtype = field(repr=False)
+    _layout: tuple[int, ...] = field(repr=False)  # offset, then the three strides, in bytes
+    _nodata: float | None = field(default=None, repr=False)
     _array: NDArray[Any] | None = field(default=None, repr=False)
-    time: str | None = field(default=None, kw_only=True)
-    target: str | None = field(default=None, kw_only=True)
-    sun_elevation: float | None = field(default=None, kw_only=True)
-    exposure_time: float | None = field(default=None, kw_only=True)
-    places: Places | None = field(default=None, kw_only=True)
-    warnings: tuple[str, ...] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         rows, columns, _ = self.shape
@@ -97,20 +99,19 @@ class Capture:
             raise OrbayesError(
                 f"{name} has {array.shape[2]} bands, but {len(bands)} are described. Describe each."
             )
-        encoding, layout, declared = encoding_of(array.dtype, nodata), (0, *array.strides), tuple(bands or ())
         return cls(
             name,
             array.shape,
-            (),
-            declared or None,
-            georeferencing,
-            encoding,
-            layout,
-            array,
+            bands=tuple(bands) if bands else None,
+            georeferencing=georeferencing,
             time=time,
             target=target,
             sun_elevation=sun_elevation,
             exposure_time=exposure_time,
+            _dtype=array.dtype,
+            _layout=(0, *array.strides),
+            _nodata=nodata,
+            _array=array,
         )
 
     @classmethod
@@ -136,22 +137,20 @@ class Capture:
         """An `orb_capture`. Files are read a row at a time, because mapped pages would count as memory."""
         if not all(0 <= start <= lib.ORB_MAX_HEIGHT for start in origin):
             raise OrbayesError(f"The origin is {origin}. Give a row and a column of 0 or more.")
-        c = ffi.new("orb_capture *", {"encoding": self._encoding, "storage": memory_storage(self._array)})
+        c = ffi.new("orb_capture *", {"encoding": encoding_of(self._dtype, self._nodata)})
         c.height, c.width, c.bands = self.shape
         c.first_row, c.first_column = origin
         c.offset, c.row_stride, c.pixel_stride, c.band_stride = self._layout
         c.declared = declared = band_table(self.bands) if self.bands else ffi.NULL  # noqa: F841 (keeps it alive)
         c.sun_elevation, c.exposure_time = self.sun_elevation or 0, self.exposure_time or 0
         if self._array is not None:
+            c.storage = memory_storage(self._array)
             yield c
             return
-        with self.files[0].open("rb") as file, file_storage(file.fileno(), self.name) as stored:
-            c.storage = lib.orb_file_storage(stored, os.fstat(file.fileno()).st_size)
+        size = self.files[0].stat().st_size
+        with self.files[0].open("rb") as file, file_storage(file, self.name, size) as storage:
+            c.storage = storage[0]
             yield c
-
-    @property
-    def _dtype(self) -> np.dtype:
-        return np.dtype("<>"[self._encoding["big_endian"]] + SAMPLE_TYPES[self._encoding["sample"]])
 
     def _rows(self, rows: range, columns: range, bands: list[int]) -> Iterator[NDArray[Any]]:
         """Part of each row, as (bands, columns) in this machine's byte order."""
@@ -180,17 +179,6 @@ class Capture:
             yield from (np.concatenate([read(row, near) for near in groups], dtype=native) for row in rows)
 
 
-@contextmanager
-def file_storage(descriptor: int, name: object) -> Iterator[Any]:
-    """An `orb_file` whose failure, if it has one, is raised in place of the core's plain status."""
-    file = ffi.new("orb_file *", {"descriptor": descriptor})
-    try:
-        yield file
-    finally:
-        if file.error:
-            raise OSError(file.error, os.strerror(file.error), str(name))
-
-
 def readable_cube(cube: ArrayLike, name: str) -> NDArray[Any]:
     """The array itself where the core can read it in place, or else a copy."""
     array = np.asarray(cube)
@@ -215,29 +203,40 @@ def encoding_of(dtype: DTypeLike, nodata: float | None) -> dict[str, Any]:
     }
 
 
-def open_grouped(files: envi.CaptureFiles) -> Capture:
-    """As `Capture.open`, without searching a folder that `captures_among` has been through already."""
-    is_paired = len(files.data) == 1 and files.data[0] != files.path
-    return _open_envi(files.data[0], files.path) if is_paired else Capture.open(files.path)
+def read_shape(files: envi.CaptureFiles) -> tuple[int, ...]:
+    """Rows, columns and bands by the header alone, or nothing if it is no cube. Raises as `Capture.open`."""
+    if files.data[0] == files.path:
+        return shape if len(shape := _map_npy(files.path).shape) == 3 else ()
+    _, c, _ = _parse_envi(files.data[0], files.path)
+    return c.height, c.width, c.bands
+
+
+def open_in_little_memory(files: envi.CaptureFiles, scratch: Path) -> Capture:
+    """As `Capture.open`, but it searches no folder, and converts in `scratch` what the core cannot read."""
+    if files.path.suffix.lower() != ".npy":
+        return _open_envi(files.data[0], files.path) if len(files.data) == 1 else Capture.open(files.path)
+    cube = _map_npy(files.path)
+    if cube.ndim != 3 or cube.dtype.kind not in "uif" or cube.dtype.str[1:] in SAMPLE_TYPES:
+        return _open_npy(files.path)
+    with (converted := scratch / files.path.name).open("wb") as file:
+        np.lib.format.write_array_header_1_0(
+            file, {"descr": "<f4", "fortran_order": False, "shape": cube.shape}
+        )
+        for row in range(len(cube)):  # each in a map of its own, because mapped pages count as memory
+            file.write(_map_npy(files.path)[row].astype("<f4").tobytes())
+    return _open_npy(converted)
 
 
 def _open_npy(path: Path) -> Capture:
-    try:
-        _check_npy_size(path)
-        mapped = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, SyntaxError, TokenError) as error:  # numpy parses the header as Python
-        raise FileFormatError(
-            f"{path} is not a whole .npy array of numbers ({error}). Save it again."
-        ) from error
+    mapped = _map_npy(path)
     array = readable_cube(mapped, str(path))
     # Other orders and types have no rows to read one at a time.
     by_rows = array.flags.c_contiguous and array.dtype == mapped.dtype
-    layout = (mapped.offset if by_rows else 0, *array.strides)
-    encoding = encoding_of(array.dtype, None)
-    return Capture(str(path), array.shape, (path,), None, b"", encoding, layout, None if by_rows else array)
+    layout, held = (mapped.offset if by_rows else 0, *array.strides), None if by_rows else array
+    return Capture(str(path), array.shape, (path,), _dtype=array.dtype, _layout=layout, _array=held)
 
 
-def _check_npy_size(path: Path) -> None:
+def _map_npy(path: Path) -> np.memmap:
     npy = np.lib.format
     with path.open("rb") as file:
         start = file.read(10)
@@ -245,40 +244,47 @@ def _check_npy_size(path: Path) -> None:
         if npy.MAGIC_PREFIX.startswith(start[:6]) and path.stat().st_size < header_end:
             raise CaptureIncomplete(f"{path} is cut short: it ends within its header. Get the whole file.")
         file.seek(0)
-        first = npy.read_magic(file) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
-        if not dtype.hasobject:
-            envi.check_size(path, file.tell() + math.prod(shape) * dtype.itemsize, "its header")
+        try:
+            first = npy.read_magic(file) == (1, 0)
+            shape, _, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(file)
+            if not dtype.hasobject:
+                envi.check_size(path, file.tell() + math.prod(shape) * dtype.itemsize, "its header")
+            return npy.open_memmap(path, mode="r")
+        except (ValueError, SyntaxError, TokenError) as error:  # numpy parses the header as Python
+            raise FileFormatError(
+                f"{path} is not a whole .npy array of numbers ({error}). Save it again."
+            ) from error
 
 
-def _open_envi(data: Path, header_path: Path) -> Capture:
+def _parse_envi(data: Path, header_path: Path) -> tuple[bytes, Any, Any]:
+    """The header's text, its `orb_capture` and its `orb_band`s, if it fits the data's size."""
     text = envi.header_bytes(header_path)
     if interleave := envi.interleave_in_name(data):
         text = f"interleave = {interleave}\n".encode() + text  # the header's own line comes later, and wins
-    buffer = ffi.from_buffer("uint8_t[]", text)
-    header, c, bad_key = (buffer, len(text)), ffi.new("orb_capture *"), ffi.new("char **")
+    header = ffi.from_buffer("uint8_t[]", text), len(text)
+    c, bad_key = ffi.new("orb_capture *"), ffi.new("char **")
 
-    def value(key: bytes) -> str:
-        return copied(lib.orb_envi_value(header, key)).decode(errors="replace")
+    def refusal(cure: str) -> FileFormatError:
+        key, value = ffi.string(bad_key[0]).decode(), lib.orb_envi_value(header, bad_key[0])
+        found = f"has `{key} = {(text_of(value) or '')[:40]}`" if value.data else f"lacks `{key}`"
+        return FileFormatError(f"{header_path} {found}. {cure}")
 
     if lib.orb_envi_parse(c, header, bad_key) != lib.ORB_OK:
-        key = ffi.string(bad_key[0])
-        is_there = lib.orb_envi_value(header, key).data
-        found = f"has `{key.decode()} = {value(key)[:40]}`" if is_there else f"lacks `{key.decode()}`"
-        raise FileFormatError(
-            f"{header_path} {found}. Flight reads uncompressed, unpadded BIL, BIP or BSQ of ENVI data type "
-            f"1 to 5, 12 or 13, up to {lib.ORB_MAX_WIDTH:,} samples and "
-            f"{lib.ORB_MAX_BANDS:,} bands. Correct the header."
+        raise refusal(
+            "Flight reads uncompressed, unpadded BIL, BIP or BSQ of ENVI data type 1 to 5, 12 or 13, "
+            f"up to {lib.ORB_MAX_WIDTH:,} samples and {lib.ORB_MAX_BANDS:,} bands. Correct the header."
         )
+    sample_bytes = np.dtype(SAMPLE_TYPES[c.encoding.sample]).itemsize
+    envi.check_size(data, c.offset + c.height * c.width * c.bands * sample_bytes, header_path.name)
     bands = ffi.new("orb_band[]", c.bands)
     if lib.orb_envi_bands(bands, c.bands, header, bad_key) != lib.ORB_OK:
-        key = ffi.string(bad_key[0])
-        raise FileFormatError(
-            f"{header_path} has `{key.decode()} = {value(key)[:40]}`. "
-            f"Give a number for each of its {c.bands} bands."
-        )
-    expected = c.offset + c.height * c.width * c.bands * np.dtype(SAMPLE_TYPES[c.encoding.sample]).itemsize
-    envi.check_size(data, expected, header_path.name)
+        raise refusal(f"Give a number for each of its {c.bands} bands.")
+    return text, c, bands
+
+
+def _open_envi(data: Path, header_path: Path) -> Capture:
+    text, c, bands = _parse_envi(data, header_path)
+    header = ffi.from_buffer("uint8_t[]", text), len(text)
     place = ffi.new("uint8_t[]", lib.orb_envi_georeferencing(header, ffi.NULL, 0))
     lib.orb_envi_georeferencing(header, place, len(place))
     acquisition = lib.orb_envi_acquisition(header)
@@ -290,14 +296,15 @@ def _open_envi(data: Path, header_path: Path) -> Capture:
         (data, header_path, *filter(None, [navigation])),
         bands_in(bands, c.bands),
         bytes(place),
-        {name: getattr(c.encoding, name) for name in dir(c.encoding)},
-        (c.offset, c.row_stride, c.pixel_stride, c.band_stride),
         time=text_of(acquisition.time),
         target=text_of(acquisition.target),
         exposure_time=c.exposure_time or None,
         sun_elevation=c.sun_elevation or placing.sun_elevation,
         places=placing.places,
         warnings=placing.warnings,
+        _dtype=np.dtype("<>"[c.encoding.big_endian] + SAMPLE_TYPES[c.encoding.sample]),
+        _layout=(c.offset, c.row_stride, c.pixel_stride, c.band_stride),
+        _nodata=c.encoding.nodata if c.encoding.has_nodata else None,
     )
 
 

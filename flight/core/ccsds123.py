@@ -1,6 +1,6 @@
 """Bare CCSDS 123.0-B-2 streams, a row of (bands, columns) integers at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight.core._native import ffi, lib
-from orbayes.flight.core.calls import check, check_file, new_arena
-from orbayes.flight.core.capture import file_storage
+from orbayes.flight.core.calls import check, check_file, file_storage, new_arena
 from orbayes.shared.errors import FileFormatError
 
 MAX_SIDE: int = lib.ORB_RAW_MAX_SIDE
@@ -21,35 +20,24 @@ def stream_settings(shape: tuple[int, int, int], is_signed: bool, bits: int, err
     return ffi.new("orb_raw_settings *", lib.orb_raw_default_settings(*shape, is_signed, bits, error))
 
 
-class Encoder:
-    """Takes the rows of one stream. `encoding` makes one."""
+@contextmanager
+def encoding(settings: Any, file: IO[bytes]) -> Iterator[Callable[[NDArray[np.int32]], NDArray[np.int32]]]:
+    """A function that encodes the next row, and returns it as it will be decoded.
 
-    def __init__(self, settings: Any, storage: Any) -> None:
-        size, opened = lib.orb_raw_arena_bytes(settings), ffi.new("orb_raw_coder **")
-        self._arena, self._shape = new_arena(size), (settings.bands, settings.width)
-        check(lib.orb_raw_encoder_open(opened, settings, storage, self._arena, size), "compress the capture")
-        self._c = opened[0]
+    The stream is written from the start of the file, whose position follows the stream's end.
+    """
+    size, opened = lib.orb_raw_arena_bytes(settings), ffi.new("orb_raw_coder **")
+    arena, work = new_arena(size), "compress the capture"
 
-    def push(self, row: NDArray[np.int32]) -> NDArray[np.int32]:
-        """Encode the next row, and return it as it will be decoded."""
-        decoded = np.array(row, np.int32, order="C").reshape(self._shape)
-        status = lib.orb_raw_encode_row(self._c, ffi.from_buffer("int32_t[]", decoded))
-        check(status, "compress the capture")
+    def encode(row: NDArray[np.int32]) -> NDArray[np.int32]:
+        decoded = np.array(row, np.int32, order="C").reshape(settings.bands, settings.width)
+        check(lib.orb_raw_encode_row(opened[0], ffi.from_buffer("int32_t[]", decoded)), work)
+        file.seek(lib.orb_raw_stream_bytes(opened[0]))
         return decoded
 
-    @property
-    def bytes(self) -> int:
-        """Of the whole stream, after its last row."""
-        return lib.orb_raw_stream_bytes(self._c)
-
-
-@contextmanager
-def encoding(settings: Any, file: IO[bytes]) -> Iterator[Encoder]:
-    """An encoder that writes from the start of a file, whose position it leaves at the stream's end."""
-    with file_storage(file.fileno(), file.name) as stored:
-        encoder = Encoder(settings, ffi.new("orb_storage *", lib.orb_file_storage(stored, 2**63)))
-        yield encoder
-    file.seek(encoder.bytes)
+    with file_storage(file, file.name) as storage:
+        check(lib.orb_raw_encoder_open(opened, settings, storage, arena, size), work)
+        yield encode
 
 
 class CodedStream:

@@ -9,15 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from orbayes.flight.core._native import ffi, lib
-from orbayes.flight.core.calls import DEFAULT_MEMORY, check, check_memory, isa_name, new_arena
-from orbayes.flight.core.capture import Capture, file_storage
+from orbayes.flight.core.calls import DEFAULT_MEMORY, check, check_memory, file_storage, isa_name, new_arena
+from orbayes.flight.core.capture import Capture
 from orbayes.flight.core.findings import Findings
-from orbayes.flight.core.inference import as_capture, fill_maps, least_memory
+from orbayes.flight.core.inference import as_capture, fill_maps
 from orbayes.flight.core.model import Model
-from orbayes.flight.core.patches import Patch, degrees_at
+from orbayes.flight.core.patches import Patch, placed_patch
 from orbayes.flight.core.product import MAX_PRODUCT_BYTES, Product
 from orbayes.flight.core.sensor import Correction
 from orbayes.shared.errors import BudgetError, OrbayesError
@@ -139,9 +140,8 @@ class Maps:
         size = lib.orb_product_arena_bytes(source)
         with (
             tempfile.TemporaryFile(dir=self._folder) as file,
-            file_storage(file.fileno(), self._folder) as stored,
+            file_storage(file, self._folder, self._budget) as storage,
         ):
-            storage = ffi.new("orb_storage *", lib.orb_file_storage(stored, self._budget))
             check(lib.orb_product_write(source, storage, written, new_arena(size), size), "write the product")
             return file.read(written[0])
 
@@ -151,19 +151,8 @@ class Maps:
         size = lib.orb_patches_arena_bytes(width)
         status = lib.orb_find_patches(self._source.maps, height, width, label, best, new_arena(size), size)
         check(status, "find patches")
-        return tuple(
-            Patch(
-                label,
-                c.row,
-                c.column,
-                (c.first_row, c.end_row),
-                (c.first_column, c.end_column),
-                c.pixels,
-                c.percent / 100,
-                *degrees_at(self._capture.places, c.row, c.column),
-            )
-            for c in best.patches[0 : best.count]
-        )
+        found = np.frombuffer(ffi.buffer(best.patches), np.uint32).reshape(lib.ORB_MAX_PATCHES, -1)
+        return tuple(placed_patch(label, each, self._capture.places) for each in found[: best.count].tolist())
 
     def summary(self, product: Product) -> ProductSummary:
         pixels = product.shape[0] * product.shape[1]
@@ -215,7 +204,7 @@ def classified(
         source = ffi.new(
             "orb_product_source *", (model._c, options.c, opened, maps, place, 0, (time, target), places)
         )
-        _check_budgets(source, budget, memory, least_memory(model, options, opened), capture.name)
+        _check_budgets(source, budget, memory, model._arena_range(options, opened)[0], capture.name)
         seconds, arena_bytes, _ = fill_maps(
             model, options, capture, opened, correction, maps, memory, threads, scratch
         )
@@ -225,7 +214,7 @@ def classified(
 def _scratch_file(stack: ExitStack, folder: Path) -> Any:
     """An `orb_storage` in a file without a name, so that not even a power cut leaves it behind."""
     scratch = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
-    return lib.orb_file_storage(stack.enter_context(file_storage(scratch.fileno(), folder)), 2**63 - 1)
+    return stack.enter_context(file_storage(scratch, folder))[0]
 
 
 def _check_budgets(source: Any, downlink: int, memory: int, to_classify: int, name: str) -> None:

@@ -110,14 +110,12 @@ def classify(
         smoothing, priors, probabilities=probabilities, novelty=novelty, unknown_above=unknown_above
     )
     planes = empty_planes(model, options, *capture.shape[:2])
-    maps = ffi.new("orb_maps *", [memory_storage(plane) for plane in planes])
+    maps = ffi.new("orb_maps *", [{} if plane is None else memory_storage(plane) for plane in planes])
     with capture._opened(origin) as opened:
         seconds, arena_bytes, findings = fill_maps(
             model, options, capture, opened, correction, maps, memory, threads
         )
-    return Classification(
-        planes[0], planes[1], planes[2], planes[3], seconds, arena_bytes, isa_name(options.c.isa), findings
-    )
+    return Classification(*planes, seconds, arena_bytes, isa_name(options.c.isa), findings)
 
 
 def measure(
@@ -144,20 +142,14 @@ def as_capture(capture: Capture | ArrayLike) -> Capture:
     return capture if isinstance(capture, Capture) else Capture.from_array(capture)
 
 
-def least_memory(model: Model, options: Options, opened: Any) -> int:
-    return max(
-        lib.orb_classify_arena_bytes(model._c, options.c, opened).least, model._sensor.least_memory(opened)
-    )
-
-
-def empty_planes(model: Model, options: Options, rows: int, columns: int) -> list[Any]:
+def empty_planes(model: Model, options: Options, rows: int, columns: int) -> tuple[Any, Any, Any, Any]:
     """An array for each of PLANES, or None for one that is not asked for."""
-    return [
+    return (
         np.empty((rows, columns), np.uint8),
         np.empty((rows, columns), np.float32),
         np.empty((rows, columns), np.float32) if options.c.novelty else None,
         np.empty((rows, columns, model._c.classes), np.float32) if options.c.probabilities else None,
-    ]
+    )
 
 
 def fill_maps(
@@ -177,7 +169,7 @@ def fill_maps(
     """
     if not 1 <= threads <= MAX_THREADS:
         raise OrbayesError(f"Cannot use {threads} threads. Choose 1 to {MAX_THREADS}.")
-    check_memory(memory, least_memory(model, options, opened), f"classify with {model.name}")
+    check_memory(memory, model._arena_range(options, opened)[0], f"classify with {model.name}")
     start = time.perf_counter()
     if not isinstance(correction, Correction):
         correction = model._sensor.measure(

@@ -118,11 +118,11 @@ class Model:
         """Bytes of arena with which a 16-bit capture on disk classifies: at all, and in one window."""
         options = self._options(smoothing, probabilities=False, novelty=self.has_novelty)
         shape = {"height": 1, "width": width, "bands": self._c.bands, "encoding": {"sample": lib.ORB_U16}}
-        capture = ffi.new("orb_capture *", shape)
-        needed, to_measure = (
-            lib.orb_classify_arena_bytes(self._c, options.c, capture),
-            self._sensor.least_memory(capture),
-        )
+        return self._arena_range(options, ffi.new("orb_capture *", shape))
+
+    def _arena_range(self, options: Options, capture: Any) -> tuple[int, int]:
+        needed = lib.orb_classify_arena_bytes(self._c, options.c, capture)
+        to_measure = lib.orb_measure_arena_bytes(self._sensor._c, capture).least
         return max(needed.least, to_measure), max(needed.ample, to_measure)
 
     def _options(self, smoothing: Smoothing | None, *args: Any, **outputs: Any) -> Options:

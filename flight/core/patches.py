@@ -1,6 +1,6 @@
 """Small things in a product: patches of a class, and the rare pixels that are sent beside a coarse map."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from orbayes.shared.navigation.places import Places
@@ -35,9 +35,12 @@ class Patch:
     latitude: float | None = None
 
 
-def degrees_at(places: Places | None, row: int, column: int) -> list[float]:
-    """The longitude and latitude to a decimetre, or nothing."""
-    return [round(float(degrees), 6) for degrees in places.at(row, column)] if places else []
+def placed_patch(label: int, numbers: Sequence[int], places: Places | None) -> Patch:
+    """From the numbers of an `orb_patch`, with its longitude and latitude to a decimetre."""
+    row, column, first_row, end_row, first_column, end_column, pixels, percent = numbers
+    box = (first_row, end_row), (first_column, end_column)
+    degrees = [round(float(each), 6) for each in places.at(row, column)] if places else []
+    return Patch(label, row, column, *box, pixels, percent / 100, *degrees)
 
 
 def decode_patches(content: bytes, places: Places | None) -> Iterator[Patch]:
@@ -45,8 +48,8 @@ def decode_patches(content: bytes, places: Places | None) -> Iterator[Patch]:
     numbers = list(_varints(content))
     for start in range(0, len(numbers), _PATCH_NUMBERS):
         label, row, column, up, down, left, right, pixels, percent = numbers[start : start + _PATCH_NUMBERS]
-        box = (row - up, row + down), (column - left, column + right)
-        yield Patch(label, row, column, *box, pixels, percent / 100, *degrees_at(places, row, column))
+        box = row - up, row + down, column - left, column + right
+        yield placed_patch(label, (row, column, *box, pixels, percent), places)
 
 
 def decode_runs(content: bytes) -> Iterator[tuple[int, int, int]]:

@@ -1,8 +1,6 @@
 """Reading a downlink product."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +14,8 @@ from orbayes.flight.core.calls import NO_DATA, check_file, copied, new_arena, te
 from orbayes.flight.core.capture import SAMPLE_TYPES
 from orbayes.flight.core.findings import Findings
 from orbayes.flight.core.patches import Patch, decode_patches, decode_runs
-from orbayes.shared.errors import FileFormatError
 from orbayes.shared.files import read_at_most
-from orbayes.shared.formats.annotations import decode_legend
+from orbayes.shared.formats.annotations import decode_legend, decoding
 from orbayes.shared.navigation.places import Places, decode_places
 
 PRODUCT_MAGIC = b"ORBP"
@@ -88,7 +85,7 @@ class Product:
         self.places: Places | None = (
             decode_places(copied(c.places), self.shape, name) if c.places.size else None
         )
-        with self._reading("patches"):
+        with decoding(name, "patches"):
             self.patches: tuple[Patch, ...] = tuple(decode_patches(copied(c.patches), self.places))
             if any(p.label >= c.classes or p.row >= c.height or p.column >= c.width for p in self.patches):
                 raise ValueError
@@ -111,7 +108,7 @@ class Product:
         if not self.map_scale:
             return None
         labels = self._decoded(self._c.map)
-        with self._reading("rare pixels"):
+        with decoding(self._name, "rare pixels"):
             for label, first, end in decode_runs(copied(self._c.rare_pixels)):
                 if not (0 <= label < len(self.classes) and first < end <= labels.size):
                     raise ValueError
@@ -161,11 +158,8 @@ class Product:
 
     def _cells(self, plane: Any) -> NDArray[np.uint8]:
         cells, size = np.empty((plane.rows, plane.columns), np.uint8), lib.orb_plane_arena_bytes()
-        self._check(
-            lib.orb_plane_decode(
-                ffi.addressof(plane), ffi.from_buffer("uint8_t[]", cells), new_arena(size), size
-            )
-        )
+        out = ffi.from_buffer("uint8_t[]", cells)
+        self._check(lib.orb_plane_decode(ffi.addressof(plane), out, new_arena(size), size))
         return cells
 
     def _decoded(self, plane: Any) -> NDArray[np.uint8]:
@@ -173,15 +167,6 @@ class Product:
         if plane.scale == 1:
             return cells
         return cells[np.ix_(*(np.arange(pixels) // plane.scale for pixels in self.shape))]
-
-    @contextmanager
-    def _reading(self, part: str) -> Iterator[None]:
-        try:
-            yield
-        except ValueError as error:
-            raise FileFormatError(
-                f"{self._name} is damaged: its {part} cannot be read. Get a fresh copy."
-            ) from error
 
     def _check(self, status: int) -> None:
         check_file(status, self._content, self._name, "downlink product", lib.ORB_PRODUCT_VERSION)

@@ -13,7 +13,6 @@ import struct
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from io import BytesIO
@@ -30,6 +29,7 @@ from orbayes.flight.core.raw_samples import Row, SampleCode, spoiled
 from orbayes.shared.errors import FileFormatError, NewerFormatError, OrbayesError
 from orbayes.shared.files import check_not_inputs, whole_file
 from orbayes.shared.formats import envi
+from orbayes.shared.formats.annotations import decoding
 from orbayes.shared.navigation.places import Places, decode_places
 
 RAW_SUFFIX = ".ccsds123"
@@ -124,7 +124,7 @@ def write_raw(
     part, out = _Part.of(capture, rows, columns, bands), Path(out)
     if not 0 <= error < math.inf:
         raise OrbayesError(f"The largest error is {error}. Give 0 for lossless, or a number above it.")
-    nodata = capture._encoding["nodata"] if capture._encoding["has_nodata"] else nodata
+    nodata = nodata if capture._nodata is None else capture._nodata
     nodata = nodata if nodata is not None and math.isfinite(nodata) else None
     check_not_inputs([out], capture.files)
     with whole_file(out, overwrite=overwrite) as draft, draft.open("w+b") as file:
@@ -179,14 +179,14 @@ def _write_samples(
     settings = stream_settings((height, width, bands * code.words), code.dtype.kind != "u", code.bits, limit)
     room = part.most_bytes - len(_header(part.capture)) - _SPARE_BYTES // 2
     packer = zlib.compressobj(wbits=31)  # gzip, which can be read back as a file
-    with encoding(settings, file) as encoder:
+    with encoding(settings, file) as encode:
         for row in part.read():
-            decoded = encoder.push(code.to_integers(row, nodata))
+            decoded = encode(code.to_integers(row, nodata))
             if error or code.step:
                 flags = spoiled(row, code.from_integers(decoded), error, nodata)
                 listed = b"\1" + np.packbits(flags).tobytes() + row[flags].tobytes() if flags.any() else b"\0"
                 exact.write(packer.compress(listed))
-            if encoder.bytes + exact.tell() > room:
+            if file.tell() + exact.tell() > room:
                 raise OrbayesError(
                     f"{Path(part.capture.name).name} grows when it is compressed with an error of {error:g}. "
                     "Choose another error, or a smaller part."
@@ -258,7 +258,7 @@ class RawCube:
         if source[-4:] == RAW_MAGIC and len(content) >= _FOOTER.size:
             content, described = self._split(content)
         self._stream = stream = CodedStream(content, name)
-        with self._reading():
+        with decoding(name, "description"):
             type_code = described.get("type", stream.dtype.str[1:])
             dtype = np.dtype(SAMPLE_TYPES[SAMPLE_TYPES.index(type_code)])
             self._code = SampleCode(dtype, 32, float(described.get("step", 0)))
@@ -287,7 +287,7 @@ class RawCube:
         with gzip.open(BytesIO(self._exact.data)) as exact:
             for integers in self._stream.rows():
                 row = self._code.from_integers(integers)
-                with self._reading():
+                with decoding(self._name, "list of exact samples"):
                     if exact.read(1) == b"\1":
                         packed = np.frombuffer(exact.read(-(-row.size // 8)), np.uint8)
                         flags = np.unpackbits(packed)[: row.size].reshape(row.shape).astype(bool)
@@ -314,28 +314,10 @@ class RawCube:
             raise NewerFormatError(self._name, "raw data", self.version, RAW_VERSION)
         end = len(content) - _FOOTER.size
         self._exact = content[stream_bytes : end - described_bytes]
-        with self._reading():
+        with decoding(self._name, "description"):
             deflated = content[end - described_bytes : end].data
             text = zlib.decompressobj().decompress(deflated, _LARGEST_DESCRIPTION)
             return content[:stream_bytes], json.loads(text)
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except (
-            zlib.error,
-            OSError,
-            EOFError,
-            ValueError,
-            TypeError,
-            AttributeError,
-            ArithmeticError,
-            RecursionError,
-        ) as error:
-            raise FileFormatError(
-                f"The {KIND} {self._name} is damaged: its description does not fit it. Fetch it again."
-            ) from error
 
 
 def read_raw(source: bytes | str | os.PathLike[str]) -> RawCube:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import count, takewhile
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,29 +14,16 @@ from orbayes.flight.core.findings import Findings
 from orbayes.shared.errors import BandMismatchError, OrbayesError
 from orbayes.shared.formats.description import Band, Description, describe_bands
 
-_BAND_CORRECTION = np.dtype(
-    [
-        ("sources", "u2", lib.ORB_TAPS),
-        ("weights", "f4", lib.ORB_TAPS),
-        *((name, "f4") for name in ("bias", "gain", "offset")),
-        ("fault", "u4"),
-        ("other_gain", "f4"),
-    ]
-)
-
 
 class Sensor:
     """The captures that a model was trained on: their bands, and what their spectra can look like."""
 
     def __init__(self, description: Description, reference: bytes = b"", name: str = "the model") -> None:
         self.description, self.reference, self.name = description, reference, name
-        self._bands, self._reference = (
-            band_table(description.bands),
-            np.frombuffer(reference, np.uint8).copy(),
-        )
+        self._bands, self._reference = band_table(description.bands), ffi.new("uint8_t[]", reference)
         self._c = ffi.new("orb_sensor *", {"count": len(self._bands), "bands": self._bands})
         self._c.has_nodata, self._c.nodata = description.nodata is not None, description.nodata or 0
-        self._c.reference = (ffi.from_buffer("uint8_t[]", self._reference), len(reference))
+        self._c.reference = self._reference, len(reference)
 
     def match(self, bands: Sequence[Band], name: str) -> "Correction":
         """How bands that are only described, by their declarations and means, give this sensor's."""
@@ -68,10 +54,6 @@ class Sensor:
         self._check(status, missing[0], capture.bands or (Band(),) * capture.shape[2], capture.name)
         return correction
 
-    def least_memory(self, capture: Any) -> int:
-        """Bytes of arena with which an `orb_capture` can be measured."""
-        return lib.orb_measure_arena_bytes(self._c, capture).least
-
     def _check(self, status: int, missing: int, bands: Sequence[Band], name: str) -> None:
         if status not in (lib.ORB_WRONG_BANDS, lib.ORB_MISSING_BAND):
             return check(status, f"check {name} against {self.name}")
@@ -95,10 +77,9 @@ class Correction:
 
     def __init__(self, sensor: Sensor, columns: int = 0) -> None:
         self._sensor = sensor
-        self._bands = np.zeros(len(sensor.description.bands), _BAND_CORRECTION)
+        self._bands = ffi.new("orb_band_correction[]", len(sensor.description.bands))
         self._stripes = np.empty((len(self._bands), columns), np.int8)  # untouched unless there are stripes
-        self._c = ffi.new("orb_correction *")
-        self._c.bands = ffi.from_buffer("orb_band_correction[]", self._bands)
+        self._c = ffi.new("orb_correction *", {"bands": self._bands})
         self._c.stripes = ffi.from_buffer("int8_t[]", self._stripes) if columns else ffi.NULL
 
     @property
@@ -114,21 +95,20 @@ class Correction:
     @property
     def sources(self) -> tuple[int, ...]:
         """For each of the model's bands, the capture's that gives all or most of it, counted from 0."""
-        return tuple(self._bands["sources"][:, 0].tolist())
+        return tuple(band.sources[0] for band in self._bands)
 
     @property
     def replaced_bands(self) -> tuple[int, ...]:
         """The model's bands, counted from 0, that are made from their neighbours."""
-        return tuple(np.flatnonzero(self._bands["fault"]).tolist())
+        return tuple(index for index, band in enumerate(self._bands) if band.fault)
 
     def matrix(self) -> NDArray[np.float32]:
         """All but the stripes as one affine map, to be applied as ``cube @ matrix[:-1] + matrix[-1]``."""
-        bands = self._bands
-        matrix = np.zeros((self.capture_bands + 1, len(bands)), np.float32)
-        np.add.at(matrix, (bands["sources"], np.arange(len(bands))[:, None]), bands["weights"])
-        matrix[-1] = bands["bias"]
-        matrix *= bands["gain"]
-        matrix[-1] += bands["offset"]
+        matrix = np.zeros((self.capture_bands + 1, len(self._bands)), np.float32)
+        for column, band in zip(matrix.T, self._bands, strict=True):
+            np.add.at(column, [*band.sources, -1], [*band.weights, band.bias])
+            column *= band.gain
+            column[-1] += band.offset
         return matrix
 
     def apply(

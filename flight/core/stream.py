@@ -59,16 +59,11 @@ class RowStream:
         size = lib.orb_stream_arena_bytes(self._parsed, self._options.c, width)
         check_memory(memory, size, f"stream rows of {width} pixels through {model.name}")
         self._arena = new_arena(size)
-        stream, window = (
-            ffi.new("orb_stream **"),
-            ffi.new("orb_window *", {"first_column": first_column, "width": width}),
-        )
+        made, window = ffi.new("orb_stream **"), ffi.new("orb_window *", (0, first_column, width))
         encoding = ffi.new("orb_encoding *", encoding_of(self._dtype, nodata))
-        check(
-            lib.orb_stream_open(stream, self._parsed, self._options.c, encoding, window, self._arena, size),
-            "stream",
-        )
-        self._stream = stream[0]
+        status = lib.orb_stream_open(made, self._parsed, self._options.c, encoding, window, self._arena, size)
+        check(status, "stream")
+        self._stream = made[0]
 
     def push(self, rows: ArrayLike) -> Classification:
         """Take a (columns, bands) row or a batch of them, and return the rows that are now finished."""
@@ -108,14 +103,6 @@ class RowStream:
                     ffi.memmove(plane[count], getattr(row, name), plane[count].nbytes)
             count += 1
         seconds = time.perf_counter() - start
-        done: list[Any] = [plane if plane is None else plane[:count] for plane in planes]
-        return Classification(
-            done[0],
-            done[1],
-            done[2],
-            done[3],
-            seconds,
-            len(self._arena),
-            isa_name(self._options.c.isa),
-            self._correction.findings,
-        )
+        labels, confidence, novelty, probabilities = (p if p is None else p[:count] for p in planes)
+        costs = seconds, len(self._arena), isa_name(self._options.c.isa)
+        return Classification(labels, confidence, novelty, probabilities, *costs, self._correction.findings)

@@ -11,9 +11,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from orbayes.flight.core.capture import Capture
+from orbayes.flight.core.capture import Capture, open_in_little_memory
 from orbayes.flight.core.downlink import Maps, classified
-from orbayes.flight.core.headers import open_in_little_memory
 from orbayes.flight.core.model import Model
 from orbayes.flight.core.patches import Patch
 from orbayes.flight.core.product import Product, read_product

@@ -14,7 +14,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import NamedTuple
 
-from orbayes.flight.core.headers import read_shape
+from orbayes.flight.core.capture import read_shape
 from orbayes.flight.store.captures import File
 from orbayes.flight.store.order import family_of
 from orbayes.flight.store.writers import CLOSE_WRITE, MODIFY, MOVED_TO, Watch, has_writer

@@ -16,6 +16,8 @@ Trace = tuple[int, ...]  # the least hashes of the pixels of one training or upd
 
 _LARGEST_TEXT = 2**20
 _RAW_DEFLATE = -15
+_OF_DAMAGED_BYTES = (zlib.error, OSError, EOFError, RecursionError)
+_OF_WRONG_CONTENT = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def encode_legend(classes: Sequence[LandClass]) -> bytes:
 
 
 def decode_legend(legend: bytes, count: int, name: str) -> tuple[LandClass, ...]:
-    with _reading(name, "legend"):
+    with decoding(name, "legend"):
         classes = tuple(LandClass(*row) for row in zip(*_inflate(legend), strict=True))
         if len(classes) != count or not all(map(_is_sound, classes)):
             raise ValueError
@@ -67,7 +69,7 @@ def encode_notes(notes: Notes) -> bytes:
 
 
 def decode_notes(notes: bytes, band_count: int, name: str) -> Notes:
-    with _reading(name, "notes"):
+    with decoding(name, "notes"):
         content = _inflate(notes)
         columns, (layers, teacher) = content.get("bands", {}).items(), content.get("sparsity", ((), None))
         traces = content.get("learnt", ()), *content.get("updates", ())
@@ -101,16 +103,9 @@ def _inflate(deflated: bytes) -> Any:
 
 
 @contextmanager
-def _reading(name: str, part: str) -> Iterator[None]:
+def decoding(name: str, part: str) -> Iterator[None]:
+    """Whatever nonsense under a right checksum can raise in the block is reported as damage to the file."""
     try:
         yield
-    except (
-        zlib.error,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        RecursionError,
-        OverflowError,
-    ) as error:
+    except _OF_DAMAGED_BYTES + _OF_WRONG_CONTENT as error:
         raise FileFormatError(f"{name} is damaged: its {part} cannot be read. Get a fresh copy.") from error

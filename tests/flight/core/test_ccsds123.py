@@ -49,9 +49,9 @@ def chosen(shape, is_signed, bits, **changes):
 
 def encoded(cube, made):
     with tempfile.TemporaryFile() as file:
-        with encoding(made, file) as encoder:
+        with encoding(made, file) as encode:
             for row in cube:
-                encoder.push(row.T.astype(np.int32))
+                encode(row.T.astype(np.int32))
         file.seek(0)
         return file.read()
 

@@ -103,6 +103,7 @@ class RowStream:
                     ffi.memmove(plane[count], getattr(row, name), plane[count].nbytes)
             count += 1
         seconds = time.perf_counter() - start
-        labels, confidence, novelty, probabilities = (p if p is None else p[:count] for p in planes)
+        done: list[Any] = [plane if plane is None else plane[:count] for plane in planes]
+        labels, confidence, novelty, probabilities = done
         costs = seconds, len(self._arena), isa_name(self._options.c.isa)
         return Classification(labels, confidence, novelty, probabilities, *costs, self._correction.findings)

@@ -175,15 +175,12 @@ def _learn(data: TrainingData, extractor: FlightNetwork, journal: StageJournal) 
         "Teacher", data.recipe.design(), partial(teaching.train_teacher, data, extractor)
     )
     propagation = choose_propagation(data, replace(extractor, layers=teacher.mean_layers()))
-    soft_labels, keep = (
-        _soft_labels_under_skies(data, extractor, teacher, propagation),
-        data.budget.left_by(extractor),
-    )
-    data, lean = for_flown_networks(data, extractor, propagation), data.budget.is_lean(extractor)
-    sparsify = partial(compression.train_sparse, data, teacher, soft_labels, keep, lean=lean)
+    soft_labels = _soft_labels_under_skies(data, extractor, teacher, propagation)
+    data, keep = for_flown_networks(data, extractor, propagation), data.budget.left_by(extractor)
+    sparsify = partial(compression.train_sparse, data, teacher, soft_labels, keep)
     flown = {"sparse": journal.network("Sparse network", SPARSE, sparsify)}
     if data.recipe.student:
-        distil = partial(compression.train_student, data, soft_labels, keep, lean=lean)
+        distil = partial(compression.train_student, data, soft_labels, keep)
         flown["student"] = journal.network("Student network", _DESIGNS["student"], distil)
     return _Networks(teacher, propagation, soft_labels, flown)
 
@@ -199,7 +196,7 @@ def _relearn(
         name: journal.network(
             f"{name.title()} network on all labels",
             _DESIGNS[name],
-            partial(compression.refit, data, network, soft_labels, lean=data.budget.is_lean(extractor)),
+            partial(compression.refit, data, network, soft_labels),
         )
         for name, network in first.flown.items()
     }

@@ -161,7 +161,7 @@ def starter_recipe() -> Recipe:
         "features": {"components": 12},
         "smoothing": {"strength": 0.5},
     }
-    return default_recipe().changed(correction="faint", **choices)
+    return default_recipe().changed(**choices)
 
 
 def default_recipe() -> Recipe:

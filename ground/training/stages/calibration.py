@@ -35,8 +35,6 @@ class Calibration:
 
 def calibrate(data: TrainingData, network: FlightNetwork, ranges: Ranges) -> Calibration:
     """Fit the first temperature, then each strength's own, and keep the strength that validation supports."""
-    if network.context_radii and data.recipe.smoothing.sweeps is None:
-        data = replace(data, recipe=data.recipe.changed(smoothing={"sweeps": 1}))
     if (validation := data.validation) is None:
         return Calibration(1.0, _as_expected(_at(data, _strengths(data)[0])))
     plain = Model(pack_model(network, ranges))

@@ -35,20 +35,14 @@ _LEAN_PATIENCE = 2  # times the steps, with which a lean network matches one of 
 
 
 def train_sparse(
-    data: TrainingData,
-    teacher: Network,
-    soft_labels: Examples,
-    keep: int,
-    progress: Progress | None = None,
-    *,
-    lean: bool = False,
+    data: TrainingData, teacher: Network, soft_labels: Examples, keep: int, progress: Progress | None = None
 ) -> Network:
     """Prune the teacher itself by variational dropout: units, then weights. Then fit the rest's posterior.
 
-    A `lean` network learns for longer, and has few units, since each costs time in flight.
+    A lean network learns for longer, and has few units, since each costs time in flight.
     """
-    network, patience = teacher, _LEAN_PATIENCE if lean else 1
-    for weights in narrowing_rounds(teacher, _LEAST_ROOM if lean else room_for(keep)):
+    network, patience = teacher, _patience(data)
+    for weights in narrowing_rounds(teacher, _LEAST_ROOM if data.is_lean else room_for(keep)):
         schedule = _priced(unit_schedule(data, soft_labels), soft_labels, _UNIT_PRICE)
         network = drop_units(network, soft_labels, schedule, weights, progress)
     final = _posterior_schedule(data, soft_labels, patience, min(keep, network.weights))
@@ -62,24 +56,18 @@ def train_sparse(
 
 
 def train_student(
-    data: TrainingData,
-    soft_labels: Examples,
-    keep: int,
-    progress: Progress | None = None,
-    *,
-    lean: bool = False,
+    data: TrainingData, soft_labels: Examples, keep: int, progress: Progress | None = None
 ) -> Network:
-    widths = student_widths(soft_labels.inputs.shape[1], data.classes, keep)
-    share = _STUDENT_SHARE * (_LEAN_PATIENCE if lean else 1)
-    return distil(soft_labels, widths, schedule_of(data, soft_labels, share), progress)
+    teachers = dense_weights((soft_labels.inputs.shape[1], *data.recipe.teacher.hidden, data.classes))
+    widths = student_widths(soft_labels.inputs.shape[1], data.classes, min(keep, teachers))
+    schedule = schedule_of(data, soft_labels, _STUDENT_SHARE * _patience(data))
+    return distil(soft_labels, widths, schedule, progress)
 
 
-def refit(
-    data: TrainingData, network: Network, soft_labels: Examples, progress: Progress, *, lean: bool = False
-) -> Network:
+def refit(data: TrainingData, network: Network, soft_labels: Examples, progress: Progress) -> Network:
     """A copy that has gone on learning, with the same pattern of weights."""
     refitted = copy.deepcopy(network)
-    share = REFIT_SHARE * data.plenty * (_LEAN_PATIENCE if lean else 1)
+    share = REFIT_SHARE * data.plenty * _patience(data)
     schedule = _posterior_schedule(data, soft_labels, share, network.weights)
     fit(refitted, soft_labels, schedule, progress)
     return refitted
@@ -135,6 +123,10 @@ def schedule_of(data: TrainingData, soft_labels: Examples, share: float) -> Sche
 def _posterior_schedule(data: TrainingData, soft_labels: Examples, share: float, weights: int) -> Schedule:
     schedule = _priced(schedule_of(data, soft_labels, share), soft_labels, _FINAL_PRICE)
     return replace(schedule, learning_rate=schedule.learning_rate * _tightness(weights))
+
+
+def _patience(data: TrainingData) -> int:
+    return _LEAN_PATIENCE if data.is_lean else 1
 
 
 def _tightness(weights: int) -> float:

@@ -80,9 +80,14 @@ def for_flown_networks(
     One that was propagated near has as much detail as it has labels. One that any propagation hurt will be
     hurt by smoothing too.
     """
+    if not extractor.context_radii:
+        return data
+    data = replace(data, is_lean=data.budget.is_lean(extractor))
+    if data.recipe.smoothing.sweeps is None:
+        data = replace(data, recipe=data.recipe.changed(smoothing={"sweeps": 1}))
     if propagation == "far":
         return replace(data.regularised(FAINT), usual_strength=0.25)
     if propagation == "near":
         labels = sum(int(np.count_nonzero(patch.training != UNLABELLED)) for patch in data.patches)
         return replace(data, plenty=min(max(labels / _ENOUGH_LABELS, 1.0), _MOST_PLENTY))
-    return replace(data, usual_strength=0.0) if extractor.context_radii else data
+    return replace(data, usual_strength=0.0)

@@ -61,9 +61,8 @@ class TrainingData:
     targets: Mapping[int, Floats] = field(default_factory=dict)  # rare classes that stand out
     regularisation: Regularisation = FAINT
     usual_strength: float = 0.5  # of the smoothing in flight, unless validation or the recipe says otherwise
-    plenty: float = (
-        1.0  # of labels: a flown network mixes so many times less, and refits so many times longer
-    )
+    plenty: float = 1.0  # of labels: a flown network mixes so many times less, and refits that much longer
+    is_lean: bool = False  # see `Budget.is_lean`
 
     @classmethod
     def of(cls, training_set: TrainingSet, recipe: Recipe, device: str = "cpu") -> "TrainingData":

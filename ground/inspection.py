@@ -252,9 +252,19 @@ def describe_run(folder: Path) -> Described:
 
 
 def _describe_checkpoint(path: Path) -> Described:
-    from orbayes.ground.training.checkpoints import describe_checkpoint
+    from orbayes.ground.training.checkpoints import Checkpoint
 
-    facts = describe_checkpoint(path)
+    checkpoint = Checkpoint.read(path)
+    description = checkpoint.facts.get("description", {})
+    facts = {
+        "kind": "checkpoint",
+        "version": checkpoint.version,
+        "role": checkpoint.role,
+        "parameters": sum(values.size for values in checkpoint.groups.get("network", {}).values()),
+        "bands": len(description.get("bands", ())),
+        "classes": description.get("classes", []),
+        "recipe": checkpoint.facts.get("recipe"),
+    }
     lines = {name.capitalize(): facts[name] for name in ("role", "parameters", "bands")}
     lines["Classes"] = ", ".join(entry["name"] for entry in facts["classes"])
     return facts, _text(f"Checkpoint {path}", lines)

@@ -26,6 +26,7 @@ class Checkpoint:
     role: str
     groups: Mapping[str, Arrays]
     facts: Mapping[str, Any]
+    version: int = CHECKPOINT_VERSION
 
     def write(self, path: Path) -> None:
         arrays = {
@@ -33,7 +34,7 @@ class Checkpoint:
             for group, members in self.groups.items()
             for name, values in members.items()
         }
-        header = {"version": CHECKPOINT_VERSION, "role": self.role, **self.facts}
+        header = {"version": self.version, "role": self.role, **self.facts}
         write_whole(path, save(arrays, {"orbayes": json.dumps(header)}), overwrite=True)
 
     @classmethod
@@ -47,24 +48,10 @@ class Checkpoint:
                 for key in file.keys():  # noqa: SIM118 (not a dictionary)
                     group, _, name = key.partition("/")
                     groups.setdefault(group, {})[name] = file.get_tensor(key)
-            return cls(facts.pop("role"), groups, facts)
+            return cls(facts.pop("role"), groups, facts, version)
         except OSError as error:
             raise OrbayesError(f"Cannot read the checkpoint {path}. Check the path.") from error
         except (SafetensorError, AttributeError, KeyError, TypeError, ValueError) as error:
             raise FileFormatError(
                 f"{path} is damaged, or is not an Orbayes checkpoint. Restore it, or train again."
             ) from error
-
-
-def describe_checkpoint(path: Path) -> dict[str, Any]:
-    checkpoint = Checkpoint.read(path)
-    description = checkpoint.facts.get("description", {})
-    return {
-        "kind": "checkpoint",
-        "version": CHECKPOINT_VERSION,
-        "role": checkpoint.role,
-        "parameters": sum(values.size for values in checkpoint.groups.get("network", {}).values()),
-        "bands": len(description.get("bands", ())),
-        "classes": description.get("classes", []),
-        "recipe": checkpoint.facts.get("recipe"),
-    }

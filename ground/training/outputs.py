@@ -1,6 +1,6 @@
 """From trained networks to the files and figures of a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from orbayes.flight import Model, classify
 from orbayes.flight.core.inference import AS_GIVEN
-from orbayes.ground.dataset.training_set import TrainingSet
+from orbayes.ground.dataset.training_set import TrainingSet, count_labels
 from orbayes.ground.evaluation.faults import missed_classes, overconfidence
 from orbayes.ground.evaluation.scores import Scores, score
 from orbayes.ground.model.network import FlightNetwork, Floats
@@ -116,14 +116,7 @@ def training_trace(training_set: TrainingSet) -> Trace:
 def data_facts(training_set: TrainingSet) -> dict[str, Any]:
     """What a run records of its inputs."""
     classes = training_set.description.classes
-
-    def counts(maps: Sequence[Any]) -> list[int]:
-        return np.bincount(
-            np.concatenate([each[each >= 0] for each in maps]), minlength=len(classes)
-        ).tolist()
-
-    training = counts([tile.training for tile in training_set.tiles])
-    validation = counts([tile.validation for tile in training_set.tiles])
+    training, validation = (each.tolist() for each in count_labels(training_set.tiles, len(classes)))
     return {
         "classes": [
             {**asdict(each), "training": taught, "validation": held}

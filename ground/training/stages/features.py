@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 
 from orbayes.flight import Smoothing, smooth
-from orbayes.ground.bayes.choices import Schedule
 from orbayes.ground.bayes.designs import Design, teach
 from orbayes.ground.bayes.fitting import Examples
 from orbayes.ground.model.network import FlightNetwork, Floats
@@ -23,7 +22,7 @@ from orbayes.ground.training.stages.validation_scores import choose
 _FEWEST_SCREEN_UNITS = 4
 # Of the loss, at most. Context also learns what surrounds a class here, which misleads at another site.
 _CONTEXT_MUST_LEAVE = 0.75
-PILOT, _PILOT_STEPS = Design("deterministic", hidden=(64,)), 500  # small, since each option trains one
+_PILOT, _PILOT_STEPS = Design("deterministic", hidden=(64,)), 500  # small, since each option trains one
 
 
 def choose_features(data: TrainingData) -> tuple[FlightNetwork, Regularisation]:
@@ -36,9 +35,8 @@ def choose_features(data: TrainingData) -> tuple[FlightNetwork, Regularisation]:
     contexts = [wanted, ()] if recipe.context == "auto" else [wanted if recipe.context == "always" else ()]
     # Restraint helps a network carry over to other ground, and blurs detail among the labels that it has.
     restraints: tuple[Regularisation, ...] = (DECAYING, NOISY, FAINT) if data.is_spatial else (FAINT, NOISY)
-    if (
-        data.skies and data.is_table
-    ):  # its rows repeat each other, so validation would reward learning by heart
+    if data.skies and data.is_table:
+        # Its rows repeat each other, so validation would reward learning by heart.
         restraints = (DECAYING,)
     regularisations = dict.fromkeys(data.regularised(each).regularisation for each in restraints)
     options = list(product(contexts, regularisations))
@@ -81,14 +79,13 @@ def pixel_features(data: TrainingData) -> FlightNetwork:
     return replace(extractor, screen=screen) if flies else extractor
 
 
-def pilot_schedule(data: TrainingData, examples: Examples) -> Schedule:
-    return data.schedule(_PILOT_STEPS, examples, learning_rate=0.02, mixup=data.recipe.teacher.mixup)
+def train_pilot(data: TrainingData, extractor: FlightNetwork, examples: Examples) -> FlightNetwork:
+    schedule = data.schedule(_PILOT_STEPS, examples, learning_rate=0.02, mixup=data.recipe.teacher.mixup)
+    return replace(extractor, layers=teach(_PILOT, examples, schedule, data.classes).mean_layers())
 
 
 def _pilot_losses(data: TrainingData, extractor: FlightNetwork, validation: Validation) -> Floats:
-    examples = data.examples(extractor)
-    schedule = pilot_schedule(data, examples)
-    pilot = replace(extractor, layers=teach(PILOT, examples, schedule, data.classes).mean_layers())
+    pilot = train_pilot(data, extractor, data.examples(extractor))
     propagation = choose_propagation(data, pilot) if data.is_spatial else "none"
     maps = {id(patch): propagated_map(pilot, propagation, patch) for patch in validation.patches}
 

@@ -25,9 +25,8 @@ def choose_bands(
     if not varying.size:
         raise OrbayesError("Every pixel has the same spectrum, so nothing can be learnt. Check the scene.")
     kept, components = projection_shape(len(varying), components, allowance)
-    return varying[
-        np.linspace(0, len(varying) - 1, kept).round().astype(int)
-    ], components  # neighbours are alike
+    spread = np.linspace(0, len(varying) - 1, kept).round().astype(int)  # neighbours are alike
+    return varying[spread], components
 
 
 def fit_projection(

@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 
 from orbayes.flight import Model
 from orbayes.ground.learning.update import update
-from orbayes.ground.training.checkpoints import Checkpoint, describe_checkpoint
+from orbayes.ground.training.checkpoints import Checkpoint
 from orbayes.ground.training.run import Run
 from orbayes.shared.errors import NewerFormatError, OrbayesError
 from tests.ground.training.fields import fields, mapped, some_of
@@ -20,7 +20,8 @@ def test_a_frozen_run_can_still_be_read_and_updated(tmp_path, version):
     run, (cube, truth) = Run.open(SAMPLE.with_name(f"run-{version}")), fields(seed=2)
     assert run.metrics["version"] == version
     assert run.lineage == (Model.load(run.sparse).id,)
-    assert describe_checkpoint(run.folder / "teacher.safetensors")["role"] == "teacher"
+    teacher = Checkpoint.read(run.folder / "teacher.safetensors")
+    assert (teacher.role, teacher.version) == ("teacher", version)
     updated = update(run, cube, some_of(truth, 0.05), tmp_path, progress=False)
     assert (mapped(updated.sparse, cube) == truth).mean() > 0.95
     assert Model.load(updated.sparse).corrects == (version > 1)

@@ -10,7 +10,7 @@ import numpy as np
 
 from orbayes.ground.overview.health import MEASURES, date, health_pictures, mean, model_table
 from orbayes.ground.overview.mission import Entry, Mission
-from orbayes.ground.report.page import Headline, Headlines, Note, Section, Table, templates, write_page
+from orbayes.ground.report.page import Headline, Note, Section, Table, templates, write_page
 from orbayes.ground.report.tables import percent
 from orbayes.shared.units import format_size
 
@@ -59,7 +59,7 @@ def write_overview_page(
     write_page(path, "Mission overview", lede, sections, overwrite=True, style=style, script=script)
 
 
-def _headlines(mission: Mission, flying: str | None) -> Headlines:
+def _headlines(mission: Mission, flying: str | None) -> list[Headline]:
     products, flown = [entry.product for entry in mission.entries if entry.product], mission.by_model
     tiles = [Headline(f"{len(products):,}", "Products down", format_size(sum(p.size for p in products)))]
     if mission.log:
@@ -73,7 +73,7 @@ def _headlines(mission: Mission, flying: str | None) -> Headlines:
             detail = f"{percent(mean(earlier, measure))} by the model before" if earlier else f"by {flying}"
             label = f"{measure.title()}, last {len(recent)}"
             tiles.append(Headline(percent(mean(recent, measure)), label, detail))
-    return Headlines(tiles)
+    return tiles
 
 
 def _view(corners: np.ndarray) -> dict[str, Any]:

@@ -11,34 +11,13 @@ from orbayes.ground.qualification.accuracy import Accuracy, Change, Comparison
 from orbayes.ground.qualification.answers import Answers, map_step
 from orbayes.ground.qualification.result import Qualification
 from orbayes.ground.qualification.stress import Curve
-from orbayes.ground.report.figures import (
-    PERCENT,
-    SERIES_COLOURS,
-    map_picture,
-    new_figure,
-    reliability_picture,
-)
-from orbayes.ground.report.page import (
-    Headline,
-    Headlines,
-    Legend,
-    Matrix,
-    Meter,
-    Meters,
-    Note,
-    Picture,
-    Section,
-    Table,
-    picture,
-    write_page,
-)
+from orbayes.ground.report.figures import SERIES_COLOURS, map_picture, new_figure, reliability_picture
+from orbayes.ground.report.page import Headline, Meter, Note, Picture, Section, Table, picture, write_page
 from orbayes.ground.report.tables import confusion_matrix, percent, plain
 from orbayes.ground.simulation.atmosphere import Sky
 from orbayes.ground.simulation.radiometry import ASSUMED_SPECTRUM
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.units import format_size
-
-_Rows = list[Sequence[str | LandClass]]
 
 
 def qualification_text(result: Qualification) -> str:
@@ -95,7 +74,7 @@ def _verdict(result: Qualification) -> Section:
         for each in sorted(result.checks, key=lambda check: check.passed)
     ]
     warnings = [Table(("Warnings",), [(text,) for text in result.warnings])] if result.warnings else []
-    return Section("Verdict", [Headlines(headlines), *checks, *warnings])
+    return Section("Verdict", [headlines, *checks, *warnings])
 
 
 def _worst_capture(accuracy: Accuracy, answers: Answers) -> Section:
@@ -105,50 +84,47 @@ def _worst_capture(accuracy: Accuracy, answers: Answers) -> Section:
     at = tuple(answers.pixels[axis][own] // map_step(facts.grid) for axis in ("row", "column"))
     truth[at], wrong[at] = answers.pixels["truth"][own], ~answers.right[own]
     marks = LandClass(0, "right", "#d9d9d9"), LandClass(1, "wrong", "#d7301f")
-    parts: list[Picture | Legend] = [
+    pictures = [
         map_picture(facts.thinned_map, answers.classes, "Map", "Unknown pixels are black."),
         map_picture(truth, answers.classes, "Labels"),
         map_picture(wrong, marks, "Errors", "Red is wrong or unknown, and grey is right."),
-        Legend(answers.classes),
     ]
-    return Section(
-        "Worst capture", parts, f"{facts.source.name} is {accuracy.captures[number].accuracy} right."
-    )
+    text = f"{facts.source.name} is {accuracy.captures[number].accuracy} right."
+    return Section("Worst capture", [*pictures, answers.classes], text)
 
 
 def _accuracy(accuracy: Accuracy, scores: Scores) -> Section:
-    captures: _Rows = [
+    captures = [
         (each.name, str(each.accuracy or "-"), f"{each.pixels:,}", f"{each.unknown_pixels:,}")
         for each in accuracy.captures
     ]
-    classes: _Rows = [
+    classes = [
         (each.land_class, str(each.recall or "-"), str(each.precision or "-"), f"{each.pixels:,}")
         for each in accuracy.classes
     ]
-    tables: list[Table | Matrix] = [
+    tables = [
         Table(("Capture", "Accuracy", "Labelled", "Unknown"), captures, "By capture"),
         Table(("", ""), [(each.name, each.correction) for each in accuracy.captures], "Correction"),
         Table(("Class", "Recall", "Precision", "Labelled"), classes, "By class"),
-        confusion_matrix(scores),
     ]
     method = (
         f"Intervals are 95%. They allow for errors that come by capture, by block, or by labelled region, of "
         f"which there are {accuracy.regions:,}. Unknown pixels count as errors. {_unseen(accuracy)}"
     )
-    return Section("Accuracy", tables, method)
+    return Section("Accuracy", [*tables, confusion_matrix(scores)], method)
 
 
 def _kept_picture(accuracy: Accuracy) -> Picture:
     figure, axes = new_figure()
     axes.plot([each.share for each in accuracy.kept], [each.accuracy for each in accuracy.kept], marker=".")
     axes.set(xlim=(0, 1.03), xlabel="Pixels kept", ylabel="Accuracy")
-    axes.xaxis.set_major_formatter(PERCENT)
+    axes.xaxis.set_major_formatter(axes.yaxis.get_major_formatter())
     return picture(figure, "Accuracy against the share kept", "The least confident pixels are dropped first.")
 
 
 def _against(comparison: Comparison, name: str) -> Section:
     def table(first: str, changes: Sequence[Change], caption: str) -> Table:
-        rows: _Rows = [
+        rows = [
             (each.name, each.verdict, each.difference.in_points(), percent(each.old), percent(each.new))
             for each in changes
         ]
@@ -204,4 +180,4 @@ def _costs(result: Qualification) -> Section:
     if not result.requirements.budget.preset:
         text += " No preset was required, so only the budgets that were given can fail."
     meters = [Meter(each.title, each.used, each.limit or each.used, str(each)) for each in costs.items]
-    return Section("Budgets", [Meters(meters)], text)
+    return Section("Budgets", [meters], text)

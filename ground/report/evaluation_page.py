@@ -8,7 +8,7 @@ import numpy as np
 from orbayes.ground.evaluation.evaluate import Comparison, Evaluation
 from orbayes.ground.evaluation.sampling import SampleEstimates
 from orbayes.ground.evaluation.scores import Scores
-from orbayes.ground.report.page import Headline, Headlines, Matrix, Note, Section, Table, write_page
+from orbayes.ground.report.page import Headline, Matrix, Note, Part, Section, Table, write_page
 from orbayes.ground.report.tables import (
     UNKNOWN_CLASS,
     as_text,
@@ -25,7 +25,7 @@ _CHANGES_SHOWN = 10
 
 def evaluation_text(evaluation: Evaluation) -> str:
     parts = (part for section in _sections(evaluation) for part in section.parts)
-    return "\n\n".join(as_text(part) for part in parts if isinstance(part, Table | Matrix | Headlines))
+    return "\n\n".join(as_text(part) for part in parts if isinstance(part, Table | Matrix | list))
 
 
 def write_evaluation_page(
@@ -70,7 +70,7 @@ def _estimate_table(scores: Scores, estimates: SampleEstimates) -> Table:
     return Table(("Class", "Hectares", "Share", "Recall", "Precision"), rows, caption)
 
 
-def _changes(scores: Scores, comparison: Comparison) -> list[Table | Headlines]:
+def _changes(scores: Scores, comparison: Comparison) -> list[Part]:
     other = comparison.other
     headlines = [
         Headline(
@@ -80,7 +80,7 @@ def _changes(scores: Scores, comparison: Comparison) -> list[Table | Headlines]:
         Headline(f"{comparison.broken:,}", "Broken", "labelled pixels that the other map has right"),
         Headline(percent(other.accuracy), "Other map's accuracy", f"against {percent(scores.accuracy)} here"),
     ]
-    recalls: list[Sequence[str | LandClass]] = [
+    recalls = [
         (new.land_class, percent(old.recall), percent(new.recall), f"{100 * (new.recall - old.recall):+.1f}")
         for new, old in zip(scores.per_class, other.per_class, strict=True)
         if new.recall is not None and old.recall is not None
@@ -90,13 +90,8 @@ def _changes(scores: Scores, comparison: Comparison) -> list[Table | Headlines]:
     largest = zip(
         *np.unravel_index(np.argsort(-moved, None, "stable")[:_CHANGES_SHOWN], moved.shape), strict=True
     )
-    moves: list[Sequence[str | LandClass]] = [
-        (classes[old], classes[new], f"{moved[old, new]:,}") for old, new in largest if moved[old, new]
-    ]
-    parts: list[Table | Headlines] = [
-        Headlines(headlines),
-        Table(("Class", "Other map", "This map", "Points"), recalls, "Recall"),
-    ]
+    moves = [(classes[old], classes[new], f"{moved[old, new]:,}") for old, new in largest if moved[old, new]]
+    parts: list[Part] = [headlines, Table(("Class", "Other map", "This map", "Points"), recalls, "Recall")]
     if moves:
         parts.append(Table(("Other map", "This map", "Pixels"), moves, "Largest changes"))
     return parts

@@ -21,7 +21,7 @@ SERIES_COLOURS = ("#1f6feb", "#ea580c", "#0d9488", "#7c3aed", "#5a6577")
 _SOFT, _LINE = "#5a6577", "#dfe3ea"
 _LONGEST_SIDE = 1024  # pixels; larger rasters are thinned
 _NATURAL_COLOUR = (650, 555, 475)  # nanometres
-PERCENT = FuncFormatter(lambda value, _: f"{100 * value:.4g}%")
+_PERCENT = FuncFormatter(lambda value, _: f"{100 * value:.4g}%")
 
 
 def new_figure(width: float = 5.6, height: float = 3.9) -> tuple[Figure, Axes]:
@@ -29,7 +29,7 @@ def new_figure(width: float = 5.6, height: float = 3.9) -> tuple[Figure, Axes]:
     figure = Figure((width, height), layout="constrained")
     axes = figure.add_subplot()
     style_axes(axes)
-    axes.yaxis.set_major_formatter(PERCENT)
+    axes.yaxis.set_major_formatter(_PERCENT)
     return figure, axes
 
 
@@ -92,7 +92,7 @@ def reliability_picture(scores: Mapping[str, Scores]) -> Picture:
         (line,) = axes.plot(confidence, accuracy, linewidth=1.2, label=f"{name}: ECE {scored.ece:.1%}")
         axes.scatter(confidence, accuracy, 8 + 300 * share, line.get_color(), alpha=0.7, lw=0, clip_on=False)
     axes.set(xlim=(0, 1.03), ylim=(0, 1.05), xlabel="Confidence", ylabel="Accuracy")
-    axes.xaxis.set_major_formatter(PERCENT)
+    axes.xaxis.set_major_formatter(_PERCENT)
     axes.legend(loc="upper left", frameon=False, fontsize=9)
     caption = "A dot's area shows its share of the pixels."
     return picture(figure, "Reliability", caption)
@@ -109,7 +109,7 @@ def density_picture(
         axes.plot(*point, marker=marker, markersize=8, linestyle="", label=name)
     axes.set(xscale="log", xlabel="Density", ylabel="Accuracy")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter(PERCENT)
+    axes.xaxis.set_major_formatter(_PERCENT)
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.legend(loc="lower right", frameon=False, fontsize=9)
     return picture(figure, "Accuracy against density", "Accuracy on the validation pixels.")

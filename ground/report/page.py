@@ -55,36 +55,21 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Headline:
+    """A figure in large type."""
+
     value: str
     label: str
     detail: str = ""
 
 
 @dataclass(frozen=True)
-class Headlines:
-    """Figures in large type, side by side."""
-
-    headlines: Sequence[Headline]
-
-
-@dataclass(frozen=True)
-class Legend:
-    classes: Sequence[LandClass]
-
-
-@dataclass(frozen=True)
 class Meter:
+    """A budget against its use."""
+
     label: str
     used: float
     limit: float
     text: str
-
-
-@dataclass(frozen=True)
-class Meters:
-    """Budgets against their use."""
-
-    meters: Sequence[Meter]
 
 
 @dataclass(frozen=True)
@@ -93,8 +78,8 @@ class Note:
     warning: bool = False
 
 
-# A string is what a macro of another package's `templates` gave.
-Part = Picture | Table | Matrix | Headlines | Legend | Meters | Note | str
+# Classes make a legend. A string is what a macro of another package's `templates` gave.
+Part = Picture | Table | Matrix | Note | Sequence[Headline] | Sequence[Meter] | Sequence[LandClass] | str
 
 
 @dataclass(frozen=True)
@@ -128,8 +113,13 @@ def templates(package: str, **filters: Callable[..., object]) -> "Environment":
     found = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    found.filters |= {"kind": lambda part: type(part).__name__, **filters}
+    found.filters |= {"kind": _kind, **filters}
     return found
+
+
+def _kind(part: object) -> str:
+    """The name of the macro that shows it."""
+    return f"ListOf{_kind(part[0])}" if isinstance(part, list | tuple) else type(part).__name__
 
 
 def write_page(

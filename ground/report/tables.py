@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from unicodedata import combining, east_asian_width
 
 from orbayes.flight import Model
-from orbayes.ground.report.page import Headline, Headlines, Matrix, Table
+from orbayes.ground.report.page import Headline, Matrix, Table
 from orbayes.ground.scenes.wavelengths import describe_bands
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.units import format_size
@@ -62,7 +62,7 @@ def layer_table(model: Model, caption: str = "") -> Table:
     return Table(("Layer", "Live units", "Weights", "The teacher's", "Density"), rows, caption)
 
 
-def score_headlines(scores: Scores) -> Headlines:
+def score_headlines(scores: Scores) -> list[Headline]:
     headlines = [
         Headline(percent(scores.accuracy), "Accuracy", f"of {scores.pixels:,} pixels"),
         Headline(percent(scores.mean_recall), "Mean class recall", "classes count alike"),
@@ -72,11 +72,11 @@ def score_headlines(scores: Scores) -> Headlines:
     if scores.reliability:
         headlines.append(Headline(decimal(scores.brier), "Brier score", "0 is best, 2 is worst"))
         headlines.append(Headline(percent(scores.ece), "Calibration error", "ECE in 15 bins"))
-    return Headlines(headlines)
+    return headlines
 
 
 def class_table(scores: Scores) -> Table:
-    rows: list[Sequence[str | LandClass]] = [
+    rows = [
         (
             entry.land_class,
             str(entry.land_class.id),
@@ -127,7 +127,7 @@ def change_text(change: Change) -> str:
     text += f" ({percent(change.changed_pixels / compared)})." if compared else "."
     if left_out:
         text += f" Another {left_out:,} are unknown, ignored or without data on one of the dates."
-    rows: list[Sequence[str | LandClass]] = [
+    rows = [
         (
             entry.before,
             entry.after or "(unclear)",
@@ -150,12 +150,10 @@ def confusion_matrix(scores: Scores) -> Matrix:
     return Matrix(scores.classes, columns, counts, "Confusion: labels in rows, the map in columns")
 
 
-def as_text(part: Table | Matrix | Headlines) -> str:
+def as_text(part: Table | Matrix | list[Headline]) -> str:
     """A part of a page in plain columns."""
-    if isinstance(part, Headlines):
-        part = Table(
-            ("", "", ""), [(headline.label, headline.value, headline.detail) for headline in part.headlines]
-        )
+    if isinstance(part, list):
+        part = Table(("", "", ""), [(each.label, each.value, each.detail) for each in part])
     if isinstance(part, Matrix):
         header = ["", "Id", *("?" if entry is UNKNOWN_CLASS else str(entry.id) for entry in part.columns)]
         rows: list[Sequence[str | LandClass]] = [

@@ -1,6 +1,5 @@
 """From trained networks to the files and figures of a run."""
 
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,6 @@ from orbayes.ground.model.onnx_export import export_onnx, run_onnx
 from orbayes.ground.model.packing import pack_model
 from orbayes.ground.model.ranges import Ranges
 from orbayes.ground.model.traces import TRAINING_TRACE, pixel_hashes, trace_of
-from orbayes.ground.report.run_page import ModelResult, write_report
 from orbayes.ground.training.stages.calibration import UNSMOOTHED, held_out
 from orbayes.ground.training.stages.patches import Validation, has_data
 from orbayes.shared.errors import OrbayesError
@@ -126,20 +124,3 @@ def data_facts(training_set: TrainingSet) -> dict[str, Any]:
         "warnings": list(training_set.warnings),
         "inputs": dict(training_set.input_hashes),
     }
-
-
-def write_run_report(
-    folder: Path, training_set: TrainingSet, metrics: Mapping[str, Any], assessments: Mapping[str, Assessment]
-) -> None:
-    results = [
-        ModelResult(name, Model.load(folder / f"{name}.orb"), metrics["models"][name]["density"], each.after)
-        for name, each in assessments.items()
-    ]
-    facts = {"Method": metrics["recipe"]["method"], "Seed": str(metrics["recipe"]["seed"])}
-    facts |= {f"Version of {package}": number for package, number in metrics["versions"].items()}
-    notes = [f"{name}.orb: {text}" for name, model in metrics["models"].items() for text in model["faults"]]
-    if metrics["validation"]["refitted"]:
-        notes.append("After they were scored, the models learnt the validation labels too.")
-    curve = [(point["density"], point["accuracy"]) for point in metrics["density_curve"]]
-    path = folder / "report.html"
-    write_report(path, training_set, results, density_curve=curve, facts=facts, notes=notes, overwrite=True)

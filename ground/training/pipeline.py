@@ -18,6 +18,7 @@ from orbayes.ground.evaluation.scores import score
 from orbayes.ground.model.network import FlightNetwork
 from orbayes.ground.model.packing import pack_model
 from orbayes.ground.model.ranges import Ranges, measure_ranges
+from orbayes.ground.report.run_page import write_report
 from orbayes.ground.training import outputs
 from orbayes.ground.training.checkpoints import Checkpoint
 from orbayes.ground.training.journal import StageJournal, fingerprint
@@ -155,8 +156,8 @@ def train(
             )
         if report:
             with reporter.stage("Report"):
-                assessments = {name: each.assessment for name, each in validated.items()}
-                outputs.write_run_report(draft, training_set, metrics, assessments)
+                scores = {name: after for name, each in validated.items() if (after := each.assessment.after)}
+                write_report(draft, training_set, metrics, scores)
     return Run.open(out)
 
 

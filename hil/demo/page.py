@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from orbayes.ground.dataset.indian_pines import IndianPines
 from orbayes.ground.report.figures import layer_picture, map_picture, reliability_picture, scene_picture
-from orbayes.ground.report.page import Headline, Headlines, Legend, Note, Section, Table, write_page
+from orbayes.ground.report.page import Headline, Note, Section, Table, write_page
 from orbayes.hil.demo.later_capture import SKY
 from orbayes.hil.demo.outcome import Outcome
 from orbayes.hil.results.page import frames_lost, mission_sections, size_meter
@@ -36,19 +36,18 @@ def write_demo_page(
     write_page(outcome.report, "Indian Pines, mapped on board", lede, sections, overwrite=True)
 
 
-def _headlines(outcome: Outcome) -> Headlines:
+def _headlines(outcome: Outcome) -> list[Headline]:
     model, after, capture, product = outcome.model, outcome.after, outcome.captured.size, outcome.made.size
     tested = f"{after.pixels:,} clear test pixels, {len(outcome.product.classes)} classes"
     weights = f"{model.weights:,} weights, {outcome.density:.1%} dense"
     sizes = f"{format_size(product)} for {format_size(capture)}"
-    tiles = [
+    return [
         Headline(f"{after.accuracy:.1%}", "accuracy", tested),
         Headline(f"{outcome.uncorrected.accuracy:.1%}", "without the screen", "on the same pixels"),
         Headline(f"{after.ece:.1%}", "calibration error", "between confidence and accuracy"),
         Headline(format_size(len(model.image)), "model", weights),
         Headline(f"{capture / product:,.0f} times", "fewer bytes down", sizes),
     ]
-    return Headlines(tiles)
 
 
 def _captures(outcome: Outcome, pines: IndianPines, later: NDArray, truth: NDArray) -> Section:
@@ -82,7 +81,7 @@ def _maps(outcome: Outcome, maps: Sequence[NDArray]) -> Section:
         f"The first pass on board found: {product.findings}. Black pixels are unknown, as is "
         f"{outcome.cloud_unknown:.0%} of the cloud. On clear ground they count as wrong."
     )
-    return Section("Maps", [*parts, Legend(classes)], text)
+    return Section("Maps", [*parts, classes], text)
 
 
 def _confidence(outcome: Outcome) -> Section:

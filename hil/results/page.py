@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from orbayes.ground.report.page import Headline, Headlines, Meter, Meters, Note, Section, Table, write_page
+from orbayes.ground.report.page import Headline, Meter, Note, Section, Table, write_page
 from orbayes.hil.radio.channel import PacketFate, Transmission
 from orbayes.hil.results.energy import energy_use, format_energy
 from orbayes.hil.results.fates import fates
@@ -29,7 +29,7 @@ def write_timeline_page(result: Result, path: Path) -> None:
         Headline(str(len(record.passes)), "passes", f"{len(record.lost_passes)} lost"),
         Headline(clock_time(record.end)[2:], "simulated", f"in {result.wall_seconds:.0f} s"),
     ]
-    sections = [Section("Verdict", [Headlines(tiles), *failures]), *mission_sections(result)]
+    sections = [Section("Verdict", [tiles, *failures]), *mission_sections(result)]
     write_page(path, result.scenario.name, result.verdict, sections)
 
 
@@ -38,7 +38,7 @@ def mission_sections(result: Result, story: str = "", *more: Meter) -> list[Sect
     return [
         Section("Mission", [checks, timeline_picture(result.scenario, result.record)], story),
         Section("Captures", [captures_table(result)]),
-        Section("Budgets", [Meters([*more, *budget_meters(result)]), settings_table(result)]),
+        Section("Budgets", [[*more, *budget_meters(result)], settings_table(result)]),
         Section("Log", [log_table(result)]),
     ]
 

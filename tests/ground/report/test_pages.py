@@ -8,7 +8,7 @@ from orbayes.flight import classify
 from orbayes.ground.dataset.training_set import Tile, TrainingSet
 from orbayes.ground.evaluation.scores import score
 from orbayes.ground.labels.classes import UNLABELLED
-from orbayes.ground.report.run_page import ModelResult, write_report
+from orbayes.ground.report.run_page import write_report
 from orbayes.ground.scenes import Grid
 from orbayes.shared.units import format_size
 from tests.ground.maps.fields import COLOURS, PLACE, answer, field_model, landscape, orbayes, save_model
@@ -45,6 +45,18 @@ def visit(browser):
     assert not surprises
 
 
+def report(folder, training_set, model, scores):
+    (folder / "sparse.orb").write_bytes(model.image)
+    metrics = {
+        "models": {"sparse": {"id": model.id, "density": 0.03, "faults": []}},
+        "density_curve": [{"density": 0.01, "accuracy": 0.8}, {"density": 0.03, "accuracy": 0.9}],
+        "validation": {"refitted": False},
+        "recipe": {"method": "stabilised", "seed": 0},
+        "versions": {},
+    }
+    write_report(folder, training_set, metrics, scores)
+
+
 def test_a_run_s_report_shows_its_facts_and_keeps_names_as_text(visit, tmp_path):
     model, (cube, truth) = field_model(names=HOSTILE), landscape()
     held = np.indices(truth.shape)[0] >= 30
@@ -66,8 +78,7 @@ def test_a_run_s_report_shows_its_facts_and_keeps_names_as_text(visit, tmp_path)
     )
     mapped = classify(model, cube, probabilities=True)
     scores = score(validation, mapped.labels, model.description.classes, mapped.probabilities)
-    results = [ModelResult("sparse", model, 0.03, scores)]
-    write_report(tmp_path / "report.html", training_set, results, density_curve=[(0.01, 0.8), (0.03, 0.9)])
+    report(tmp_path, training_set, model, {"sparse": scores})
 
     page = visit(tmp_path / "report.html")
     text = page.inner_text("body")
@@ -105,5 +116,5 @@ def test_a_report_without_validation_claims_no_accuracy(tmp_path):
     model, (cube, truth) = field_model(), landscape()
     tile = Tile(cube.astype(np.float32), truth.astype(np.int16), np.full(truth.shape, UNLABELLED, np.int16))
     training_set = TrainingSet(model.description, (tile,), "none")
-    write_report(tmp_path / "report.html", training_set, [ModelResult("sparse", model, 0.03, None)])
+    report(tmp_path, training_set, model, {})
     assert "no accuracy is known" in (tmp_path / "report.html").read_text()

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -109,18 +109,11 @@ def classify(
 def _map_one(
     model: Model, source: SceneSource, files: MapFiles, settings: MapSettings, overwrite: bool
 ) -> None:
-    from rich.console import Console
-    from rich.progress import Progress
-
     from orbayes.ground.maps.scenes import write_map
     from orbayes.ground.report.tables import as_text, share_table
+    from orbayes.ground.training.progress import Reporter
 
-    console = Console(stderr=True)
-    with (
-        source.open() as scene,
-        Progress(console=console, transient=True, disable=not console.is_terminal) as bar,
-    ):
-        advance = partial(bar.update, bar.add_task("Classifying", total=1))
+    with source.open() as scene, Reporter(shown=sys.stderr.isatty()).stage("Classifying") as advance:
         summary = write_map(model, scene, files, settings, overwrite=overwrite, progress=advance)
     counts = list(summary.counts.values()), summary.unknown_pixels, summary.no_data_pixels
     lines = [

@@ -1,8 +1,8 @@
 """``orbayes overview``"""
 
 import gc
+import sys
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +23,10 @@ def overview(downlink: Path, out: Path, **options: Any) -> None:
     Run it again after each pass: it decodes only what is new.
     """
     gc.set_threshold(100_000)  # collecting often would take a sixth of a rerun
-    from rich.console import Console
-    from rich.progress import track
-
     from orbayes.ground.overview.writing import write_overview
     from orbayes.ground.report.tables import plain
 
-    console = Console(stderr=True)
-    progress = partial(track, description="Decoding", console=console, transient=True)
-    done = write_overview(downlink, out, progress=progress if console.is_terminal else iter, **options)
+    done = write_overview(downlink, out, progress=sys.stderr.isatty(), **options)
     warnings = [plain(f"{name}: {fault}") for name, fault in done.damaged.items()]
     summary = f"{done.page}: {done.products:,} products, {done.new:,} of them new. Maps: {done.catalogue}"
     finish(asdict(done), summary, warnings=warnings)

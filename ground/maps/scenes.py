@@ -118,7 +118,7 @@ def write_map(
     *,
     job: str | None = None,
     overwrite: bool = False,
-    progress: Callable[..., None] = lambda completed: None,
+    progress: Callable[[int, int], object] = lambda done, pixels: None,
 ) -> MapSummary:
     files.check([*model.files, *scene.files], overwrite=overwrite)
     source = measure_scene(scene, model._sensor, correct=settings.correction)
@@ -148,7 +148,7 @@ def write_map(
                 done += result.labels.size
             seconds += max(result.seconds for _, result in batch)
             arena_bytes = max(arena_bytes, sum(result.arena_bytes for _, result in batch))
-            progress(completed=done / pixels)
+            progress(done, pixels)
     counts = extent.pixels.tolist()
     warnings = list(source.warnings)
     if not any(counts):

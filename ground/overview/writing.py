@@ -1,6 +1,6 @@
 """From a folder of products to the overview's folder."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,6 +12,7 @@ from orbayes.ground.overview.fates import read_events
 from orbayes.ground.overview.mission import Mission
 from orbayes.ground.overview.page import write_overview_page
 from orbayes.ground.overview.questions import questions
+from orbayes.ground.training.progress import Reporter
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable
 
@@ -34,7 +35,7 @@ def write_overview(
     run: str | PathLike | None = None,
     count: int = 32,
     overwrite: bool = False,
-    progress: Callable[[list[str]], Iterable[str]] = iter,
+    progress: bool = False,
 ) -> Overview:
     """Write ``index.html``, the maps and ``catalog.json``. Only products that are new to `out` are decoded.
 
@@ -47,7 +48,7 @@ def write_overview(
     overwrite
         Whether to make everything again, and to replace a page or catalogue that is not an overview's.
     progress
-        Wraps the products' names as they are worked through.
+        Whether to show it on standard error.
 
     Raises
     ------
@@ -66,16 +67,18 @@ def write_overview(
     mark.parent.mkdir(parents=True, exist_ok=True)
     mark.touch()
     captures, new = [], 0
-    for name in progress(list(paths)):
-        try:
-            capture, is_new = capture_of(name, paths[name], out, overwrite)
-        except OrbayesError as error:
-            damaged[name] = str(error)
-            continue
-        if is_new:
-            write_item(capture, out)
-        captures.append(capture)
-        new += is_new
+    with Reporter(shown=progress).stage("Decoding") as advance:
+        for done, (name, path) in enumerate(paths.items()):
+            advance(done, len(paths))
+            try:
+                capture, is_new = capture_of(name, path, out, overwrite)
+            except OrbayesError as error:
+                damaged[name] = str(error)
+                continue
+            if is_new:
+                write_item(capture, out)
+            captures.append(capture)
+            new += is_new
     mission = Mission.of(captures, log)
     in_order = [entry.product for entry in mission.entries if entry.product]
     asked = questions(in_order, paths, count, None if run is None else Path(run))

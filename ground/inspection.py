@@ -61,7 +61,7 @@ def describe(path: Path, trust: Sequence[Path] = ()) -> Described:
     if start.startswith(PRODUCT_MAGIC) or (suffix == ".orbp" and not start.startswith(MODEL_MAGIC)):
         return describe_product(read_product(path))
     if start.startswith(MODEL_MAGIC) or suffix == ".orb":
-        return _describe_model(Model.load(path))
+        return describe_model(Model.load(path))
     if start.startswith(_RASTER_MAGIC):
         return _describe_raster(path)
     if suffix == ".safetensors":
@@ -169,7 +169,7 @@ def describe_raw(path: Path) -> Described:
     return facts, _text(title, lines)
 
 
-def _describe_model(model: Model) -> Described:
+def describe_model(model: Model) -> Described:
     description, smoothing = model.description, model.smoothing
     wavelengths = [band.wavelength for band in description.bands]
     unused = [number for number, band in enumerate(description.bands, 1) if not band.used]

@@ -25,9 +25,9 @@ def guarding_inputs() -> Iterator[None]:
         _command_inputs.reset(token)
 
 
-def note_input(path: Path) -> None:
-    """Count a file among the inputs of the command that is running, if one is."""
-    _command_inputs.get(set()).add(path)
+def note_input(*paths: Path) -> None:
+    """Count files among the inputs of the command that is running, if one is."""
+    _command_inputs.get(set()).update(paths)
 
 
 def check_not_inputs(outputs: Iterable[Path], inputs: Iterable[Path] = ()) -> None:

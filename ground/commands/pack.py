@@ -1,6 +1,5 @@
 """``orbayes pack``"""
 
-from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -9,8 +8,7 @@ from orbayes.flight.core.settings import FACTORS, Smoothing
 from orbayes.ground.commands.options import scene_options
 from orbayes.ground.scenes.options import SceneOptions
 from orbayes.shared.cli.options import OUTPUT, PATH, finish, overwrite_option
-from orbayes.shared.files import check_not_inputs, check_writable, write_whole
-from orbayes.shared.units import format_size
+from orbayes.shared.files import check_writable, write_whole
 
 
 @click.command()
@@ -47,33 +45,17 @@ def pack(
 ) -> None:
     """Make a model image from a per-pixel ReLU network in ONNX, and compare it with ONNX Runtime."""
     from orbayes.ground.dataset.sources import find_scenes
+    from orbayes.ground.inspection import describe_model
     from orbayes.ground.model.onnx_import.conversion import pack_onnx
 
     check_writable(out, overwrite=overwrite)
     scenes = find_scenes(calibrate, options=scene_options)
-    for source in scenes:
-        with source.open() as scene:
-            check_not_inputs([out], scene.files)
     packed = pack_onnx(network, scenes, classes.split(",") if classes else (), Smoothing(smooth))
-    model = packed.model
-    write_whole(out, model.image, overwrite=overwrite)
-
-    for note in packed.notes:
-        click.echo(f"Note: {note}", err=True)
-    result = {
-        "model": out,
-        "id": model.id,
-        "bytes": len(model.image),
-        "weights": model.weights,
-        "bands": len(model.description.bands),
-        "classes": [asdict(each) for each in model.description.classes],
-        "pixels": packed.pixels,
-        "agreement": packed.agreement,
-        "notes": packed.notes,
-    }
+    write_whole(out, packed.model.image, overwrite=overwrite)
+    facts, text = describe_model(packed.model)
+    facts |= {"model": out, "pixels": packed.pixels, "agreement": packed.agreement, "notes": packed.notes}
     summary = (
-        f"Wrote {out}: {result['bands']} bands, {len(model.description.classes)} classes, {model.weights:,} "
-        f"weights, {format_size(len(model.image))}.\nThe core gives ONNX Runtime's class for "
-        f"{packed.agreement:.2%} of {packed.pixels:,} calibration pixels."
+        f"{text}\n\nWrote {out}. The core gives ONNX Runtime's class for {packed.agreement:.2%} of "
+        f"{packed.pixels:,} calibration pixels."
     )
-    finish(result, summary)
+    finish(facts, summary, warnings=packed.notes)

@@ -26,6 +26,7 @@ from orbayes.ground.model.packing import check_limit, pack_model
 from orbayes.ground.model.ranges import measure_ranges
 from orbayes.ground.scenes import match_bands
 from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import note_input
 from orbayes.shared.formats.description import MAX_CLASSES, Band, Description, LandClass
 
 _CALIBRATION_VALUES = 2**24  # bounds memory
@@ -141,6 +142,7 @@ def _calibration(
     generator, samples, used = np.random.default_rng(0), [], [band.used for band in description.bands]
     for source in sources:
         with source.open() as scene:
+            note_input(*scene.files)
             if description.bands == _marked([Band()] * len(used), used) and len(scene.bands) == len(used):
                 description = replace(description, bands=_marked(scene.bands, used))
             matched = match_bands(scene, description, name)

@@ -34,22 +34,8 @@ def run_tasks(
     Dask runs a task again if its worker dies, so `function` must be safe to repeat.
     """
     if scheduler is None:
-        return (_attempt(function, name, task) for name, task in tasks.items())
-    return _run_on_cluster(function, tasks, scheduler)
-
-
-def _attempt(function: Callable[[Task], Value], name: str, task: Task) -> TaskOutcome[Value]:
-    try:
-        return TaskOutcome(name, function(task))
-    except OrbayesError as error:
-        return TaskOutcome(name, error=str(error))
-    except Exception as error:
-        return TaskOutcome(name, error=f"{type(error).__name__}: {error}")
-
-
-def _run_on_cluster(
-    function: Callable[[Task], Value], tasks: Mapping[str, Task], scheduler: str
-) -> Iterator[TaskOutcome[Value]]:
+        yield from (_attempt(function, name, task) for name, task in tasks.items())
+        return
     from distributed import Client
 
     try:
@@ -72,6 +58,15 @@ def _run_on_cluster(
         for outcome in killed:
             alone = {outcome.name: tasks[outcome.name]}
             yield from _submit(client, function, alone) if len(killed) > 1 else [outcome]
+
+
+def _attempt(function: Callable[[Task], Value], name: str, task: Task) -> TaskOutcome[Value]:
+    try:
+        return TaskOutcome(name, function(task))
+    except OrbayesError as error:
+        return TaskOutcome(name, error=str(error))
+    except Exception as error:
+        return TaskOutcome(name, error=f"{type(error).__name__}: {error}")
 
 
 def _submit(

@@ -16,8 +16,7 @@ _NEW_PRIOR_VARIANCE, _NEW_POSTERIOR_VARIANCE = 1.0, 1e-4  # as the "gaussian" me
 def adopt_posterior(network: Network) -> None:
     """Make each layer's posterior its prior."""
     for layer in network.layers:
-        if not isinstance(layer, GaussianLinear):
-            raise TypeError("Only Gaussian layers have a posterior to adopt.")
+        assert isinstance(layer, GaussianLinear)
         mean, variance = layer.mean_weight(), layer.weight_variance()
         variance = torch.where(variance > 0, variance, layer.log_variance.exp())  # pruned weights have none
         layer.mean.copy_(mean)

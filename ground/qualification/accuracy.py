@@ -95,34 +95,25 @@ def scores_of(answers: Answers) -> Scores:
     return replace(score(pixels["truth"], pixels["answer"], answers.classes), reliability=bins)
 
 
-class _Units:
-    """The groupings in which pixels may err together. Several captures are one of them."""
-
-    def __init__(self, pixels: NDArray) -> None:
-        frames, rows, columns = pixels["ground"].T
-        self.spatial = spatial_groupings(frames, rows, columns, pixels["truth"])
-        self._captures = [pixels["capture"]] if np.ptp(pixels["capture"]) else []
-
-    def of(self, chosen: NDArray[np.bool_], *, in_one_capture: bool = False) -> list[NDArray]:
-        return [units[chosen] for units in self.spatial + self._captures * (not in_one_capture)]
+def _groupings(pixels: NDArray) -> tuple[list[NDArray], list[NDArray]]:
+    """The units in which pixels may err together: within a capture, and overall, which adds the captures."""
+    frames, rows, columns = pixels["ground"].T
+    spatial = spatial_groupings(frames, rows, columns, pixels["truth"])
+    return spatial, [*spatial, pixels["capture"]] if np.ptp(pixels["capture"]) else spatial
 
 
 def measure_accuracy(answers: Answers) -> Accuracy:
     pixels, right, traces = answers.pixels, answers.right, answers.model._traces
-    units, counted, gaps = _Units(pixels), pixels["counted"], pixels["confidence"] - right
+    (spatial, overall), counted, gaps = _groupings(pixels), pixels["counted"], pixels["confidence"] - right
     classed, known = pixels["answer"] != UNKNOWN, {each.id for each in answers.model.description.classes}
 
-    def right_among(chosen: NDArray[np.bool_], *, in_one_capture: bool = False) -> Estimate | None:
-        return (
-            proportion(right[chosen], units.of(chosen, in_one_capture=in_one_capture))
-            if chosen.any()
-            else None
-        )
+    def right_among(chosen: NDArray[np.bool_], groupings: list[NDArray] = overall) -> Estimate | None:
+        return proportion(right[chosen], [units[chosen] for units in groupings]) if chosen.any() else None
 
     captures, classes = [], []
     for number, capture in enumerate(answers.captures):
         own = pixels["capture"] == number
-        figures = int(own.sum()), right_among(own, in_one_capture=True), int((own & ~classed).sum())
+        figures = int(own.sum()), right_among(own, spatial), int((own & ~classed).sum())
         learnt = learnt_share(traces, pixels["hash"][own])
         gap = float(gaps[own & classed].mean()) if classed[own].any() else None
         captures.append(CaptureAccuracy(capture.source.name, *figures, learnt, str(capture.findings), gap))
@@ -132,12 +123,13 @@ def measure_accuracy(answers: Answers) -> Accuracy:
         rates = right_among(labelled), right_among(counted & (pixels["answer"] == index))
         classes.append(ClassAccuracy(each, each.id in known, *counts, *rates))
     claims = counted & classed
+    overconfidence = mean_difference(gaps[claims], [u[claims] for u in overall]) if claims.any() else None
     return Accuracy(
         pixels=int(counted.sum()),
-        regions=int(units.spatial[0].max()) + 1,
-        overall=proportion(right[counted], units.of(counted)),
+        regions=int(spatial[0].max()) + 1,
+        overall=proportion(right[counted], [units[counted] for units in overall]),
         learnt=learnt_share(traces, pixels["hash"]),
-        overconfidence=mean_difference(gaps[claims], units.of(claims)) if claims.any() else None,
+        overconfidence=overconfidence,
         calibration_error=scores_of(answers).ece,
         captures=tuple(captures),
         classes=tuple(classes),
@@ -156,11 +148,11 @@ def compare(new: Answers, old: Answers) -> Comparison:
     if not len(in_new):
         raise LabelError(f"No labelled pixel has data for both {new.model.name} and {old.model.name}.")
     pixels, now, before = new.pixels[in_new], new.right[in_new], old.right[in_old]
-    units, counted = _Units(pixels), pixels["counted"]
+    (spatial, overall), counted = _groupings(pixels), pixels["counted"]
 
-    def change(name: str, chosen: NDArray[np.bool_], *, in_one_capture: bool = False) -> Change:
+    def change(name: str, chosen: NDArray[np.bool_], groupings: list[NDArray] = overall) -> Change:
         gains = now[chosen].astype(float) - before[chosen]
-        found = mean_difference(gains, units.of(chosen, in_one_capture=in_one_capture))
+        found = mean_difference(gains, [units[chosen] for units in groupings])
         gross = abs(found.value) >= _GROSS_CHANGE and abs(gains.sum()) >= FEWEST_CLASS_PIXELS
         clear = gross or (len(gains) >= FEWEST_CLASS_PIXELS and not found.low <= 0 <= found.high)
         rates = float(before[chosen].mean()), float(now[chosen].mean())
@@ -169,7 +161,7 @@ def compare(new: Answers, old: Answers) -> Comparison:
         return Change(name, len(gains), *rates, found, "better" if found.value > 0 else "worse")
 
     captures = [
-        change(new.captures[number].source.name, pixels["capture"] == number, in_one_capture=True)
+        change(new.captures[number].source.name, pixels["capture"] == number, spatial)
         for number in np.unique(pixels["capture"])
     ]
     classes = [

@@ -12,12 +12,7 @@ from orbayes.shared.files import read_at_most
 
 MAX_TOML_BYTES = 2**20
 MAX_KEY_PARTS = 16
-# Each kind of string also matches if it is never closed, so the text is scanned once.
-_STRING_OR_COMMENT = re.compile(
-    r'''"""(?:\\.|[^\\])*?(?:"{3,5}|\\?\Z)|"(?:\\[^\n]|[^"\\\n])*"?'''
-    r"""|'''.*?(?:'{3,5}|\Z)|'[^'\n]*'?|#[^\n]*""",
-    re.DOTALL,
-)
+_KEY_PART = r"""\.[ \t]*(?:[\w-]+|"(?:\\.|[^"\\\n])*"|'[^'\n]*')[ \t]*"""  # with the dot before it
 
 
 def read_toml(path: Path, kind: str) -> dict[str, Any]:
@@ -42,14 +37,12 @@ def read_toml(path: Path, kind: str) -> dict[str, Any]:
 
 def _check_key_parts(text: str, name: str) -> None:
     """tomllib takes time and memory in the square of a dotted key's length."""
-    bare = _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
-    for word in re.finditer(r"[^=,\[\]{}\n]+", bare):
-        if (parts := word[0].count(".") + 1) > MAX_KEY_PARTS:
-            line = bare.count("\n", 0, word.start()) + 1
-            raise OrbayesError(
-                f"{name} has a key of {parts:,} dotted parts in line {line}, and the limit is "
-                f"{MAX_KEY_PARTS}. Mend that line; text goes in quotes."
-            )
+    if key := re.search(f"(?:{_KEY_PART}){{{MAX_KEY_PARTS},}}", text):
+        parts, line = len(re.findall(_KEY_PART, key[0])) + 1, text.count("\n", 0, key.start()) + 1
+        raise OrbayesError(
+            f"{name} has a key of {parts:,} dotted parts in line {line}, and the limit is "
+            f"{MAX_KEY_PARTS}. Mend that line; text goes in quotes."
+        )
 
 
 def choices_near(word: str, known: Iterable[str]) -> str:

@@ -13,35 +13,28 @@ from orbayes.shared.errors import FileFormatError
 from orbayes.shared.formats import envi
 
 _COUNTS = ("samples", "lines", "bands", "header offset", "data type", "byte order")
-_LAYOUT = (*_COUNTS, "interleave")
 _TIDY_COPIES = weakref.WeakKeyDictionary[Any, tuple[TemporaryDirectory[str], Path]]()
 
 
 def open_raw(data: Path) -> Any | None:
     """The dataset of raw data with an ENVI header, or None for any other file.
 
-    GDAL pairs files by a rule of its own, and takes what it cannot read in a header for a default. Where it
-    might, it is given links to the files and a tidy copy of the header.
+    GDAL pairs files by a rule of its own, and takes what it cannot read in a header for a default. So it
+    is given links to the files and a tidy copy of the header.
     """
     header = envi.header_of(data)
-    text = envi.header_bytes(header) if header else b""
-    stated = envi.header_entries(text)
+    stated = envi.header_entries(envi.header_bytes(header)) if header else {}
     if header is None or "samples" not in stated or not _is_raw(stated):
         return None
     entries = stated | _layout(stated, header, data)
     beside = [file for file in data.parent.iterdir() if file.name.startswith(f"{data.stem}.")]
-    plain = text.isascii() and text.startswith(b"ENVI") and entries == stated
-    plain &= all(re.search(rf"^{key} *=".encode(), text, re.MULTILINE) for key in _LAYOUT if key in stated)
-    if plain and [file for file in beside if file.suffix.lower() == ".hdr"] == [header]:
-        dataset = rasterio.open(data)
-    else:
-        folder = TemporaryDirectory(prefix="orbayes-")
-        for file in {data, *(file for file in beside if file.suffix.lower() != ".hdr")}:
-            Path(folder.name, file.name).symlink_to(file.absolute())
-        lines = ["ENVI", *(f"{key} = {value}" for key, value in entries.items()), ""]
-        Path(folder.name, header.name).write_bytes("\n".join(lines).encode("latin-1"))
-        dataset = rasterio.open(Path(folder.name, data.name))
-        _TIDY_COPIES[dataset] = folder, data.parent
+    folder = TemporaryDirectory(prefix="orbayes-")
+    for file in {data, *(file for file in beside if file.suffix.lower() != ".hdr")}:
+        Path(folder.name, file.name).symlink_to(file.absolute())
+    lines = ["ENVI", *(f"{key} = {value}" for key, value in entries.items()), ""]
+    Path(folder.name, header.name).write_bytes("\n".join(lines).encode("latin-1"))
+    dataset = rasterio.open(Path(folder.name, data.name))
+    _TIDY_COPIES[dataset] = folder, data.parent
     padded = re.search("[1-9]", entries.get("major frame offsets", "") + entries.get("file compression", ""))
     if dataset.driver == "ENVI" and not padded:
         size = dataset.height * dataset.width * dataset.count * np.dtype(dataset.dtypes[0]).itemsize

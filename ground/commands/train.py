@@ -66,9 +66,9 @@ def train(
         raise click.UsageError(
             "Missing argument 'SCENE...'. Without scenes and labels, give --starter and --sensor."
         )
-    from orbayes.ground.dataset.account import format_account, label_account
     from orbayes.ground.dataset.loading import load_training_set
     from orbayes.ground.dataset.simulated import starter_training_set, with_weather
+    from orbayes.ground.report.account import format_account, label_account
     from orbayes.ground.training.budget import Budget
     from orbayes.ground.training.recipe import default_recipe, read_recipe, starter_recipe
     from orbayes.ground.training.run import check_run_writable

@@ -5,9 +5,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from orbayes.ground.dataset.account import format_account, label_account
 from orbayes.ground.dataset.loading import load_training_set
 from orbayes.ground.dataset.training_set import count_labels
+from orbayes.ground.report.account import format_account, label_account
 from orbayes.ground.scenes.options import LabelOptions, SceneOptions
 from orbayes.shared.errors import OrbayesError
 from tests.ground.scenes.files import (

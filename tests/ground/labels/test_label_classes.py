@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orbayes.ground.dataset.account import label_account
 from orbayes.ground.dataset.loading import load_training_set
 from orbayes.ground.labels import open_labels
 from orbayes.ground.labels.classes import Tag, settle_classes
+from orbayes.ground.report.account import label_account
 from orbayes.ground.scenes import Grid
 from orbayes.ground.scenes.options import LabelOptions
 from orbayes.shared import LandClass, OrbayesError

@@ -3,6 +3,8 @@
 from typing import Any
 
 from orbayes.ground.dataset.training_set import TrainingSet, count_labels
+from orbayes.ground.report.page import Table
+from orbayes.ground.report.tables import as_text
 from orbayes.ground.scenes.wavelengths import describe_bands
 
 
@@ -36,24 +38,15 @@ def label_account(training_set: TrainingSet) -> dict[str, Any]:
 
 def format_account(training_set: TrainingSet) -> str:
     account = label_account(training_set)
-    rows = [
-        [row["id"], row["name"], row["training"], row["validation"], row["lost"]]
-        for row in account["classes"]
-    ]
-    rows += [["", name, 0, 0, count] for name, count in account["lost_classes"].items()]
-    cells = [["id", "class", "training", "validation", "lost"]]
-    cells += [[str(row[0]), row[1], *(f"{count:,}" for count in row[2:])] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    table = [
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, "><>>>", widths, strict=True))
-        for row in cells
-    ]
+    counts = ("training", "validation", "lost")
+    rows = [(row["name"], str(row["id"]), *(f"{row[key]:,}" for key in counts)) for row in account["classes"]]
+    rows += [(name, "", "0", "0", f"{count:,}") for name, count in account["lost_classes"].items()]
     scenes = f"{account['scenes']:,} scene{'s' * (account['scenes'] != 1)}"
     lines = [
         f"{scenes} of {describe_bands(training_set.description.bands)}.",
         f"{account['usable_pixels']:,} of {account['labelled_pixels']:,} labelled pixels are usable. "
         f"Validation: {account['validation_method']}.",
-        *table,
+        as_text(Table(("Class", "Id", *map(str.capitalize, counts)), rows)),
         *(f"Lost {reason}: {count:,}" for reason, count in account["lost_labels"].items()),
         *([] if account["lost_labels"] else ["No label was lost."]),
         *(f"Warning: {warning}" for warning in account["warnings"]),

@@ -84,6 +84,16 @@ def find_scenes(
     return _named_apart(sources, several_dates=len(dates) > 1)
 
 
+def one_scene(files: Files, options: SceneOptions | None) -> SceneSource:
+    source, *others = find_scenes(files, (), options)
+    if others:
+        raise OrbayesError(
+            f"These are {1 + len(others)} scenes. Give one, with --stack or SceneOptions(stack=True) "
+            "if the files are its bands."
+        )
+    return source
+
+
 def pair_with(sources: Sequence[SceneSource], files: Sequence[FileOrArray], flag: str) -> list[FileOrArray]:
     """The one of `files` that belongs to each source."""
     if len(files) == 1 and (index := _by_scene_name(files[0])) is not None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from orbayes.flight import Findings, Product
 from orbayes.flight.core.sensor import Sensor
-from orbayes.ground.dataset.sources import find_scenes
+from orbayes.ground.dataset.sources import one_scene
 from orbayes.ground.maps.decoding import product_grid
 from orbayes.ground.model.network import FlightNetwork, Floats
 from orbayes.ground.model.traces import UPDATE_TRACE, pixel_hashes, trace_of
@@ -55,14 +55,9 @@ def pixels_of_scene(
     traced: bool,
 ) -> Pixels:
     """To be `traced`, they are read a second time, without correction."""
-    scenes = find_scenes(source, (), options)
-    if len(scenes) != 1:
-        raise OrbayesError(
-            f"That is {len(scenes)} scenes. Give one, with --stack if the files are its bands."
-        )
     margin, lost, hashes = max(extractor.context_radii, default=0), 0, [np.empty(0, np.uint32)]
     found = [(np.empty((0, 2), int), np.empty(0, int), np.empty((0, 0), np.float32))]
-    with scenes[0].open() as opened:
+    with one_scene(source, options).open() as opened:
         scene = measure_scene(opened, Sensor(extractor.description, extractor.reference, str(run.sparse)))
         warnings = (*scene.warnings, *_checked(scene.correction.findings))
         plain = match_bands(opened, extractor.description) if traced else None

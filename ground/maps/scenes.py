@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from orbayes.flight import Findings, Model, Prior, Smoothing
-from orbayes.ground.dataset.sources import find_scenes
+from orbayes.ground.dataset.sources import one_scene
 from orbayes.ground.maps.areas import Extent, pixel_areas
 from orbayes.ground.maps.streaming import stream_scene
 from orbayes.ground.maps.writing import MapFiles, map_writer
@@ -100,13 +100,7 @@ def classify_scene(
     """
     files = MapFiles.of(out, confidence, novelty, probabilities, polygons, crs=crs)
     model = as_model(model)
-    source, *others = find_scenes(scene, options=scene_options)
-    if others:
-        raise OrbayesError(
-            f"These are {1 + len(others)} scenes. Classify each by itself or, if they are the bands of one, "
-            "pass SceneOptions(stack=True)."
-        )
-    with source.open() as opened:
+    with one_scene(scene, scene_options).open() as opened:
         return write_map(model, opened, files, settings or MapSettings(), overwrite=overwrite)
 
 
@@ -126,7 +120,7 @@ def write_map(
     pixels = source.grid.rows * source.grid.columns
     extent, areas = Extent(len(classes)), pixel_areas(source.grid)
     done, seconds, arena_bytes = 0, 0.0, 0
-    batches = stream_scene(
+    results = stream_scene(
         model,
         source,
         smoothing=settings.smoothing,
@@ -139,15 +133,14 @@ def write_map(
     )
     with (
         map_writer(files, source.grid, classes, model.id, job=job, overwrite=overwrite) as write,
-        closing(batches),
+        closing(results),
     ):
-        for batch in batches:
-            for window, result in batch:
-                write(window, result)
-                extent.add(result.labels, window, areas)
-                done += result.labels.size
-            seconds += max(result.seconds for _, result in batch)
-            arena_bytes = max(arena_bytes, sum(result.arena_bytes for _, result in batch))
+        for window, result in results:
+            write(window, result)
+            extent.add(result.labels, window, areas)
+            done += result.labels.size
+            seconds += result.seconds
+            arena_bytes = max(arena_bytes, result.arena_bytes)
             progress(done, pixels)
     counts = extent.pixels.tolist()
     warnings = list(source.warnings)

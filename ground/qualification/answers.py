@@ -141,8 +141,8 @@ def _answered(
         if (chosen := truth[window] >= 0).any():
             values, origin = uncorrected.floats(window), (window[0].start, window[1].start)
             pixels["hash"][within(window)] = pixel_hashes(values, chosen, origin, model.description)
-    with closing(stream_scene(model, source, threads=1, memory=ARENA, smoothing=None)) as batches:
-        for [(window, result)] in batches:
+    with closing(stream_scene(model, source, threads=1, memory=ARENA, smoothing=None)) as results:
+        for window, result in results:
             labels[window] = lookup[result.labels]
             pixels["confidence"][within(window)] = result.confidence[truth[window] >= 0]
     pixels["row"], pixels["column"] = np.unravel_index(places, truth.shape)

@@ -1,5 +1,6 @@
 """Bringing maps, probabilities and labels from different files to one list of classes and one grid."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,27 +16,27 @@ from orbayes.ground.scenes.options import LabelOptions
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import MAX_CLASSES, LandClass
 
+_NO_ID = -(2**31)  # which no class can have
+
 
 class ClassTable:
     """The classes of several maps, which are matched as those of label files are."""
 
     def __init__(self, maps: Sequence[Path], nodata: int | None) -> None:
         """`nodata` serves a map that declares none."""
-        opened = {path: open_map(path) for path in maps}
-        self.layers = {
-            p: each if each.nodata is not None else replace(each, nodata=nodata) for p, each in opened.items()
-        }
+        self.layers = {path: open_map(path) for path in maps}
+        for path, layer in self.layers.items():
+            if nodata is not None and math.isnan(layer.nodata):
+                self.layers[path] = replace(layer, nodata=nodata)
         own = {path: _classes_of(layer, nodata) for path, layer in self.layers.items()}
         tags = [[Tag(each.id, None, each.name, each.colour) for each in classes] for classes in own.values()]
         self.classes, ids = settle_classes(tags, (), {})
         shared = iter(ids)
-        self._shared_ids = {
-            path: {each.id: next(shared) for each in classes} for path, classes in own.items()
-        }
+        self.shared_ids = {path: {each.id: next(shared) for each in classes} for path, classes in own.items()}
         self.mapped_ids = frozenset(ids)
         self.warnings = [
             f"{path} numbers its classes in another way, so they are matched by name."
-            for path, moved in self._shared_ids.items()
+            for path, moved in self.shared_ids.items()
             if list(moved) != list(moved.values())
         ]
 
@@ -48,18 +49,14 @@ class ClassTable:
                 f"The most is {MAX_CLASSES}: check that they use the same ids."
             )
 
-    def own_ids(self, path: Path) -> list[int]:
-        return sorted(self._shared_ids[path])
-
-    def positions(self, path: Path, ids: Sequence[int]) -> NDArray[np.intp]:
-        """Where the ids of the map at `path` stand in `classes`; -1 for one that is not there."""
-        places: dict[int | None, int] = {entry.id: place for place, entry in enumerate(self.classes)}
-        return np.array([places.get(self._shared_ids[path].get(own, own), -1) for own in ids], np.intp)
+    def positions(self, path: Path) -> dict[int, int]:
+        """Where each id that the map at `path` may hold stands in `classes`."""
+        places: dict = {entry.id: place for place, entry in enumerate(self.classes)}
+        return places | {own: places[shared] for own, shared in self.shared_ids[path].items()}
 
     def indices(self, path: Path) -> NDArray[np.uint8]:
         """The map at `path` as indices into `classes`, NO_DATA or UNKNOWN."""
-        ids = [*self.own_ids(path), *(entry.id for entry in self.classes)]
-        return read_labels(self.layers[path], dict(zip(ids, self.positions(path, ids).tolist(), strict=True)))
+        return read_labels(self.layers[path], self.positions(path))
 
 
 def check_same_grid(layer: StoredLayer, of_map: StoredLayer) -> None:
@@ -76,7 +73,8 @@ def probability_strips(
     """Rows, and the (labelled pixels, classes of `table`) probabilities in them."""
     layer = open_layer(path, "probabilities")
     check_same_grid(layer, table.layers[map_path])
-    positions = table.positions(map_path, _column_ids(layer, map_path, table, truth))
+    places = table.positions(map_path)
+    positions = np.array([places.get(each, -1) for each in _column_ids(layer, map_path, table, truth)])
     disagreeing = compared = 0
     for rows, strip in layer.strips():
         labelled = truth[rows] >= 0
@@ -100,18 +98,8 @@ def probability_strips(
 def _classes_of(layer: StoredLayer, nodata: int | None) -> tuple[LandClass, ...]:
     if layer.record:
         return layer.record.classes
-    ids: NDArray = np.empty(0)
-    for _, strip in layer.strips():
-        ids = np.union1d(ids, np.unique(strip[np.isfinite(strip) & (strip != layer.nodata)]))
-        if (ids != np.rint(ids)).any() or len(ids) > MAX_CLASSES:
-            raise OrbayesError(
-                f"{layer.path} holds fractions or more than {MAX_CLASSES} different values, but a map holds "
-                "class ids. Check that it is not a scene or a confidence layer."
-            )
-    if not len(ids):
-        return ()
     # Another program's map is a label raster, with whatever names and colours that reader finds.
-    options = LabelOptions(unlabelled=int(ids[0]) - 1 if nodata is None else nodata)
+    options = LabelOptions(unlabelled=_NO_ID if nodata is None else nodata)
     return open_labels([layer.path], options)[0].classes
 
 
@@ -119,7 +107,7 @@ def _column_ids(layer: StoredLayer, map_path: Path, table: ClassTable, truth: ND
     """The class of each band. Another program's file does not say, so the count must decide."""
     if layer.record:
         return [entry.id for entry in layer.record.classes]
-    own = table.own_ids(map_path)
+    own = sorted(table.shared_ids[map_path])
     labelled = sorted({*own, *(table.classes[index].id for index in np.unique(truth[truth >= 0]))})
     for ids in (own, labelled, [entry.id for entry in table.classes]):
         if len(ids) == layer.bands:

@@ -39,7 +39,7 @@ def open_date(path: Path) -> Date:
         return _product(path)
     layer = open_layer(path, "probabilities")
     record = layer.record
-    if record and record.unknown is not None and not layer.unknown:
+    if record and record.unknown is not None and not layer.masked:
         raise OrbayesError(
             f"The map of {path} has unknown pixels, but this file does not say which. "
             "Classify its scene again."
@@ -54,8 +54,8 @@ def open_date(path: Path) -> Date:
         values = layer.read(window).astype(np.float32, copy=False)
         total = values.sum(axis=-1)
         known = np.isfinite(total) & values.any(axis=-1) & (values != layer.nodata).any(axis=-1)
-        if layer.unknown:
-            known &= ~layer.unknown(window)
+        if layer.masked:
+            known &= ~layer.masked(window)
         check_probabilities(values[known], path)
         values /= np.where(known, total, np.nan)[..., None]
         return values

@@ -1,24 +1,25 @@
 """Maps and probability layers, whether Orbayes wrote them or another program did."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
-from rasterio.enums import MaskFlags
-from rasterio.windows import Window as RasterWindow
 
 from orbayes.flight import NO_DATA, UNKNOWN
 from orbayes.ground.maps.geotiff import RECORD_TAG, Layer
 from orbayes.ground.maps.record import Kind, Record
 from orbayes.ground.maps.writing import is_npy
 from orbayes.ground.scenes import Grid, Window
-from orbayes.ground.scenes.formats.rasters import gdal
+from orbayes.ground.scenes.formats.arrays import Wanted
+from orbayes.ground.scenes.formats.detection import open_reader
+from orbayes.ground.scenes.formats.rasters import RasterReader
+from orbayes.ground.scenes.formats.stored import readable
 from orbayes.ground.scenes.grid import strips
-from orbayes.shared.errors import FileFormatError, OrbayesError
+from orbayes.shared.errors import OrbayesError
 
 MAX_MAP_PIXELS = 2**30  # for a map that is held in memory; a Sentinel-2 tile at 10 m has a ninth of it
 _PIXELS_AT_ONCE = 2**22
@@ -27,20 +28,20 @@ _SUM_TOLERANCE = 0.02  # allows for probabilities stored with few digits
 
 @dataclass(frozen=True)
 class StoredLayer:
-    """A raster on disk. Its record is None if another program wrote it.
+    """A raster on disk. Its record is None if another program wrote it, and `nodata` NaN if it has none.
 
-    `read` gives (rows, columns, bands) values, and `unknown` the pixels that the file's mask leaves out.
+    `read` gives (rows, columns, bands) values, and `masked` the pixels that the file's mask leaves out.
     """
 
     path: Path
     grid: Grid
     bands: int
     dtype: np.dtype
-    nodata: float | None
+    nodata: float
     record: Record | None
     read: Layer
-    unknown: Layer | None
-    tile_rows: int = 1
+    masked: Layer | None
+    tile_rows: int
 
     def strips(self, first_row: int = 0) -> Iterator[tuple[slice, NDArray]]:
         """Its rows and their (rows, columns, bands) values, a few megabytes at a time."""
@@ -56,13 +57,29 @@ def open_layer(path: Path, kind: Kind | None = None) -> StoredLayer:
     if not path.is_file():
         found = "a folder" if path.is_dir() else "nothing"
         raise OrbayesError(f"There is {found} at {path}. Name a map or layer file (.tif or .npy).")
-    layer = _open_npy(path) if is_npy(path) else _open_geotiff(path)
-    if kind and layer.record and layer.record.kind != kind:
+    # The file is opened for each read, since a folder may have more than a process can keep open.
+    opener = partial(open_reader, path, Wanted(flat=kind == "map"))
+
+    def read(window: Window) -> NDArray:
+        with closing(opener()) as reader:
+            return reader.read(window, range(bands))
+
+    def masked(window: Window) -> NDArray:
+        with closing(opener()) as reader:
+            return reader.masked(window, range(bands)).any(axis=-1)
+
+    with closing(opener()) as reader:
+        text = reader.dataset.tags().get(RECORD_TAG) if isinstance(reader, RasterReader) else None
+    bands, mask = len(reader.bands), masked if reader.has_mask else None
+    text, mask = _after_the_array(path) if is_npy(path) else (text, mask)
+    record = Record.from_text(text, path) if text else None
+    if kind and record and record.kind != kind:
         flag = "out" if kind == "map" else kind
         raise OrbayesError(
-            f"{path} holds a {layer.record.kind} layer. Give the file that `classify --{flag}` writes."
+            f"{path} holds a {record.kind} layer. Give the file that `classify --{flag}` writes."
         )
-    return layer
+    nodata = record.nodata if record and record.kind == "map" and is_npy(path) else reader.nodata[0]
+    return StoredLayer(path, reader.grid, bands, reader.dtype, nodata, record, read, mask, reader.block[0])
 
 
 def open_map(path: Path) -> StoredLayer:
@@ -84,6 +101,8 @@ def read_labels(layer: StoredLayer, labels_by_id: Mapping[int, int]) -> NDArray[
         meaning[layer.record.unknown] = UNKNOWN
     labels = np.empty(layer.grid.shape, np.uint8)
     for rows, strip in layer.strips():
+        if layer.masked:
+            strip = np.where(layer.masked((rows, layer.grid.whole[1]))[..., None], np.nan, strip)
         held = np.unique(strip)
         lookup, has_data = np.full(len(held), NO_DATA, np.uint8), np.isfinite(held) & (held != layer.nodata)
         try:
@@ -108,57 +127,11 @@ def check_probabilities(values: NDArray, path: Path) -> None:
         )
 
 
-def _open_geotiff(path: Path) -> StoredLayer:
-    def read(window: Window) -> NDArray:
-        with _opened(path) as dataset:
-            return np.moveaxis(dataset.read(window=RasterWindow.from_slices(*window)), 0, -1)
-
-    def unknown(window: Window) -> NDArray:
-        with _opened(path) as dataset:
-            return dataset.read_masks(1, window=RasterWindow.from_slices(*window)) == 0
-
-    with _opened(path) as dataset:
-        text, dtype = dataset.tags().get(RECORD_TAG), np.dtype(dataset.dtypes[0])
-        record = Record.from_text(text, path) if text else None
-        mask = unknown if MaskFlags.per_dataset in dataset.mask_flag_enums[0] else None
-        grid, tile_rows = Grid.of(dataset), dataset.block_shapes[0][0]
-        return StoredLayer(path, grid, dataset.count, dtype, dataset.nodata, record, read, mask, tile_rows)
-
-
-def _open_npy(path: Path) -> StoredLayer:
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-        with path.open("rb") as file:
-            file.seek(array.offset + array.nbytes)
-            following = np.lib.format.read_array(file) if file.peek(1) else None
-            mask = np.lib.format.read_array(file) if file.peek(1) else None
-    except (ValueError, EOFError) as error:
-        raise FileFormatError(
-            f"{path} is not a whole NumPy array of numbers ({error}). Save it again."
-        ) from error
-    if array.ndim not in (2, 3) or array.dtype.kind not in "buif" or not array.size:
-        raise OrbayesError(
-            f"{path} holds {array.dtype} of shape {array.shape}. A map is (rows, columns) numbers, "
-            "and probabilities are (rows, columns, classes)."
-        )
-    record = None
-    if following is not None and following.dtype.kind == "S":
-        record = Record.from_text(following.tobytes().decode(errors="replace"), path)
-    rows, columns, bands = np.atleast_3d(array).shape
-    nodata = record.nodata if record and record.kind == "map" else None
-
-    def read(window: Window) -> NDArray:  # mapped anew, so that no page stays resident
-        return np.array(np.atleast_3d(np.load(path, mmap_mode="r"))[window])
-
-    unknown = (
-        mask.__getitem__ if mask is not None and (mask.shape, mask.dtype) == ((rows, columns), bool) else None
-    )
-    return StoredLayer(path, Grid(rows, columns), bands, array.dtype, nodata, record, read, unknown)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[rasterio.DatasetReader]:
-    with gdal(path), rasterio.open(path) as dataset:
-        if not dataset.count:
-            raise FileFormatError(f"{path} holds no raster of its own. Save the map as .tif or .npy.")
-        yield dataset
+def _after_the_array(path: Path) -> tuple[str, Layer | None]:
+    """The record and the mask that may follow the values in a ``.npy`` file."""
+    with readable(path), path.open("rb") as file:
+        values = np.lib.format.open_memmap(path, mode="r")
+        file.seek(values.offset + values.nbytes)
+        record, mask = (np.lib.format.read_array(file) if file.peek(1) else np.empty(0) for _ in range(2))
+    text = record.tobytes().decode(errors="replace") if record.dtype.kind == "S" else ""
+    return text, mask.__getitem__ if (mask.shape, mask.dtype) == (values.shape[:2], bool) else None

@@ -24,7 +24,8 @@ def npy_array(path: Path) -> StoredArray:
         start = file.tell()
     if dtype.hasobject:
         raise FileFormatError(f"{path} holds pickled objects, which are unsafe to load. Save a plain array.")
-    check_size(path, start + math.prod(shape) * dtype.itemsize, "its header")
+    if (end := start + math.prod(shape) * dtype.itemsize) > path.stat().st_size:  # other arrays may follow
+        check_size(path, end, "its header")
     shape = shape[::-1] if column_major else shape
     stored = StoredArray(shape, dtype, partial(_read_mapped, path, dtype, start, shape))
     return stored.transposed() if column_major else stored

@@ -128,7 +128,7 @@ def test_against_follows_names_when_a_model_numbers_its_classes_anew(desk):
         ("absent.tif --labels labels.tif", "absent.tif"),
         ("scene.tif --labels labels.tif", "4 bands"),
         ("c.tif --labels labels.tif", "holds a confidence layer"),
-        ("fractions.npy --labels labels.npy", "fractions"),
+        ("fractions.npy --labels labels.npy", "classes are whole numbers"),
         ("m.tif --labels empty.npy", "label"),
         ("m.tif --labels labels.tif --probabilities c.tif", "holds a confidence layer"),
         ("m.tif --labels labels.tif --probabilities percent.npy", "sum to 100"),

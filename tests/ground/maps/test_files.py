@@ -13,6 +13,7 @@ from orbayes.flight import NO_DATA, UNKNOWN, classify
 from orbayes.ground.labels import open_labels
 from orbayes.ground.maps.reading import open_layer, open_map, read_labels
 from orbayes.ground.maps.record import pixel_values
+from orbayes.ground.scenes import Grid
 from orbayes.shared import LandClass
 from tests.ground.maps.fields import (
     COLOURS,
@@ -91,6 +92,19 @@ def test_a_map_comes_back_as_labels_without_its_side_file(desk):
     orbayes("classify model.orb scene.tif --out m.tif")
     Path("m.tif.aux.xml").unlink()
     assert open_labels([Path("m.tif")])[0].classes == tuple(map(LandClass, (1, 2, 3), NAMES, COLOURS))
+
+
+def test_a_numpy_map_comes_back_as_labels(desk):
+    orbayes("classify model.orb scene.tif --out m.npy")
+    stored = np.load("m.npy")
+    np.testing.assert_array_equal(open_labels([Path("m.npy")])[0].on(Grid(*stored.shape)), stored - 1)
+
+
+def test_what_the_mask_of_a_map_leaves_out_has_no_data(tmp_path):
+    path = write_raster(tmp_path / "a.tif", np.array([[[0], [0], [1]]], np.uint8))
+    with rasterio.open(path, "r+") as dataset:
+        dataset.write_mask(np.array([[True, False, True]]))
+    assert read_labels(open_map(path), {0: 0, 1: 1}).tolist() == [[0, NO_DATA, 1]]
 
 
 def test_overwriting_removes_what_a_gis_kept_of_the_old_file(desk):

@@ -15,25 +15,18 @@ from orbayes.ground.dataset.assembly.census import CLAIMED_TWICE, take_census
 from orbayes.ground.dataset.assembly.ledger import Ledger
 from orbayes.ground.dataset.assembly.pairing import open_labelled_scenes
 from orbayes.ground.dataset.assembly.shared_ground import erase_shared_ground, set_aside, training_pixels
-from orbayes.ground.dataset.assembly.tile_reading import (
-    LabelledScene,
-    Patch,
-    erase_unusable,
-    hash_files,
-    read_patch,
-    with_statistics,
-)
+from orbayes.ground.dataset.assembly.tile_reading import LabelledScene, Patch, erase_unusable, read_patch
 from orbayes.ground.dataset.assembly.tiling import Cut, plan_cuts
 from orbayes.ground.dataset.assembly.validation import hold_out
 from orbayes.ground.dataset.simulated import completed, libraries_among
 from orbayes.ground.dataset.sources import SceneSource, find_scenes
-from orbayes.ground.dataset.training_set import Tile, TrainingSet
+from orbayes.ground.dataset.training_set import Tile, TrainingSet, hash_files
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.scenes import Grid, Scene, match_bands
 from orbayes.ground.scenes.grid import bounding_window
 from orbayes.ground.scenes.model_input import blank_out
 from orbayes.ground.scenes.options import Files, LabelOptions, Merges, SceneOptions, as_list, with_merges
-from orbayes.ground.scenes.screening import dead_bands
+from orbayes.ground.scenes.screening import dead_bands, with_statistics
 from orbayes.ground.scenes.wavelengths import name_bands
 from orbayes.shared.errors import LabelError, OrbayesError
 from orbayes.shared.formats.description import Band, Description, LandClass

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from orbayes.ground.dataset.assembly.tile_reading import hash_files, with_statistics
-from orbayes.ground.dataset.training_set import Tile, TrainingSet
+from orbayes.ground.dataset.training_set import Tile, TrainingSet, hash_files
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.labels.colours import coloured
 from orbayes.ground.scenes.options import Files, Merges, SceneOptions, as_list
+from orbayes.ground.scenes.screening import with_statistics
 from orbayes.ground.scenes.sensor import Camera, read_camera
 from orbayes.ground.simulation.atmosphere import Sky
 from orbayes.ground.simulation.camera import check_counts, radiometry_of, recorded

@@ -1,7 +1,9 @@
 """What training starts from, whichever files it came from."""
 
-from collections.abc import Mapping, Sequence
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -69,3 +71,12 @@ def count_labels(tiles: Sequence[Tile], classes: int) -> tuple[NDArray[np.int64]
         training += np.bincount(tile.training[tile.training != UNLABELLED], minlength=classes)
         validation += np.bincount(tile.validation[tile.validation != UNLABELLED], minlength=classes)
     return training, validation
+
+
+def hash_files(paths: Iterable[Path]) -> dict[str, str]:
+    hashes = {}
+    for path in sorted(set(paths)):
+        if path.is_file():
+            with path.open("rb") as file:
+                hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+    return hashes

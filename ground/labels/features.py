@@ -52,19 +52,21 @@ class FeatureLabels(Labels):
         self._dimensions = np.maximum(shapely.get_dimensions(given), 0)
         self.has_polygons = bool((self._dimensions[self.tag_of != NO_TAG] > 0).any())
         self.notes = class_zero_notes(self.name, self.tags) if self.none is None else ()
+        if self.shapes.products is not None:
+            self.products = self.shapes.products[self.tag_of != NO_TAG].tolist()
         x, y = shapely.get_coordinates(given).T
         self.extent = describe_extent(x, y, self.shapes.crs) if x.size else "no shapes"
 
     def of_product(self, name: str) -> "FeatureLabels":
         """Those that name this product, which go by row and column."""
         own = copy.copy(self)
-        own.shapes, own._on_grid = Shapes(None, None, self.shapes.in_pixels), None
+        own.shapes, own._on_grid, own.products = Shapes(None, None, self.shapes.in_pixels), None, None
         own.tag_of = np.where(self.shapes.products == name, self.tag_of, NO_TAG)
         return own
 
     def check_place(self, grid: Grid) -> list[str]:
-        crs, products = self.shapes.crs, self.shapes.products
-        if products is not None and len(set(products[self.tag_of != NO_TAG])) > 1:
+        crs = self.shapes.crs
+        if len(set(self.products or ())) > 1:
             raise LabelError(
                 f"{self.name} labels several products, and each would label this scene. "
                 "Give update the products, or keep the rows of this scene's own."

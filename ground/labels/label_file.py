@@ -33,6 +33,7 @@ class Labels(ABC):
     lookup: NDArray[np.int16]
     extent: str  # for a message that shows why labels miss a scene
     has_polygons: bool = False
+    products: Sequence[str] | None = None  # the downlink product of each label, if the file names them
     notes: Sequence[str] = ()  # how its classes were read, where a user might expect otherwise
 
     def on(self, grid: Grid, window: Window | None = None) -> NDArray[np.int16]:

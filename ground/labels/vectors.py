@@ -12,13 +12,13 @@ import shapely
 from numpy.typing import NDArray
 from pyogrio.errors import DataLayerError, DataSourceError
 from rasterio.crs import CRS
-from rasterio.errors import CRSError
 
 from orbayes.ground.labels.attributes import Columns, class_field, tag_features
 from orbayes.ground.labels.class_names import class_value
 from orbayes.ground.labels.classes import Tag
 from orbayes.ground.labels.features import FeatureLabels, Shapes
 from orbayes.ground.labels.legends import vector_legend
+from orbayes.ground.scenes.grid import WGS84, parse_crs
 from orbayes.ground.scenes.options import LAYER_MARK, LabelOptions
 from orbayes.shared.csv_files import TABLE_SUFFIXES, CsvTable, find_table, heading
 from orbayes.shared.errors import FileFormatError, LabelError
@@ -174,7 +174,7 @@ def _table_shapes(table: CsvTable) -> Shapes:
     if names := pair(_LONGITUDE, _LATITUDE):
         cure = "Write decimal degrees, and check that the columns are not swapped"
         check(names, np.abs(coordinates(names)) > [360, 90], "which is nowhere on Earth", cure)
-        return Shapes(shapely.points(coordinates(names)), CRS.from_epsg(4326), in_pixels)
+        return Shapes(shapely.points(coordinates(names)), WGS84, in_pixels)
     if in_pixels is None:
         raise LabelError(f"{table.path} has no coordinates below its header. Add a row for each label.")
     if (scenes := table.find(("scene", "image", "tile"))) and len(set(table.columns[scenes])) > 1:
@@ -193,18 +193,6 @@ def _table_crs(table: CsvTable) -> CRS | None:
             raise table.error(row, "crs", "unlike the rows above", "Use one projection in a file")
     if not stated:
         return None
-    text = cells[stated[0]]
-    try:
-        if "[" in text:
-            return CRS.from_wkt(text)
-        # Not from_user_input, which would also follow a path or an address.
-        return CRS.from_proj4(text) if text.startswith("+") else CRS.from_authority(*_authority(text))
-    except (CRSError, ValueError) as error:
-        raise table.error(
-            stated[0], "crs", "which is no known projection", "Write one like EPSG:32633"
-        ) from error
-
-
-def _authority(text: str) -> tuple[str, int]:
-    authority, _, code = text.upper().rpartition(":")
-    return authority if authority.isalpha() else "EPSG", int(code)
+    if (crs := parse_crs(cells[stated[0]])) is None:
+        raise table.error(stated[0], "crs", "which is no known projection", "Write one like EPSG:32633")
+    return crs

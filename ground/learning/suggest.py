@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import pyogrio.raw
 import shapely
 from numpy.typing import NDArray
 from rasterio.crs import CRS
@@ -17,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from orbayes.ground.bayes.prediction import predict
 from orbayes.ground.learning.sources import Source, captures_in, read_captures
+from orbayes.ground.maps.projecting import write_geopackage
 from orbayes.ground.model.network import Floats
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.grid import WGS84, window_shape
@@ -90,17 +90,8 @@ class Suggestions:
         crs, places = self._places()
         if "product" not in fields and np.isnan(places).all():
             raise OrbayesError("A GeoPackage needs a georeferenced scene, and this one is not. Write a .csv.")
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a missing projection
-            pyogrio.raw.write(
-                path,
-                shapely.to_wkb(np.where(np.isfinite(places[0]), shapely.points(*places), None)),
-                list(fields.values()),
-                list(fields),
-                layer="suggestions",
-                geometry_type="Point",
-                crs=crs.to_wkt() if crs else None,
-                dataset_options={"VERSION": "1.2"},  # older releases of GDAL and QGIS warn of later ones
-            )
+        points = np.where(np.isfinite(places[0]), shapely.points(*places), None)
+        write_geopackage(path, "suggestions", "Point", points, fields, crs)
 
 
 def check_suggestions_path(path: Path, *, overwrite: bool) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.ground.labels import Labels, open_labels
-from orbayes.ground.labels.features import NO_TAG, FeatureLabels
+from orbayes.ground.labels.features import FeatureLabels
 from orbayes.ground.learning.continuation import continue_from
 from orbayes.ground.learning.pixels import Pixels
 from orbayes.ground.learning.review import answers_of, recalibrate, update_faults
@@ -78,7 +78,7 @@ def update(
             f"{pixels.lost:,} pixels are labelled, but {why_lost}" if pixels.lost else "No pixel is labelled"
         )
         raise OrbayesError(f"{fact}. Fill in the class column of orbayes suggest's file for this capture.")
-    elsewhere = 0 if scene else sum(name not in found for file in files for name in _products_named(file))
+    elsewhere = 0 if scene else sum(name not in found for file in files for name in file.products or ())
     lost = {why_lost: pixels.lost, "their products were not given, or cannot be used": elsewhere}
     kept = [index for index, each in enumerate(files[0].classes) if each in known or index in pixels.tags]
     classes, targets = [files[0].classes[index] for index in kept], np.searchsorted(kept, pixels.tags)
@@ -125,19 +125,12 @@ def _tag(files: Sequence[Labels], grid: Grid, window: Window) -> NDArray[np.inte
     return reduce(lambda earlier, later: np.where(later >= 0, later, earlier), placed)
 
 
-def _products_named(file: Labels) -> list[str]:
-    """The product of each label, if the file names them."""
-    if not isinstance(file, FeatureLabels) or file.shapes.products is None:
-        return []
-    return file.shapes.products[file.tag_of != NO_TAG].tolist()
-
-
 def _labels_of_each(files: Sequence[Labels], captures: Captures) -> dict[str, list[Labels]]:
     """The labels of each capture that has any."""
     own: dict[str, list[Labels]] = {}
     for file in files:
-        if isinstance(file, FeatureLabels) and file.shapes.products is not None and "" not in captures:
-            for name in sorted(set(_products_named(file)) & captures.keys()):
+        if isinstance(file, FeatureLabels) and file.products is not None and "" not in captures:
+            for name in sorted(set(file.products) & captures.keys()):
                 own.setdefault(name, []).append(file.of_product(name))
         elif len(captures) == 1:
             own.setdefault(next(iter(captures)), []).append(file)
@@ -147,7 +140,7 @@ def _labels_of_each(files: Sequence[Labels], captures: Captures) -> dict[str, li
                 "Give one product, or labels with the columns product, row and column."
             )
     if not own:
-        named = [name for labels in files for name in _products_named(labels)]
+        named = [name for labels in files for name in labels.products or ()]
         raise OrbayesError(
             f"The labels are of other products, such as {named[0]!r}. Give the folder that holds them."
             if named

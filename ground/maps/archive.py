@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
@@ -13,11 +12,10 @@ from orbayes.flight import Model
 from orbayes.ground.dataset.sources import SceneSource
 from orbayes.ground.maps.folders import check_folders, files_for, is_done
 from orbayes.ground.maps.scenes import MapSettings, MapSummary, unknown_threshold, write_map
-from orbayes.ground.maps.writing import MapFiles, is_npy
+from orbayes.ground.maps.writing import MapFiles, check_distinct, is_npy
 from orbayes.ground.scenes import Scene
 from orbayes.ground.scenes.formats.gdal_names import absolute_name, file_in
 from orbayes.ground.tasks import TaskOutcome, run_tasks
-from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_not_inputs
 
 
@@ -57,9 +55,7 @@ def classify_archive(
         jobs[source.name] = _Job(model.image, model.name, sent, files, settings, overwrite)
     outputs = [path for job in jobs.values() for path in job.files.outputs]
     check_not_inputs(outputs, [path for source in sources for path in _named_files(source)])
-    for path, uses in Counter(path.resolve() for path in outputs).items():
-        if uses > 1:
-            raise OrbayesError(f"Two outputs would both be {path}. Choose another folder.")
+    check_distinct(outputs)
     yield from run_tasks(_run, jobs, scheduler=scheduler)
     _remove_drafts(outputs)
 

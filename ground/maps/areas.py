@@ -5,14 +5,13 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
-from rasterio.warp import transform
 
 from orbayes.flight import UNKNOWN
 from orbayes.ground.maps.projecting import equal_area_crs, nearest_pixels, passes
 from orbayes.ground.scenes import Grid, Window
 from orbayes.ground.scenes.grid import relative
+from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import LandClass
 from orbayes.shared.navigation.earth import surface_points
 
@@ -58,7 +57,7 @@ class Extent:
 
 def pixel_areas(grid: Grid) -> PixelAreas | None:
     """None if the grid is not placed on the Earth. Ground that a swath passes twice is the first pass's."""
-    if not grid.swath:
+    if not grid.swath or min(grid.shape) < 2:  # a swath's areas come from the steps between its pixels
         by_row = _row_areas(grid)
         return None if by_row is None else np.broadcast_to(by_row[:, None], grid.shape).__getitem__
     if len(passes(grid)) == 1:
@@ -94,14 +93,11 @@ def _row_areas(grid: Grid) -> NDArray[np.float64] | None:
 
 
 def _on_the_ellipsoid(grid: Grid) -> NDArray[np.float64] | None:
-    assert grid.transform is not None
     columns = grid.columns // 2 + np.array([0, 1, 1, 0])
     rows = np.arange(grid.rows)[:, None] + np.array([0, 0, 1, 1])
-    xs, ys = grid.transform @ (columns, rows)
     try:
-        corners = transform(grid.crs, CRS.from_epsg(_EQUAL_AREA), np.ravel(xs), np.ravel(ys))
-    except CPLE_BaseError:
+        x, y = grid.places(columns, rows, CRS.from_epsg(_EQUAL_AREA))
+    except OrbayesError:
         return None
-    x, y = np.reshape(corners, (2, -1, 4))
     areas = np.abs((x[:, 2] - x[:, 0]) * (y[:, 3] - y[:, 1]) - (x[:, 3] - x[:, 1]) * (y[:, 2] - y[:, 0])) / 2
     return areas if np.isfinite(areas).all() else None

@@ -14,7 +14,7 @@ from orbayes.ground.maps.writing import MapFiles, map_writer
 from orbayes.ground.scenes import Grid
 from orbayes.ground.scenes.formats.rasters import grid_in_header
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.navigation.placing import Camera, Placing, place_capture
+from orbayes.shared.navigation.placing import Camera, place_capture
 
 
 def decode_product(
@@ -115,7 +115,5 @@ def product_grid(product: Product, navigation: str | PathLike | None = None) -> 
     lines, shape = product.georeferencing, product.shape
     if navigation:
         camera = Camera.read(Path(navigation), lines, shape)
-        return Grid(*shape).placed_by(Placing(camera.places(), camera))
-    return grid_in_header(lines, *shape).placed_by(
-        Placing(product.places or place_capture(lines, shape).places)
-    )
+        return Grid(*shape).placed_by(camera.places(), camera)
+    return grid_in_header(lines, *shape).placed_by(product.places or place_capture(lines, shape).places)

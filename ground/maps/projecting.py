@@ -1,20 +1,20 @@
 """A map in a projection, and as polygons."""
 
+import warnings
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import rasterio
+import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio import warp
 from rasterio.crs import CRS
-from rasterio.errors import CRSError
 from rasterio.features import shapes
 
 from orbayes.ground.maps.record import Record
 from orbayes.ground.scenes import Grid
-from orbayes.ground.scenes.grid import WGS84, crs_name
+from orbayes.ground.scenes.grid import WGS84, crs_name, parse_crs
 from orbayes.ground.scenes.overlap import footprint
 from orbayes.shared.errors import OrbayesError
 
@@ -30,13 +30,8 @@ def choose_crs(grid: Grid, name: str) -> CRS:
             f"projection, navigation or `geo points`. This one has {grid}."
         )
     if name.lower() != "auto":
-        try:
-            with rasterio.Env():  # or GDAL prints the error too
-                crs = CRS.from_user_input(f"EPSG:{name}" if name.isdecimal() else name)
-            if crs.is_projected or crs.is_geographic:
-                return crs
-        except (CRSError, ValueError):
-            pass
+        if (crs := parse_crs(name)) and (crs.is_projected or crs.is_geographic):
+            return crs
         raise OrbayesError(f"{name!r} is no known map projection. Give one like EPSG:32633, or auto.")
     if grid.crs.is_projected:
         return grid.crs
@@ -113,9 +108,6 @@ def write_polygons(path: Path, grid: Grid, values: NDArray, record: Record, crs:
 
     It follows the pixels with no resampling, or the projected cells if the pixels lie over each other.
     """
-    import pyogrio
-    import shapely
-
     if len(passes(grid)) > 1:
         grid, sources = nearest_pixels(grid, crs)
         values = np.where(sources < 0, record.nodata, values.ravel()[sources])
@@ -132,17 +124,26 @@ def write_polygons(path: Path, grid: Grid, values: NDArray, record: Record, crs:
     fields = {"id": ids, "class": np.array([names[each] for each in ids.tolist()], object), "pixels": pixels}
     fields["hectares"] = shapely.area(moved_to(equal_area_crs(grid))) / 1e4
     whole = np.isfinite(fields["hectares"])  # not at a gap in a swath's places
-    pyogrio.raw.write(
-        path,
-        shapely.to_wkb(moved_to(crs)[whole]),
-        [column[whole] for column in fields.values()],
-        list(fields),
-        layer="classes",
-        driver="GPKG",
-        geometry_type="Polygon",
-        crs=crs.to_wkt(),
-        dataset_options={"VERSION": "1.2"},  # older releases of GDAL and QGIS warn of later ones
-    )
+    fields = {name: column[whole] for name, column in fields.items()}
+    write_geopackage(path, "classes", "Polygon", moved_to(crs)[whole], fields, crs)
+
+
+def write_geopackage(
+    path: Path, layer: str, kind: str, geometries: NDArray, fields: dict[str, NDArray], crs: CRS | None
+) -> None:
+    import pyogrio  # brings a second copy of GDAL
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of a missing projection
+        pyogrio.raw.write(
+            path,
+            shapely.to_wkb(geometries),
+            list(fields.values()),
+            list(fields),
+            layer=layer,
+            geometry_type=kind,
+            crs=crs.to_wkt() if crs else None,
+            dataset_options={"VERSION": "1.2"},  # older releases of GDAL and QGIS warn of later ones
+        )
 
 
 def _centre(grid: Grid, crs: CRS) -> tuple[float, float]:

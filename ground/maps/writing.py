@@ -1,6 +1,7 @@
 """A map and its layers, filled window by window and then put in place whole."""
 
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -58,18 +59,12 @@ class MapFiles:
 
     def check(self, inputs: Sequence[Path], *, overwrite: bool) -> None:
         """Refuse, before any work, outputs that could not or must not be written."""
-        taken: dict[Path, str] = {}
-        if self.polygons:
-            check_writable(self.polygons, overwrite=overwrite, inputs=inputs)
-            if self.polygons.suffix.lower() != ".gpkg":
-                raise OrbayesError(f"Polygons are written as a GeoPackage. End {self.polygons} in .gpkg.")
-        for kind, path in self.paths.items():
-            if path.resolve() in taken:
-                raise OrbayesError(
-                    f"{path} is both the {kind} and {taken[path.resolve()]}. Rename the {kind}."
-                )
-            taken[path.resolve()] = f"the {kind}"
+        check_distinct(self.outputs)
+        for path in self.outputs:
             check_writable(path, overwrite=overwrite, inputs=inputs)
+        if self.polygons and self.polygons.suffix.lower() != ".gpkg":
+            raise OrbayesError(f"Polygons are written as a GeoPackage. End {self.polygons} in .gpkg.")
+        for path in self.paths.values():
             if path.suffix.lower() not in SUFFIXES:
                 raise OrbayesError(
                     f"Cannot tell the format of {path} from its suffix. End it in .tif or .npy."
@@ -78,6 +73,12 @@ class MapFiles:
                 raise OrbayesError(
                     f"{path} has no room for a projection. End it in .tif, or leave out --crs."
                 )
+
+
+def check_distinct(outputs: Sequence[Path]) -> None:
+    for path, uses in Counter(path.resolve() for path in outputs).items():
+        if uses > 1:
+            raise OrbayesError(f"Two outputs would both be {path}. Choose another name or folder for one.")
 
 
 @contextmanager

@@ -6,18 +6,20 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import rasterio
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio import warp
 from rasterio._err import CPLE_BaseError
 from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
+from rasterio.errors import CRSError
 
 from orbayes.ground.scenes.swath import Coordinates, Swath
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.navigation.earth import degrees_of, normals_at
-from orbayes.shared.navigation.places import MOST_ACROSS, MOST_DOWN, lattice
-from orbayes.shared.navigation.placing import Placing, fit_points
+from orbayes.shared.navigation.places import MOST_ACROSS, MOST_DOWN, Places, lattice
+from orbayes.shared.navigation.placing import Camera, fit_points
 
 Window = tuple[slice, slice]
 WGS84 = CRS.from_epsg(4326)
@@ -55,12 +57,11 @@ class Grid:
             points = np.array([(point.row - 0.5, point.col - 0.5, point.x, point.y) for point in gcps])
             with suppress(OrbayesError):  # the points are kept, but place nothing
                 if (places := fit_points(grid.shape, *points.T)).error < _WORST_FIT:
-                    return replace(grid, swath=grid.placed_by(Placing(places)).swath)
+                    return replace(grid, swath=grid.placed_by(places).swath)
         return grid
 
-    def placed_by(self, placing: Placing) -> "Grid":
-        """With a raw capture's places, if it has any and no projection."""
-        places, camera = placing.places, placing.camera
+    def placed_by(self, places: Places | None, camera: Camera | None = None) -> "Grid":
+        """With a raw capture's places, if it has any and no projection. Those of its `camera` are exact."""
         if places is None or self.transform is not None:
             return self
 
@@ -229,6 +230,18 @@ def bounding_window(chosen: NDArray[np.bool_], top: int = 0, left: int = 0) -> W
     """The smallest window that holds every chosen pixel of an array whose corner is at (top, left)."""
     rows, columns = np.flatnonzero(chosen.any(axis=1)) + top, np.flatnonzero(chosen.any(axis=0)) + left
     return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+
+
+def parse_crs(text: str) -> CRS | None:
+    """From a code, WKT or PROJ's own form. `from_user_input` would also follow a path or an address."""
+    authority, _, code = text.upper().rpartition(":")
+    with suppress(CRSError, ValueError), rasterio.Env():  # or GDAL prints the error too
+        if "[" in text:
+            return CRS.from_wkt(text)
+        if "proj=" in text or text.startswith("+"):
+            return CRS.from_proj4(text)
+        return CRS.from_authority(authority if authority.isalpha() else "EPSG", int(code))
+    return None
 
 
 def crs_name(crs: CRS | None) -> str:

@@ -1,9 +1,7 @@
 """Reading the planned parts of the scenes, with their labels."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +15,6 @@ from orbayes.ground.labels.label_file import unlabelled
 from orbayes.ground.scenes import Grid, ModelInput, Scene
 from orbayes.ground.scenes.grid import relative, strips, window_shape
 from orbayes.ground.scenes.wavelengths import name_bands
-from orbayes.shared.formats.description import Band
 
 _READ_BYTES = 16 * 2**20
 
@@ -84,31 +81,3 @@ def erase_unusable(patches: Sequence[Patch], used: NDArray[np.bool_], ledger: Le
             labels[where[0][lacking], where[1][lacking]] = UNLABELLED
     if partial.any():
         ledger.lose(f"pixels with no data in {name_bands(np.flatnonzero(culprits))}", partial)
-
-
-def with_statistics(bands: Sequence[Band], cubes: Sequence[NDArray[np.float32]]) -> tuple[Band, ...]:
-    """The bands with their mean and standard deviation. Each cube has bands last, and NaN for no-data."""
-    count, total, squares = np.zeros((3, len(bands)))
-    for cube in cubes:
-        pixels = cube.reshape(-1, len(bands))
-        for part in np.array_split(pixels, pixels.nbytes // _READ_BYTES + 1):
-            part = part[~np.isnan(part).all(axis=1)].astype(np.float64)
-            count += (~np.isnan(part)).sum(axis=0)
-            total += np.nansum(part, axis=0)
-            squares += np.nansum(part**2, axis=0)
-    means = total / np.maximum(count, 1)
-    deviations = np.sqrt(np.maximum(squares / np.maximum(count, 1) - means**2, 0))
-    found = np.array([means, deviations], np.float32).T.tolist()
-    return tuple(
-        replace(band, mean=mean, spread=deviation) if band.used and seen else band
-        for band, seen, (mean, deviation) in zip(bands, count, found, strict=True)
-    )
-
-
-def hash_files(paths: Iterable[Path]) -> dict[str, str]:
-    hashes = {}
-    for path in sorted(set(paths)):
-        if path.is_file():
-            with path.open("rb") as file:
-                hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashes

@@ -15,7 +15,6 @@ from scipy.special import expit, log_softmax, softmax
 from orbayes.flight import Model, Smoothing, classify
 from orbayes.flight.core.inference import AS_GIVEN
 from orbayes.ground.bayes.arrays import Layer
-from orbayes.ground.dataset.assembly.tile_reading import with_statistics
 from orbayes.ground.dataset.sources import SceneSource
 from orbayes.ground.labels.class_names import class_value
 from orbayes.ground.labels.classes import Tag, settle_classes
@@ -25,6 +24,7 @@ from orbayes.ground.model.onnx_import.graph import Graph
 from orbayes.ground.model.packing import check_limit, pack_model
 from orbayes.ground.model.ranges import measure_ranges
 from orbayes.ground.scenes import match_bands
+from orbayes.ground.scenes.screening import with_statistics
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import note_input
 from orbayes.shared.formats.description import MAX_CLASSES, Band, Description, LandClass

@@ -14,7 +14,7 @@ from orbayes.ground.scenes.formats.reader import Reader
 from orbayes.ground.scenes.grid import Grid, Window
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.description import Band
-from orbayes.shared.navigation.placing import Placing, navigation_beside, place_capture
+from orbayes.shared.navigation.placing import navigation_beside, place_capture
 
 
 class FetchedReader(Reader):
@@ -40,9 +40,8 @@ class FetchedReader(Reader):
         placing = place_capture(raw.header, (rows, columns), navigation)
         self.files, self.warnings = (path, *filter(None, [navigation])), placing.warnings
         grid = replace(whole.grid, rows=rows, columns=columns)
-        self.grid = _part_of(
-            grid.placed_by(placing if placing.camera else Placing(raw.places or placing.places)), raw
-        )
+        places = placing.places if placing.camera else raw.places or placing.places
+        self.grid = _part_of(grid.placed_by(places, placing.camera), raw)
         self.sun_elevation = whole.sun_elevation or raw.sun_elevation
         self.exposure_time = whole.exposure_time
         self.bands = [whole.bands[band] for band in raw.bands]

@@ -109,7 +109,7 @@ class RasterReader(Reader):
         if dataset.driver == "ENVI" and (header := envi.header_of(self.files[0])):
             navigation = navigation_beside(header)
             placing = place_capture(envi.header_bytes(header), self.grid.shape, navigation)
-            self.grid, self.warnings = self.grid.placed_by(placing), placing.warnings
+            self.grid, self.warnings = self.grid.placed_by(placing.places, placing.camera), placing.warnings
             self.files = [*self.files, *filter(None, [navigation])]
             self.sun_elevation = self.sun_elevation or placing.sun_elevation
 

@@ -22,10 +22,10 @@ from torch import nn
 
 from orbayes.flight import Model, Smoothing, classify
 from orbayes.ground.commands import main
-from orbayes.ground.dataset.assembly.tile_reading import with_statistics
 from orbayes.ground.model.onnx_export import export_onnx, run_onnx
 from orbayes.ground.model.onnx_import.folding import fold
 from orbayes.ground.model.onnx_import.graph import Graph
+from orbayes.ground.scenes.screening import with_statistics
 from orbayes.shared import Band
 from tests.networks import patchy_cube, random_network
 

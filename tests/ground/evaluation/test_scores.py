@@ -14,6 +14,7 @@ from orbayes.ground.evaluation.scores import score
 from orbayes.ground.maps.areas import pixel_areas
 from orbayes.ground.scenes import Grid
 from orbayes.shared import LandClass
+from orbayes.shared.navigation.earth import normals_at
 
 CLASSES = tuple(LandClass(number, str(number), "#000000") for number in range(4))
 
@@ -67,3 +68,10 @@ def test_unknown_is_an_error_and_no_data_is_not_scored():
 def test_a_pixel_s_area_is_that_on_the_ground(epsg, transform, square_metres):
     grid = Grid(2, 3, transform, CRS.from_epsg(epsg))
     np.testing.assert_allclose(pixel_areas(grid)(grid.whole), np.full((2, 3), square_metres), rtol=2e-4)
+
+
+def test_one_row_of_a_swath_has_no_areas():
+    normals = normals_at(*np.meshgrid([10, 10.1, 10.2], [50, 50.1]))
+    swath = Grid(2, 3).as_swath(normals.__getitem__)
+    assert pixel_areas(swath)(swath.whole).all()
+    assert pixel_areas(swath.window(np.s_[1:2, 0:3])) is None

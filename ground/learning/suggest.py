@@ -90,7 +90,8 @@ class Suggestions:
         crs, places = self._places()
         if "product" not in fields and np.isnan(places).all():
             raise OrbayesError("A GeoPackage needs a georeferenced scene, and this one is not. Write a .csv.")
-        points = np.where(np.isfinite(places[0]), shapely.points(*places), None)
+        points = shapely.points(*places)
+        points[~np.isfinite(places[0])] = None
         write_geopackage(path, "suggestions", "Point", points, fields, crs)
 
 

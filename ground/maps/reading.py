@@ -66,12 +66,12 @@ def open_layer(path: Path, kind: Kind | None = None) -> StoredLayer:
 
     def masked(window: Window) -> NDArray:
         with closing(opener()) as reader:
-            return reader.masked(window, range(bands)).any(axis=-1)
+            return np.any(reader.masked(window, range(bands)), axis=-1)
 
     with closing(opener()) as reader:
-        text = reader.dataset.tags().get(RECORD_TAG) if isinstance(reader, RasterReader) else None
-    bands, mask = len(reader.bands), masked if reader.has_mask else None
-    text, mask = _after_the_array(path) if is_npy(path) else (text, mask)
+        bands, tags = len(reader.bands), reader.dataset.tags() if isinstance(reader, RasterReader) else {}
+    mask: Layer | None = masked if reader.has_mask else None
+    text, mask = _after_the_array(path) if is_npy(path) else (tags.get(RECORD_TAG), mask)
     record = Record.from_text(text, path) if text else None
     if kind and record and record.kind != kind:
         flag = "out" if kind == "map" else kind

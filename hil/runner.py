@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from orbayes.flight import Capture, Model
 from orbayes.ground.report.checks import junit_xml
+from orbayes.ground.station.signing import read_upload
 from orbayes.ground.training.progress import Advance, Reporter
 from orbayes.ground.training.run import Run
 from orbayes.hil.failure import MissionFailure
@@ -36,9 +37,8 @@ from orbayes.hil.scenario.timeline import (
     UpdateEntry,
     UploadEntry,
 )
-from orbayes.shared.errors import OrbayesError, OutputExistsError
-from orbayes.shared.files import check_folder, check_not_inputs, read_at_most
-from orbayes.shared.formats.upload import MAX_UPLOAD_BYTES
+from orbayes.shared.errors import OrbayesError
+from orbayes.shared.files import check_not_inputs, check_writable
 
 PAGE = "timeline.html"
 # The verdict comes last, so that a folder that has one is whole.
@@ -71,7 +71,9 @@ def run_scenario(
     """
     out = Path(out).absolute()
     check_not_inputs([out / name for name in _OUTPUTS], _named_files(scenario))
-    _check_output(out, overwrite)
+    check_writable(verdict := out / "results.json", overwrite=overwrite)
+    if not verdict.exists() and (taken := [name for name in _OUTPUTS if (out / name).exists()]):
+        raise OrbayesError(f"{out} holds {taken[0]}, but is not a folder of results. Choose another folder.")
     _check_inputs(scenario)
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=out) as draft_name:
@@ -138,12 +140,11 @@ def _check_inputs(scenario: Scenario) -> None:
     """Open every file now, so that a bad one is not found hours into a mission."""
     classes = Model.load(scenario.model).description.classes
     models = [path for entry in scenario.upload for path in (entry.model, entry.base)]
-    for path in {*models, *(expectation.model for expectation in scenario.expect)}:
-        if path:
-            Model.load(path)
+    for path in filter(None, {*models, *(expectation.model for expectation in scenario.expect)}):
+        Model.load(path)
     for upload in scenario.upload:
         if upload.file:
-            read_at_most(upload.file, MAX_UPLOAD_BYTES, "upload")
+            read_upload(upload.file)
     for plan in scenario.plan:
         mission_plan(plan.file, scenario)
     for update in scenario.update:
@@ -164,17 +165,6 @@ def _named_files(setting: object) -> Iterator[Path]:
     elif isinstance(setting, BaseModel | tuple):  # a model yields its fields as (name, value)
         for part in setting:
             yield from _named_files(part)
-
-
-def _check_output(out: Path, overwrite: bool) -> None:
-    check_folder(out)
-    taken = [name for name in _OUTPUTS if (out / name).exists()]
-    if taken and not overwrite:
-        raise OutputExistsError(
-            f"{out} already holds {taken[-1]}. Choose another folder, or pass --overwrite to replace it."
-        )
-    if taken and "results.json" not in taken:
-        raise OrbayesError(f"{out} holds {taken[0]}, but is not a folder of results. Choose another folder.")
 
 
 def _publish(draft: Path, out: Path) -> None:

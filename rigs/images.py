@@ -12,7 +12,7 @@ from orbayes.flight.slots.image import format_image, image_bytes
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared import OrbayesError
 from orbayes.shared.formats.keys import Keyring
-from orbayes.shared.formats.upload import HEADER_BYTES
+from orbayes.shared.formats.upload import HEADER_BYTES, read_header, sign_upload
 from rigs.tiny_satellite import tiny_cube, tiny_model
 
 KEY = SigningKey(bytes(32))
@@ -31,6 +31,12 @@ class MemoryStorage:
 
     def write(self, offset, data):
         self.content[offset : offset + len(data)] = data
+
+
+def signed_again(upload, key, **changes):
+    """With other values in its header."""
+    header = {name: value for name, value in vars(read_header(upload, None)).items() if name != "key"}
+    return sign_upload(content=b"", key=key, payload=upload[HEADER_BYTES:], **header | changes)
 
 
 def image_with(factory, *proven, copy_bytes=None, block_bytes=4096):

@@ -19,6 +19,7 @@ from orbayes.hil.radio.passes import Pass
 from orbayes.shared import Band, Description, LandClass
 from orbayes.shared.formats.keys import generate_keys, load_signing_key
 from orbayes.shared.link import test_channel
+from orbayes.shared.link.encoding import decode
 from orbayes.shared.link.frames import Apid, FrameReader
 from orbayes.shared.link.messages import Link
 
@@ -56,7 +57,7 @@ def tiny_model(seed=0, **shape):
 
 
 class TinySatellite:
-    """`log` holds events as they happen on board, `products` what the ground has kept."""
+    """`log` holds events as they happen on board, `heard` and `products` what the ground has kept."""
 
     def __init__(
         self, folder, model, link=UHF, loss=0.0, bit_error_rate=0.0, seed=0, slot_size=2**17, **settings
@@ -82,7 +83,8 @@ class TinySatellite:
         self.tick()
 
     def new_station(self, key=None, resume=None):
-        return Station(key or self.key, self.link, self.products.__setitem__, resume=resume)
+        self.heard, self.reader = [], FrameReader()
+        return Station(key or self.key, self.link, self.products.__setitem__, self.heard.append, resume)
 
     def events(self, kind):
         return [logged.event for logged in self.log if isinstance(logged.event, kind)]
@@ -93,8 +95,8 @@ class TinySatellite:
         while True:
             answer = self.simulation.feed(data + test_channel.frame(test_channel.Tick(self.now)))
             *packets, last = FrameReader().feed(answer)
-            self.idle, data = test_channel.parse(last), b""
-            self.log += [test_channel.parse(packet) for packet in packets if packet.apid == Apid.TEST]
+            self.idle, data = decode(last.data), b""
+            self.log += [decode(packet.data) for packet in packets if packet.apid == Apid.TEST]
             radio += [packet for packet in packets if packet.apid != Apid.TEST]
             if self.idle.until > self.now:
                 break
@@ -120,8 +122,8 @@ class TinySatellite:
 
     def run(self, end, until=lambda: False):
         while True:
-            for frame in self.down.arrivals(self.now):
-                self.station.receive(frame, self.now)
+            for packet in self.reader.feed(b"".join(self.down.arrivals(self.now))):
+                self.station.receive(packet, self.now)
             for frame in self.station.transmit(self.now):
                 self.uplinked.append(frame)
                 self._radiate(self.up, frame)

@@ -1,12 +1,11 @@
 """One seeded transfer over a lossy radio, with a break between passes."""
 
-import hashlib
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 from orbayes.ground.station.signing import sign_model
-from orbayes.shared.formats.upload import HEADER_BYTES, read_header, sign_header
+from orbayes.shared.formats.upload import HEADER_BYTES, Kind, sign_upload
 from orbayes.shared.link import events, test_channel
 from orbayes.shared.link.frames import RADIO_FRAME_BYTES
 from rigs.tiny_satellite import TinySatellite
@@ -27,11 +26,7 @@ def padded_upload(model, key, noise):
     """A valid upload of FILE_BYTES, which the satellite accepts only if every byte of it arrives."""
     upload = sign_model(model, key, 1)
     payload = upload[HEADER_BYTES:] + noise.randbytes(FILE_BYTES - len(upload))
-    digest = hashlib.sha256(payload).digest()
-    return (
-        sign_header(replace(read_header(upload, None), payload_bytes=len(payload), payload_hash=digest), key)
-        + payload
-    )
+    return sign_upload(Kind.MODEL, model.image, key, 1, payload, content_id=bytes.fromhex(model.id))
 
 
 def is_paced(offered, rate):

@@ -19,9 +19,10 @@ from orbayes.flight.core.findings import Findings
 from orbayes.flight.core.inference import as_capture, fill_maps
 from orbayes.flight.core.model import Model
 from orbayes.flight.core.patches import Patch, placed_patch
-from orbayes.flight.core.product import MAX_PRODUCT_BYTES, Product
+from orbayes.flight.core.product import MAX_PRODUCT_BYTES, Product, read_product
+from orbayes.flight.core.raw import RAW_SUFFIX, read_raw
 from orbayes.flight.core.sensor import Correction
-from orbayes.shared.errors import BudgetError, OrbayesError
+from orbayes.shared.errors import BudgetError, NewerFormatError, OrbayesError
 from orbayes.shared.files import check_not_inputs, whole_file
 
 DEFAULT_SPECTRA = 64
@@ -225,3 +226,15 @@ def _check_budgets(source: Any, downlink: int, memory: int, to_classify: int, na
             f"The smallest that works is {least} bytes: pass --downlink {least}B or more."
         )
     check_memory(memory, max(to_classify, lib.orb_product_arena_bytes(source)), f"make a product of {name}")
+
+
+def damage_in(name: str, content: bytes | Path) -> str:
+    """What the checks within a product or raw data find wrong. They reach back to the file's making."""
+    try:
+        if not name.endswith(RAW_SUFFIX):
+            read_product(content)
+        elif read_raw(content).version is None:  # a bare stream has no check
+            return "Its footer is missing."
+    except OrbayesError as error:
+        return "" if isinstance(error, NewerFormatError) else str(error)
+    return ""

@@ -12,17 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from orbayes.flight.core.capture import Capture, open_in_little_memory
-from orbayes.flight.core.downlink import Maps, classified
+from orbayes.flight.core.downlink import Maps, classified, damage_in
 from orbayes.flight.core.model import Model
 from orbayes.flight.core.patches import Patch
 from orbayes.flight.core.product import Product, read_product
-from orbayes.flight.core.raw import read_raw, write_raw
+from orbayes.flight.core.raw import write_raw
 from orbayes.flight.service import rules, targets
 from orbayes.flight.service.settings import Settings
 from orbayes.flight.slots.boot import run_verified
 from orbayes.flight.store.captures import Entry, Owed
 from orbayes.flight.store.inbox import NO_CAPTURE
-from orbayes.shared.errors import NewerFormatError, OrbayesError
+from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import write_whole
 from orbayes.shared.formats.envi import captures_among
 from orbayes.shared.formats.plan import UNKNOWN, Rule, plain
@@ -153,18 +153,15 @@ class Job:
 
 def is_intact(owed: Owed, content: Content) -> bool:
     """Whether a file is still as it was made. One that was found on the disk must pass its own check."""
-    try:
-        if not owed.receipt:
-            return bool((read_raw if owed.part else read_product)(content))
-        with open_content(content) as file:
-            return receipt(owed.name, file).hex() == owed.receipt
-    except (OrbayesError, OSError) as error:
-        return isinstance(error, NewerFormatError)
+    with suppress(OSError):  # what cannot be read is made again
+        if owed.receipt:
+            return receipt(owed.name, content).hex() == owed.receipt
+        return not damage_in(owed.name, content)
+    return False
 
 
 def _made(owed: Owed, path: Path) -> Owed:
-    with path.open("rb") as file:
-        return owed._replace(size=path.stat().st_size, receipt=receipt(owed.name, file).hex(), attempts=0)
+    return owed._replace(size=path.stat().st_size, receipt=receipt(owed.name, path).hex(), attempts=0)
 
 
 def _raw_data(entry: Entry, rule: Rule, product: Product, patches: tuple[Patch, ...]) -> tuple[Owed, ...]:

@@ -143,7 +143,7 @@ class Payload:
         """Returns what a worker makes of a capture, or of a file that it owes. Raises the worker's error."""
         catalogue, folders, plans = self._catalogue, self._store.folders, self._plans
         paths, scratch = folders.paths(entry), folders.scratch / "job"
-        job = jobs.Job(entry, paths, scratch, plans.settings, plans.rules, catalogue.facts)
+        job = jobs.Job(entry, paths, scratch, plans.settings, plans.in_force.rules or (), catalogue.facts)
         self._store.save()  # the attempt must count, even if the job takes the whole computer down
         folders.clear_scratch("job")
         worker, self._store.being_read = self._start(partial(work, job)), entry.number

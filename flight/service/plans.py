@@ -22,7 +22,7 @@ from orbayes.flight.store.captures import Entry, Move
 from orbayes.flight.store.recovery import NO_PLANS
 from orbayes.flight.store.store import Store
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.formats.plan import Plan, Rule, class_index, rule_problems
+from orbayes.shared.formats.plan import Plan
 from orbayes.shared.formats.plan_tables import decode_plan, parse_plan
 from orbayes.shared.formats.upload import Kind, open_upload, upload_id
 from orbayes.shared.link import events
@@ -66,19 +66,15 @@ class Plans:
         return str(self._state.get("upload", ""))
 
     @property
-    def rules(self) -> tuple[Rule, ...]:
-        return self._in_force.rules or ()
-
-    @property
     def next_start(self) -> float:
-        return min((_start_of(plan) for _, plan in self._waiting), default=math.inf)
+        return min((plan.start for _, plan in self._waiting), default=math.inf)
 
     def paused_until(self, now: float, seconds: float = 0) -> float | None:
         """The end of a pause that work begun now, and lasting `seconds`, would run into.
 
         Just after a pause any work may begin. Otherwise work that seems to fit no gap would never be done.
         """
-        pauses = self._in_force.pauses or ()
+        pauses = self.in_force.pauses or ()
         recent = filter(None, (pause.first_after(now - _JUST_AFTER_SECONDS) for pause in pauses))
         seconds = 0 if any(end <= now for _, end in recent) else seconds
         coming = filter(None, (pause.first_after(now) for pause in pauses))
@@ -87,11 +83,7 @@ class Plans:
     def take(self, upload: bytes) -> None:
         """Store a signed plan, for `start_due`. If it cannot be carried out whole, raise the reason."""
         header, content = open_upload(upload, self._bootloader.keys, Kind.PLAN, "The plan")
-        if header.counter <= self.counter:
-            raise OrbayesError(
-                f"The plan is replayed or outdated: its counter is {header.counter}, and plan {self.counter} "
-                f"has been taken. Sign it with --counter {self.counter + 1}."
-            )
+        header.check_above(self.counter)
         plan, mark = decode_plan(content), f"early {upload_id(upload)}"
         if mark in self._catalogue.facts:
             raise OrbayesError("The plan once came before a capture that it deletes. Sign it again.")
@@ -109,7 +101,7 @@ class Plans:
 
     def obey(self, plan: Plan) -> None:
         """Carry out a live command."""
-        if plan.start is not None:
+        if "from" in plan.tables:
             raise OrbayesError("A command cannot wait for a time. Send it as a plan.")
         self._check(plan)
         if problems := self._carry_out(plan, 0):
@@ -118,7 +110,7 @@ class Plans:
     def start_due(self) -> bool:
         """Carry out the plans whose time has come, in order. Returns whether there were any."""
         was_any = False
-        while due := [pair for pair in self._waiting if _start_of(pair[1]) <= self._date()]:
+        while due := [pair for pair in self._waiting if pair[1].start <= self._date()]:
             (taken, plan), was_any = min(due, key=lambda pair: pair[0]["counter"]), True
             counter = taken["counter"]
             if bytes.fromhex(taken["signer"]) not in self._bootloader.keys.ids:
@@ -146,16 +138,12 @@ class Plans:
     def report_unusable(self) -> None:
         """Tell the ground of each rule and setting that names what the flying model lacks."""
         if flying := self._bootloader.flying:
-            classes = flying.model.description.classes
-            for rule in self.rules:
-                for problem in rule_problems(rule, classes, flying.model.has_novelty):
-                    self._warn(problem)
-            for name in self.settings.cloud_classes or ():
-                if class_index(name, classes) is None:
-                    self._warn(f"cloud_classes names {name}, which the flying model lacks.")
+            model = flying.model
+            for problem in self.in_force.problems(model.description.classes, model.has_novelty):
+                self._warn(problem)
 
     def _check(self, plan: Plan) -> None:
-        if _start_of(plan) > self._date() and len(self._waiting) >= MOST_WAITING:
+        if plan.start > self._date() and len(self._waiting) >= MOST_WAITING:
             raise OrbayesError(f"{MOST_WAITING} plans already wait for their time. Cancel some first.")
         if min(_times_in(plan), default=math.inf) < _EARLIEST_DATE <= self._date():
             raise OrbayesError(
@@ -181,7 +169,7 @@ class Plans:
 
     def _check_clock(self) -> None:
         """One that reads earlier than the last plan was signed is not set, whatever year it starts in."""
-        plans = (self._in_force, *(plan for _, plan in self._waiting))
+        plans = (self.in_force, *(plan for _, plan in self._waiting))
         has_dates = any(time >= _EARLIEST_DATE for plan in plans for time in _times_in(plan))
         if has_dates and (now := self._date()) < self._state.get("signed", _EARLIEST_DATE) - _CLOCK_SECONDS:
             self._warn(f"Plans have dates, but the clock is not set: it reads {now:,.0f} s since 1970.")
@@ -230,10 +218,10 @@ class Plans:
             self._adopt(state)
 
     def _adopt(self, state: dict[str, Any]) -> None:
-        self._state, self._in_force = state, parse_plan(state["in_force"])
+        self._state, self.in_force = state, parse_plan(state["in_force"])
         self._waiting = [(taken, parse_plan(taken["tables"])) for taken in state["waiting"]]
         self._bootloader.keep_plan_counters(state["counters"])
-        given = {key: value for key, value in self._in_force.settings.items() if value is not None}
+        given = {key: value for key, value in self.in_force.settings.items() if value is not None}
         self.settings, store = replace(self._options, **given), self._store
         store.awaited = {
             n for _, plan in self._waiting for n in (*plan.pin, *(f.capture for f in plan.fetches))
@@ -244,9 +232,5 @@ class Plans:
         self._log(events.PlanWarning(reason))
 
 
-def _start_of(plan: Plan) -> float:
-    return -math.inf if plan.start is None else plan.start
-
-
 def _times_in(plan: Plan) -> list[float]:
-    return [time for time in (plan.start, *(pause.start for pause in plan.pauses or ())) if time is not None]
+    return [time for time in (plan.start, *(pause.start for pause in plan.pauses or ())) if time > -math.inf]

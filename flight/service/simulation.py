@@ -13,7 +13,7 @@ from orbayes.flight.slots.storage import FileStorage
 from orbayes.flight.worker import Worker
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.link import test_channel
-from orbayes.shared.link.encoding import Message
+from orbayes.shared.link.encoding import Message, decode
 from orbayes.shared.link.frames import Apid, FrameReader, Packet
 from orbayes.shared.link.settings import USUAL_LINK, LinkSettings
 from orbayes.shared.link.streams import Stream
@@ -58,7 +58,7 @@ class Simulation:
 
     def feed(self, data: bytes) -> bytes:
         for packet in self._reader.feed(data):
-            message = test_channel.parse(packet) if packet.apid == Apid.TEST else packet
+            message = decode(packet.data) if packet.apid == Apid.TEST else packet
             if isinstance(message, test_channel.Tick):
                 self._tick(message.now)
             elif isinstance(message, test_channel.CapturePiece):

@@ -16,16 +16,12 @@ def check_version(header: Header, record: BootRecord) -> None:
             f"The upload is replayed or outdated: the satellite already flies model {active.model.hex()}, "
             f"with counter {active.counter}. There is nothing to send."
         )
-    if header.rollback:
-        if header.signed_at <= record.signed_at:
-            raise OrbayesError(
-                "The rollback is replayed or outdated: it was signed no later than the last upload that the "
-                "satellite took. Sign it again."
-            )
-    elif header.counter <= record.counter:
+    if not header.rollback:
+        header.check_above(record.counter)
+    elif header.signed_at <= record.signed_at:
         raise OrbayesError(
-            f"The upload is replayed or outdated: its counter is {header.counter}, and the satellite has "
-            f"taken {record.counter}. Sign with --counter {record.counter + 1}, or with --rollback."
+            "The rollback is replayed or outdated: it was signed no later than the last upload that the "
+            "satellite took. Sign it again."
         )
 
 

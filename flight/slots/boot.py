@@ -112,13 +112,9 @@ class Bootloader:
                 self.check()
 
     def install(self, upload: bytes, memory: int | None = None) -> events.UploadAccepted | events.KeysChanged:
-        """Take a signed model or key change, or raise the reason why not. Returns the event to log."""
+        """Put a signed model on trial, or take a key change. Returns the event to log, or raises why not."""
         if read_header(upload, self.keys).kind is Kind.KEY_CHANGE:
-            return self.change_keys(upload)
-        return self.install_model(upload, memory)
-
-    def install_model(self, upload: bytes, memory: int | None = None) -> events.UploadAccepted:
-        """Put a signed model on trial in the spare slot."""
+            return self._change_keys(upload)
         self._prepare_to_write()
         header, payload = open_upload(upload, self.keys, Kind.MODEL)
         admission.check_version(header, self.record)
@@ -133,8 +129,8 @@ class Bootloader:
         self.flying = Flying(slot, upload[:HEADER_BYTES], model)
         return events.UploadAccepted(model.id, header.counter, slot.label)
 
-    def change_keys(self, upload: bytes) -> events.KeysChanged:
-        """Take a key change. If it revokes the flying model's signer, another model boots."""
+    def _change_keys(self, upload: bytes) -> events.KeysChanged:
+        """If it revokes the flying model's signer, another model boots."""
         trust = self.trust.taking(upload)
         self._prepare_to_write()
         bootable = {one.slot for one in self._loaded(Slot, trust)}

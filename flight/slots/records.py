@@ -17,6 +17,7 @@ KEY_CHANGE_ROOM = 3700  # bytes, which the history gives up as they are needed
 BLOCK_SIZES = tuple(2**power for power in range(12, 25))
 
 _START = struct.Struct("<4sHBBQIIQH")
+_STATE = ("active", "attempts", "sequence", "copy_bytes", "counter", "signed_at")  # in the order of _START
 _HOLDING = struct.Struct("<B8sI8s")
 _ADDED_IN_2 = struct.Struct("<IB")
 _LENGTH = struct.Struct("<H")
@@ -131,17 +132,8 @@ def pack_record(record: BootRecord) -> bytes:
     middle += _COUNT.pack(len(record.plan_counters))
     middle += b"".join(_PLAN_COUNTER.pack(*pair) for pair in record.plan_counters)
     entries = record.history[-((RECORD_BYTES - _START.size - len(middle) - _CHECK.size) // _ENTRY.size) :]
-    start = _START.pack(
-        IMAGE_MAGIC,
-        IMAGE_VERSION,
-        record.active,
-        record.attempts,
-        record.sequence,
-        record.copy_bytes,
-        record.counter,
-        record.signed_at,
-        len(entries),
-    )
+    state = (getattr(record, name) for name in _STATE)
+    start = _START.pack(IMAGE_MAGIC, IMAGE_VERSION, *state, len(entries))
     history = b"".join(_ENTRY.pack(*vars(entry).values()) for entry in entries)
     body = (start + middle + history).ljust(RECORD_BYTES - _CHECK.size, b"\0")
     return body + _CHECK.pack(zlib.crc32(body))

@@ -58,24 +58,18 @@ class FileStorage:
             return file.read(count)
 
     def write(self, offset: int, data: bytes) -> None:
-        if self._is_raw:
-            self._write_raw(offset, data)
-            return
         with self._path.open("r+b") as file:
+            if self._is_raw:  # whole erase blocks at a time, which also suits the pages of NAND
+                start, end = offset - offset % self.erase_bytes, offset + len(data)
+                data = self.read(start, offset - start) + data + self.read(end, -end % self.erase_bytes)
+                offset = start
+                if self.erase_bytes > 1:
+                    fcntl.ioctl(file, _MEMERASE, struct.pack("II", offset, len(data)))
             file.seek(offset)
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
-
-    def _write_raw(self, offset: int, data: bytes) -> None:
-        """Whole erase blocks at a time, which also suits the pages of NAND. The device has no cache."""
-        start, end = offset - offset % self.erase_bytes, offset + len(data)
-        blocks = self.read(start, offset - start) + data + self.read(end, -end % self.erase_bytes)
-        with self._path.open("r+b") as file:
-            if self.erase_bytes > 1:
-                fcntl.ioctl(file, _MEMERASE, struct.pack("II", start, len(blocks)))
-            file.seek(start)
-            file.write(blocks)
+            if not self._is_raw:  # raw flash has no cache
+                os.fsync(file.fileno())
 
 
 @contextmanager

@@ -76,47 +76,26 @@ class Trust:
 
     def _applying(self, upload: bytes) -> "Trust":
         header, change = read_key_change(upload, self.keys, "The key change")
-        if header.counter <= self.counter:
-            raise OrbayesError(
-                f"The key change is replayed or outdated: its counter is {header.counter}, and the satellite "
-                f"has taken {self.counter}. Sign with --counter {self.counter + 1}."
-            )
-        check_signer_stays(header.key, change)
-        before = self
-        if self.keys.find(header.key) in self.keys.recovery:
-            check_recovery(change)
+        header.check_above(self.counter)
+        before, by_recovery_key = self, self.keys.find(header.key) in self.keys.recovery
+        change.check_signer(header.key, by_recovery_key)
+        if by_recovery_key:
             cleared = Keyring((), self.keys.recovery)
             before = replace(self, keys=cleared, kept=frozenset(), changes=self.changes[: self.needed])
         keys = _changed(before.keys, change)
         alters_recovery = keys.recovery != self.keys.recovery
-        if alters_recovery and self.keys.recovery and before is self:
+        if alters_recovery and self.keys.recovery and not by_recovery_key:
             raise OrbayesError("Only a recovery key may add or revoke a recovery key. Sign with one.")
         changes = (*before.changes, upload)
         needed = len(changes) if alters_recovery else self.needed
         return Trust(self.launched, keys, before.kept.union(change.keep), header.counter, changes, needed)
 
 
-def check_signer_stays(signer: bytes, change: KeyChange) -> None:
-    """So the last key is never revoked, and a new key has to prove that it works before the old one goes."""
-    if signer in change.revoke:
-        raise OrbayesError(
-            f"Key {signer.hex()} cannot revoke itself. Add the new key first, then revoke this one with that."
-        )
-
-
-def check_recovery(change: KeyChange) -> None:
-    if not change.add.operational:
-        raise OrbayesError(
-            "A change signed with a recovery key replaces every operational key, and this one names none. "
-            "Give each key that should remain with --add."
-        )
-
-
 def _changed(keys: Keyring, change: KeyChange) -> Keyring:
     """A key that is already trusted keeps its role."""
 
     def updated(held: tuple[VerifyKey, ...], added: tuple[VerifyKey, ...]) -> tuple[VerifyKey, ...]:
-        staying = [key for key in held if bytes.fromhex(key_id(key)) not in change.revoke]
+        staying = [key for key in held if key_id(key) not in change.revoke]
         return (*staying, *(key for key in dict.fromkeys(added) if key not in keys))
 
     return Keyring(

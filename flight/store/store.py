@@ -22,7 +22,7 @@ from orbayes.flight.store.recovery import recover
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import sync
 from orbayes.shared.link import events, messages
-from orbayes.shared.link.cfdp.outcomes import Content, open_content
+from orbayes.shared.link.cfdp.outcomes import Content
 
 _LEAST_PRODUCT_ROOM = 2**14
 _MOST_BYTES_IN_MEMORY = 8 * 2**20  # of products that a full disk could not take
@@ -209,6 +209,6 @@ class Store:
     def _receipt(self, owed: Owed) -> bytes:
         if owed.receipt:
             return bytes.fromhex(owed.receipt)
-        with suppress(OSError), open_content(self.content(owed)) as file:  # if not, it can earn none
-            return messages.receipt(owed.name, file)
+        with suppress(OSError):  # if not, it can earn none
+            return messages.receipt(owed.name, self.content(owed))
         return b""

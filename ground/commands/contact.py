@@ -8,13 +8,13 @@ import click
 
 from orbayes.ground.commands.options import key_option
 from orbayes.ground.station.contact import Contact, command_stream, event_as_json, run_contact
+from orbayes.ground.station.signing import read_upload
 from orbayes.shared.cli.link_options import link_of, link_options
 from orbayes.shared.cli.options import PATH, TIME, Quantity, baud_option, finish
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.files import check_folder, read_at_most
+from orbayes.shared.files import check_folder
 from orbayes.shared.formats.keys import load_signing_key
 from orbayes.shared.formats.plan_values import numbers
-from orbayes.shared.formats.upload import MAX_UPLOAD_BYTES
 from orbayes.shared.link.datagrams import Address, open_datagrams
 from orbayes.shared.link.events import OnBoard
 from orbayes.shared.link.messages import Order
@@ -76,7 +76,7 @@ def contact(
     link, commands = link_of(radio, baud if port else None), _commands(**orders)
     check_folder(out)
     signing_key = load_signing_key(key)
-    upload = read_at_most(send, MAX_UPLOAD_BYTES, "upload") if send else None
+    upload = read_upload(send) if send else None
     with (
         open_datagrams(*udp) if udp else serial_stream(port, baud) if port else command_stream(target or "")
     ) as carrier:

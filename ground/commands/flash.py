@@ -1,12 +1,12 @@
 """``orbayes flash``"""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from orbayes.flight.core.model import Model
+from orbayes.flight.slots.records import SlotState
 from orbayes.ground.commands.options import key_option
 from orbayes.ground.station.flashing import flash_model
 from orbayes.shared.cli.options import OUTPUT, PATH, SIZE, finish, trust_option
@@ -35,7 +35,7 @@ def flash(model: Path, image: Path, key: Path, trust: tuple[Path, ...], **option
     A new image gets it in the factory slot, with counter 0. An existing image gets it in slot A or B, with
     the next counter, on trial until it has classified a capture.
     """
-    flashed = flash_model(
+    record = flash_model(
         Model.load(model),
         image,
         load_signing_key(key),
@@ -43,8 +43,7 @@ def flash(model: Path, image: Path, key: Path, trust: tuple[Path, ...], **option
         trust=load_keyring(trust) if trust else None,
         report=lambda event: click.echo(str(event), err=True),
     )
-    trial = ", on trial" if flashed.on_trial else ""
-    summary = (
-        f"Model {flashed.model} is in slot {flashed.slot} of {image}, with counter {flashed.counter}{trial}."
-    )
-    finish({"image": image, **asdict(flashed)}, summary)
+    slot, held = record.active.label, record.slots[record.active]
+    name, counter, on_trial = held.model.hex(), held.counter, held.state is SlotState.TRIAL
+    summary = f"Model {name} is in slot {slot} of {image}, with counter {counter}{', on trial' * on_trial}."
+    finish({"image": image, "model": name, "slot": slot, "counter": counter, "on_trial": on_trial}, summary)

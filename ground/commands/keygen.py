@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from orbayes.shared.cli.options import OUTPUT, finish, overwrite_option
-from orbayes.shared.formats.keys import generate_keys, key_id, load_trusted_key
+from orbayes.shared.formats.keys import generate_keys, key_id, load_signing_key
 
 
 @click.command()
@@ -18,7 +18,7 @@ def keygen(out: Path, recovery: bool, overwrite: bool) -> None:
     NAME.key stays on the ground, readable only by you. NAME.pub goes on the satellite.
     """
     secret, public = generate_keys(out, overwrite=overwrite, recovery=recovery)
-    key = key_id(load_trusted_key(public))
+    key = key_id(load_signing_key(secret).verify_key).hex()
     kind, care = ("recovery key", "offline") if recovery else ("key", "secret")
     summary = f"Made {kind} {key}. Keep {secret} {care} and backed up; put {public} on the satellite."
     finish({"key": key, "secret": secret, "public": public, "recovery": recovery}, summary)

@@ -7,19 +7,12 @@ from pathlib import Path
 import click
 
 from orbayes.flight.core.model import Model
-from orbayes.flight.slots.trust import check_recovery, check_signer_stays
 from orbayes.ground.commands.options import upload_option
 from orbayes.ground.station.describing import describe_upload
 from orbayes.shared.cli.options import PATH, finish, overwrite_option
-from orbayes.shared.files import check_writable, note_input, write_whole
+from orbayes.shared.files import note_input, write_whole
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
-from orbayes.shared.formats.keys import (
-    is_recovery_key,
-    key_id,
-    load_keyring,
-    load_signing_key,
-    load_trusted_key,
-)
+from orbayes.shared.formats.keys import key_id, load_keyring, load_signing_key, read_key
 from orbayes.shared.formats.upload import MAX_COUNTER
 
 
@@ -66,14 +59,10 @@ def rekey(
     """
     if not (add or revoke or keep or model_counter is not None):
         raise click.UsageError("Name a key with --add or --revoke.")
-    signer = load_signing_key(key)
+    signer, (_, by_recovery_key) = load_signing_key(key), read_key(key, "secret")
     kept = tuple(hashlib.sha256(Model.load(path).image).digest() for path in keep)
     change = KeyChange(load_keyring(add), tuple(map(_identity, revoke)), kept, model_counter)
-    check_signer_stays(bytes.fromhex(key_id(signer.verify_key)), change)
-    by_recovery_key = is_recovery_key(key)
-    if by_recovery_key:
-        check_recovery(change)
-    check_writable(out, overwrite=overwrite)
+    change.check_signer(key_id(signer.verify_key), by_recovery_key)
     upload = sign_key_change(change, signer, counter)
     write_whole(out, upload, overwrite=overwrite)
     facts, text = describe_upload(upload, None, str(out))
@@ -90,4 +79,4 @@ def _identity(name: str) -> bytes:
     if re.fullmatch("[0-9a-fA-F]{16}", name):
         return bytes.fromhex(name)
     note_input(Path(name))
-    return bytes.fromhex(key_id(load_trusted_key(Path(name))))
+    return load_keyring([Path(name)]).ids.pop()

@@ -13,7 +13,7 @@ from orbayes.shared.cli.options import PATH, finish, overwrite_option
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable, write_whole
 from orbayes.shared.formats.keys import load_signing_key
-from orbayes.shared.formats.plan import Plan, rule_problems
+from orbayes.shared.formats.plan import Plan
 from orbayes.shared.formats.plan_values import is_date
 from orbayes.shared.formats.upload import MAX_COUNTER
 
@@ -53,9 +53,9 @@ def sign(
         raise OrbayesError("No satellite takes counter 0, which it has from the factory. Count from 1.")
     check_writable(out, overwrite=overwrite)
     if is_plan:
-        plan = read_plan(source)
-        if model:
-            _check_suits(plan, source, model)
+        plan, flying = read_plan(source), model and Model.load(model)
+        if flying and (problems := list(plan.problems(flying.description.classes, flying.has_novelty))):
+            raise OrbayesError("\n  ".join([f"{source} does not suit {model}:", *problems]))
         upload, notes = sign_plan(plan, load_signing_key(key), counter), _notes(plan)
     else:
         new, old = Model.load(source), Model.load(base) if base else None
@@ -65,17 +65,10 @@ def sign(
     finish({"out": out, **facts}, "\n".join([f"Wrote {out}: {text}", *notes]))
 
 
-def _check_suits(plan: Plan, path: Path, model: Path) -> None:
-    flying = Model.load(model)
-    classes, has_novelty = flying.description.classes, flying.has_novelty
-    if problems := [one for rule in plan.rules or () for one in rule_problems(rule, classes, has_novelty)]:
-        raise OrbayesError("\n  ".join([f"{path} does not suit {model}:", *problems]))
-
-
 def _notes(plan: Plan) -> list[str]:
     notes = ["It has no rules, so those on board stay in force."] if plan.rules is None else []
-    if plan.start is not None and is_date(plan.tables["from"]):
+    if "from" in plan.tables and is_date(plan.tables["from"]):
         notes.append(f"It holds from {datetime.fromtimestamp(plan.start, UTC):%Y-%m-%d %H:%M:%S} UTC.")
-    elif plan.start is not None:
+    elif "from" in plan.tables:
         notes.append(f"It holds from when the satellite's clock reads {plan.start:,.0f} s.")
     return notes

@@ -16,11 +16,10 @@ from typing import Any
 
 from nacl.signing import SigningKey
 
-from orbayes.flight.core.product import read_product
-from orbayes.flight.core.raw import RAW_SUFFIX, read_raw
+from orbayes.flight.core.downlink import damage_in
 from orbayes.ground.station.alerts import write_alerts
 from orbayes.ground.station.station import Station
-from orbayes.shared.errors import NewerFormatError, OrbayesError
+from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import sync
 from orbayes.shared.formats.keys import Keyring
 from orbayes.shared.formats.upload import Kind, open_upload, upload_id
@@ -142,8 +141,8 @@ def run_contact(
         carrier.send(station.end_pass())
         carrier.packets(0)
     finally:
-        save_unfinished(progress_file, station.unfinished())
-        station.close()
+        save_unfinished(progress_file, station.endpoint.unfinished())
+        station.endpoint.close()
         with suppress(OSError):  # it holds a half-received file
             spool.rmdir()
     if products and (out / "alerts.geojson").exists():
@@ -220,24 +219,12 @@ def _talk(station: Station, carrier: Carrier, end: float, goes_on: Callable[[], 
         if (packets := carrier.packets(wait)) is None:
             raise OrbayesError("The target closed the link. Any message of its own is above.")
         for packet in packets:
-            station.receive_packet(packet, time.monotonic())
-
-
-def _damage(path: Path, suffix: str) -> str:
-    """What a file's own checks find wrong. They are stronger than CFDP's, and reach back to its making."""
-    try:
-        if suffix != RAW_SUFFIX:
-            read_product(path)
-        elif read_raw(path).version is None:  # a bare stream has no check
-            return "Its footer is missing."
-    except OrbayesError as error:
-        return "" if isinstance(error, NewerFormatError) else str(error)
-    return ""
+            station.receive(packet, time.monotonic())
 
 
 def keep_arrival(arrived: Path, path: Path) -> tuple[Path, str]:
     """Move a file that has come down to `path`, or beside it. Returns where it is, and any damage found."""
-    if damage := _damage(arrived, path.suffix).replace(str(arrived), "It"):
+    if damage := damage_in(path.name, arrived).replace(str(arrived), "It"):
         path = path.with_name(f"{path.name}.damaged")
     elif path.exists() and not filecmp.cmp(arrived, path, shallow=False):  # such as from a wiped store
         with arrived.open("rb") as file:

@@ -4,25 +4,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from nacl.signing import SigningKey, VerifyKey
+
 from orbayes.flight.slots.boot import load_slot
 from orbayes.flight.slots.image import COPIES, SatelliteImage, find_record
 from orbayes.flight.slots.records import IMAGE_MAGIC, Action, HistoryLine, Slot, SlotState
 from orbayes.flight.slots.storage import FileStorage, is_device
 from orbayes.flight.slots.trust import Trust
+from orbayes.ground.station.signing import read_upload
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.files import read_at_most
 from orbayes.shared.formats.key_change import read_key_change
-from orbayes.shared.formats.keys import Keyring, is_recovery_key, key_id, load_signing_key, load_trusted_key
+from orbayes.shared.formats.keys import Keyring, key_id, read_key
 from orbayes.shared.formats.plan_tables import decode_plan
-from orbayes.shared.formats.upload import (
-    MAX_UPLOAD_BYTES,
-    NO_BASE,
-    UPLOAD_MAGIC,
-    Kind,
-    open_upload,
-    read_header,
-    upload_id,
-)
+from orbayes.shared.formats.upload import NO_BASE, UPLOAD_MAGIC, Kind, open_upload, read_header, upload_id
 from orbayes.shared.units import format_size
 
 Described = tuple[dict[str, Any], str]
@@ -38,11 +32,11 @@ def describe_file(path: Path, keys: Keyring | None = None) -> Described | None:
     storage = FileStorage(path)
     start = storage.read(0, 32)
     if start.startswith(UPLOAD_MAGIC):
-        return describe_upload(read_at_most(path, MAX_UPLOAD_BYTES, "upload"), keys, str(path))
+        return describe_upload(read_upload(path), keys, str(path))
     if b"orbayes-public-key" in start or b"orbayes-secret-key" in start:
         half = "public" if b"public" in start else "secret"
-        key = key_id(load_trusted_key(path) if half == "public" else load_signing_key(path).verify_key)
-        recovery = is_recovery_key(path, half)
+        raw, recovery = read_key(path, half)
+        key = key_id(VerifyKey(raw) if half == "public" else SigningKey(raw).verify_key).hex()
         text = f"The {half} half of {'recovery key' if recovery else 'key'} {key}"
         return {"kind": f"{half}-key", "key": key, "recovery": recovery}, text
     if start.startswith(IMAGE_MAGIC) or find_record(storage):
@@ -168,7 +162,7 @@ def _describe_entry(entry: HistoryLine) -> dict[str, Any]:
 
 
 def _key_facts(keys: Keyring) -> list[dict[str, Any]]:
-    return [{"key": key_id(key), "recovery": key in keys.recovery} for key in keys]
+    return [{"key": key_id(key).hex(), "recovery": key in keys.recovery} for key in keys]
 
 
 def _slot_line(facts: dict[str, Any]) -> str:

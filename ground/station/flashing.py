@@ -3,7 +3,6 @@
 import os
 import time
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 
 from nacl.signing import SigningKey
@@ -11,10 +10,9 @@ from nacl.signing import SigningKey
 from orbayes.flight.core.model import Model
 from orbayes.flight.slots.admission import check_size
 from orbayes.flight.slots.boot import Bootloader, Report
-from orbayes.flight.slots.image import SatelliteImage, find_record, format_image, image_bytes
-from orbayes.flight.slots.records import BLOCK_SIZES, RECORD_BYTES, Slot
+from orbayes.flight.slots.image import SatelliteImage, format_image, image_bytes
+from orbayes.flight.slots.records import BLOCK_SIZES, RECORD_BYTES, BootRecord
 from orbayes.flight.slots.storage import FileStorage, Storage, is_device, locked_storage
-from orbayes.flight.slots.trust import Trust
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.files import check_writable, whole_file
@@ -24,14 +22,6 @@ from orbayes.shared.units import format_size
 
 USUAL_SLOT_BYTES, MAX_SLOT_BYTES = 2**20, 64 * 2**20
 DEFAULT_ERASE_BLOCK = 256 * 2**10  # a file may later be copied onto any flash
-
-
-@dataclass(frozen=True)
-class Flashed:
-    model: str
-    slot: str
-    counter: int
-    on_trial: bool
 
 
 def flash_model(
@@ -44,8 +34,8 @@ def flash_model(
     erase_block: int | None = None,
     trust: Keyring | None = None,
     report: Report = lambda event: None,
-) -> Flashed:
-    """Sign `model` and write it into `image`, which is a file, a block device or raw flash.
+) -> BootRecord:
+    """Sign `model` and write it into `image`: a file, a block device or raw flash. Returns its record.
 
     A new image, or any with `overwrite`, gets the model in its factory slot with counter 0, and slots for
     models of up to `slot_size` bytes: by default 1 MiB or twice this model. No two of its parts share a
@@ -59,8 +49,13 @@ def flash_model(
     exists = is_device(image) or (image.is_file() and image.stat().st_size > 0)
     with locked_storage(image) if exists else nullcontext() as storage:
         if storage and not overwrite:
-            _check_updatable(storage, slot_size, erase_block)
-            return _update(storage, model, key, trust or Keyring((key.verify_key,)), report)
+            bootloader = Bootloader(storage, trust or Keyring((key.verify_key,)), report)
+            if slot_size is not None or erase_block is not None:
+                raise OrbayesError(
+                    f"The slots of {image} cannot be resized. Leave out --slot-size and --erase-block, or "
+                    "start afresh with --overwrite."
+                )
+            return _update(bootloader, model, key)
         copy_bytes = _copy_bytes(model, slot_size)
         block_bytes = _block_bytes(erase_block, storage.erase_bytes if storage else 1)
         if storage and is_device(image):
@@ -97,7 +92,7 @@ def _block_bytes(asked: int | None, erase_bytes: int) -> int:
     return asked
 
 
-def _format(storage: Storage, model: Model, key: SigningKey, copy_bytes: int, block_bytes: int) -> Flashed:
+def _format(storage: Storage, model: Model, key: SigningKey, copy_bytes: int, block_bytes: int) -> BootRecord:
     if storage.size < (size := image_bytes(copy_bytes, block_bytes)):
         raise OrbayesError(
             f"{storage.name} has {storage.size:,} bytes, but the image needs {size:,}. "
@@ -105,37 +100,20 @@ def _format(storage: Storage, model: Model, key: SigningKey, copy_bytes: int, bl
         )
     signed = sign_model(model, key, 0)[:HEADER_BYTES] + model.image
     format_image(storage, signed, copy_bytes, block_bytes, time.time())
-    return Flashed(model.id, Slot.FACTORY.label, 0, on_trial=False)
+    return SatelliteImage(storage).record
 
 
-def _check_updatable(storage: Storage, slot_size: int | None, erase_block: int | None) -> None:
-    if find_record(storage) is None:
-        raise OrbayesError(
-            f"{storage.name} already exists and is not a satellite image. "
-            "Choose another name, or pass --overwrite to replace it."
-        )
-    if slot_size is not None or erase_block is not None:
-        raise OrbayesError(
-            f"The slots of {storage.name} cannot be resized. Leave out --slot-size and --erase-block, or "
-            "start afresh with --overwrite."
-        )
-
-
-def _update(storage: Storage, model: Model, key: SigningKey, keys: Keyring, report: Report) -> Flashed:
-    bootloader = Bootloader(storage, keys, report)
-    try:
-        _check_keys(bootloader.image, keys)
-        bootloader.check()
-        accepted = bootloader.install_model(sign_model(model, key, bootloader.record.counter + 1))
+def _update(bootloader: Bootloader, model: Model, key: SigningKey) -> BootRecord:
+    image, active = bootloader.image, bootloader.record.active
+    afresh = f"\nTo erase {image.storage.name} and start afresh, pass --overwrite."
+    try:  # with fewer keys than the satellite has, a good model would be given up for an older one
+        if signed := image.read_slot(active):
+            bootloader.trust.check_slot(active, signed)
     except OrbayesError as error:
-        raise OrbayesError(f"{error}\nTo erase {storage.name} and start afresh, pass --overwrite.") from error
-    return Flashed(model.id, accepted.slot, accepted.counter, on_trial=True)
-
-
-def _check_keys(image: SatelliteImage, keys: Keyring) -> None:
-    """With fewer keys than the satellite has, a good model would be given up for an older one."""
-    if signed := image.read_slot(image.record.active):
-        try:
-            Trust.following(keys, image.record.key_changes).check_slot(image.record.active, signed)
-        except OrbayesError as error:
-            raise OrbayesError(f"{error} If the satellite has several, give each with --trust.") from error
+        raise OrbayesError(f"{error} If there are several, give each with --trust.{afresh}") from error
+    try:
+        bootloader.check()
+        bootloader.install(sign_model(model, key, image.record.counter + 1))
+    except OrbayesError as error:
+        raise OrbayesError(f"{error}{afresh}") from error
+    return image.record

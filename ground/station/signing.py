@@ -10,7 +10,7 @@ from nacl.signing import SigningKey
 
 from orbayes.flight.core.model import Model
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.files import note_input
+from orbayes.shared.files import note_input, read_at_most
 from orbayes.shared.formats.differences import make_difference
 from orbayes.shared.formats.plan import Plan
 from orbayes.shared.formats.plan_tables import encode_plan, parse_plan
@@ -19,6 +19,7 @@ from orbayes.shared.formats.upload import NO_BASE, Kind, sign_upload
 from orbayes.shared.link.messages import receipt
 from orbayes.shared.toml_files import read_toml
 
+_MOST_UPLOAD_BYTES = 65 * 2**20
 _DOWNLINKED = (".orbp", ".ccsds123")
 
 
@@ -68,6 +69,11 @@ def sign_plan(plan: Plan, key: SigningKey, counter: int) -> bytes:
     return sign_upload(Kind.PLAN, encode_plan(plan), key, counter)
 
 
+def read_upload(path: str | PathLike[str]) -> bytes:
+    """As it is, since a bad one is the satellite's to refuse."""
+    return read_at_most(Path(path), _MOST_UPLOAD_BYTES, "upload")
+
+
 def _receipts_for(pattern: Any, plan: Path) -> list[str]:
     names = glob(str(pattern), root_dir=plan.parent)  # noqa: PTH207  Path.glob takes no absolute pattern
     found = [plan.parent / name for name in sorted(names)]
@@ -77,9 +83,6 @@ def _receipts_for(pattern: Any, plan: Path) -> list[str]:
             f"In {plan}, receipts.files has {pattern!r:.80}, which matches no product or fetched file. "
             "Paths start from the plan's folder, and the files must keep the names that they came with."
         )
-    hashes = []
     for file in files:
         note_input(file)
-        with file.open("rb") as content:
-            hashes.append(f"{file.name[:8]}:{receipt(file.name, content)[8:].hex()}")
-    return hashes
+    return [f"{file.name[:8]}:{receipt(file.name, file)[8:].hex()}" for file in files]

@@ -48,8 +48,7 @@ def run_demo(out: Path, *, overwrite: bool = False) -> Outcome:
     product = decode_product(
         downlinked, out / "map.tif", confidence=out / "confidence.tif", overwrite=overwrite
     )
-    if product.labels is None or product.confidence is None:
-        raise MissionFailure(f"{downlinked} has no room for the map and its confidence. Raise product_size.")
+    assert product.labels is not None  # the scenario leaves room for the map
 
     # Probabilities are too large to downlink, but the ground's core gives the satellite's bit for bit.
     model = Model.load(run.sparse)

@@ -1,6 +1,5 @@
 """Plans on a mission's clock, which starts at 0."""
 
-from copy import deepcopy
 from datetime import UTC
 from os import PathLike
 
@@ -14,7 +13,7 @@ from orbayes.shared.formats.plan_tables import parse_plan
 
 def mission_plan(path: str | PathLike[str], setup: Setup) -> Plan:
     """A plan whose dates have become times since ``passes.start``."""
-    tables, start = deepcopy(dict(read_plan(path).tables)), setup.passes.start
+    tables, start = dict(read_plan(path).tables), setup.passes.start
     for table in (tables, *tables.get("pause", ())):
         for key in (key for key in ("from", "until") if key in table and plan_values.is_date(table[key])):
             if start is None:

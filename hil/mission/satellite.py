@@ -4,7 +4,6 @@ import random
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from operator import methodcaller
 from os import PathLike
 from pathlib import Path
@@ -14,11 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from orbayes.flight import Capture, Model, Product, read_product
+from orbayes.flight.core.downlink import damage_in
 from orbayes.flight.core.raw import RAW_SUFFIX, RawCube, read_raw
 from orbayes.ground.maps.scenes import as_model
 from orbayes.ground.station.contact import keep_event
 from orbayes.ground.station.flashing import flash_model
-from orbayes.ground.station.signing import sign_model, sign_plan
+from orbayes.ground.station.signing import read_upload, sign_model, sign_plan
 from orbayes.ground.station.station import Station
 from orbayes.hil.failure import MissionFailure
 from orbayes.hil.mission.plans import mission_plan
@@ -28,15 +28,14 @@ from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.scenario.values import check_capture_name, check_event_kind, clock_time
 from orbayes.hil.target.choice import IMAGE, KEYS, open_target
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.files import read_at_most, write_whole
+from orbayes.shared.files import write_whole
 from orbayes.shared.formats.keys import Keyring, generate_keys, load_signing_key
-from orbayes.shared.formats.upload import MAX_UPLOAD_BYTES, Kind, open_upload, unpack_model
+from orbayes.shared.formats.upload import Kind, open_upload, unpack_model
 from orbayes.shared.link import test_channel
 from orbayes.shared.link.events import Event, Logged
 from orbayes.shared.link.messages import Order
 from orbayes.shared.units import format_size, parse_duration
 
-T = TypeVar("T")
 N = TypeVar("N", int, float)
 ModelOrPath = Model | str | PathLike[str]
 
@@ -67,9 +66,7 @@ class Satellite:
         passes = scenario.passes.within(scenario.duration)
         self._target = open_target(scenario, self._workspace)
         self._workspace.mkdir(parents=True)
-        self._key = load_signing_key(
-            scenario.key or generate_keys(self._workspace / KEYS, overwrite=False)[0]
-        )
+        self._key = load_signing_key(scenario.key or generate_keys(self._workspace / KEYS)[0])
         self._counter = self._plan_counter = 0
         self._random = random.Random(scenario.seed)
         self._flashed = scenario.key is not None
@@ -149,9 +146,7 @@ class Satellite:
         loaded = self._remember(model)
         counter = self._counter + 1 if counter is None else counter
         self._counter = max(self._counter, counter)
-        content = sign_model(
-            loaded, self._key, counter, base=as_model(base) if base else None, rollback=rollback
-        )
+        content = sign_model(loaded, self._key, counter, as_model(base) if base else None, rollback)
         return self._queue(content, "upload", f"model {loaded.id} {'as a difference' if base else 'whole'}")
 
     def send_plan(self, plan: str | PathLike[str], *, counter: int | None = None) -> int:
@@ -168,9 +163,7 @@ class Satellite:
 
     def send(self, upload: bytes | str | PathLike[str]) -> None:
         """Queue an upload as it is, such as a file that ``orbayes sign`` wrote."""
-        content = (
-            upload if isinstance(upload, bytes) else read_at_most(Path(upload), MAX_UPLOAD_BYTES, "upload")
-        )
+        content = upload if isinstance(upload, bytes) else read_upload(upload)
         with suppress(OrbayesError):  # a bad upload is the satellite's to refuse
             self._remember(self._model_in(content))
         self._queue(content, "upload", "a prepared upload")
@@ -215,29 +208,27 @@ class Satellite:
     def wait_for_product(self, name: str, within: str | float) -> Product:
         """The product of a capture, once it is on the ground. Raises `MissionFailure` if it is late."""
         self._check_taken(name)
-        delivered = partial(self.record.deliveries.get, name)
-        return read_product(self._wait_for(delivered, self._deadline(within), f"The product of {name}").file)
+        down = self.record.deliveries
+        self._wait_for(lambda: name in down, self._deadline(within), f"The product of {name}")
+        return read_product(down[name].file)
 
     def wait_for_raw(self, name: str, within: str | float) -> RawCube:
         """The next raw data of a capture to reach the ground. Raises `MissionFailure` if it is late."""
         self._check_taken(name)
-        seen = len(self.record.fetched_of(name))
-
-        def found() -> Delivery | None:
-            return next(iter(self.record.fetched_of(name)[seen:]), None)
-
-        return read_raw(self._wait_for(found, self._deadline(within), f"Raw data of {name}").file)
+        down, seen = self.record.fetched_of, len(self.record.fetched_of(name))
+        self._wait_for(lambda: down(name)[seen:], self._deadline(within), f"Raw data of {name}")
+        return read_raw(down(name)[seen].file)
 
     def wait_for_event(self, kind: str, within: str | float) -> Event:
         """The next on-board event of a kind, such as ``"upload-accepted"``."""
         kind = check_event_kind(kind)
-        seen, deadline = len(self.record.events), self._deadline(within)
+        log, seen, deadline = self.record.events, len(self.record.events), self._deadline(within)
 
-        def found() -> Event | None:
-            fresh = self.record.events[seen:]
-            return next((new.event for new in fresh if new.event.kind == kind and new.time <= deadline), None)
+        def found() -> list[Event]:
+            return [new.event for new in log[seen:] if new.event.kind == kind and new.time <= deadline]
 
-        return self._wait_for(found, deadline, f"An event {kind}")
+        self._wait_for(found, deadline, f"An event {kind}")
+        return found()[0]
 
     def _check_taken(self, name: str) -> None:
         if name not in self.record.captures:
@@ -246,12 +237,11 @@ class Satellite:
     def _deadline(self, time: str | float) -> float:
         return self.now + (parse_duration(time) if isinstance(time, str) else _not_negative("The time", time))
 
-    def _wait_for(self, found: Callable[[], T | None], deadline: float, what: str) -> T:
-        self._advance(deadline, found)
-        if (result := found()) is None:
+    def _wait_for(self, done: Callable[[], object], deadline: float, what: str) -> None:
+        self._advance(deadline, done)
+        if not done():
             last = "".join(f"\n  {clock_time(seen.time)} {seen.event}" for seen in self.record.events[-5:])
             raise MissionFailure(f"{what} did not come by {clock_time(self.now)}. The last events:{last}")
-        return result
 
     def _advance(self, until: float, done: Callable[[], object]) -> None:
         if not self._flashed:
@@ -291,11 +281,9 @@ class Satellite:
             name = own = f"earlier.{stem}"
         file = self._folder / "products" / f"{own}{Path(file_name).suffix}"
         write_whole(file, content, overwrite=True)
-        try:
-            (read_raw if is_raw else read_product)(content)
-        except OrbayesError as error:
+        if damage := damage_in(file_name, content):
             what = "raw data" if is_raw else "product"
-            raise MissionFailure(f"The {what} of {name} came down unreadable. {error}") from error
+            raise MissionFailure(f"The {what} of {name} came down unreadable. {damage}")
         kept, key = (self.record.fetched, file.name) if is_raw else (self.record.deliveries, name)
         kept.setdefault(key, Delivery(self.now, name, file, len(content)))
 

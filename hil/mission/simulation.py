@@ -14,6 +14,7 @@ from orbayes.hil.radio.passes import Pass
 from orbayes.hil.scenario.setup import Setup
 from orbayes.hil.target.connection import Reply, Target
 from orbayes.shared.link import events
+from orbayes.shared.link.frames import FrameReader
 
 # Only these take mission time. Charging for each frame as well would make a seeded transfer unrepeatable.
 _WORK = (events.Booted, events.ClassShares, events.CaptureHeld, events.FetchReady, events.WorkerDied)
@@ -25,8 +26,8 @@ class MissionLoop:
 
     def __init__(self, setup: Setup, passes: tuple[Pass, ...], station: Station, target: Target) -> None:
         self.now = 0.0
-        self._station = station
-        self._target = target
+        self._station, self._target = station, target
+        self._reader = FrameReader()
         self._coming = deque(passes)
         link = setup.link
         radio = (link.latency, link.loss, link.bit_error_rate, passes)
@@ -86,8 +87,8 @@ class MissionLoop:
         now = self.now
         if self._coming and self._coming[0].start <= now:
             self._station.begin_pass(now, self._coming.popleft().end)
-        for frame in self._downlink.arrivals(now):
-            self._station.receive(frame, now)
+        for packet in self._reader.feed(b"".join(self._downlink.arrivals(now))):
+            self._station.receive(packet, now)
         for frame in self._station.transmit(now):
             self._uplink.send(frame, now)
         if arrived := self._uplink.arrivals(now):
@@ -112,9 +113,8 @@ class MissionLoop:
             record.work.append(work)
         if work.cpu_seconds is not None:
             record.cpu_seconds = (record.cpu_seconds or 0) + work.cpu_seconds
-        if work.memory:
-            record.peak_resident = max(record.peak_resident or 0, work.memory.peak_resident)
-            record.peak_data = max(record.peak_data or 0, work.memory.data)
+            record.peak_resident = max(record.peak_resident or 0, work.peak_resident)
+            record.peak_data = max(record.peak_data or 0, work.data_bytes)
         record.events.extend(replace(logged, time=finished) for logged in reply.logged)
         last, stored = record.storage[-1], StoreUse(finished, reply.idle.aboard, reply.idle.stored_bytes)
         if (last.items, last.size) != (stored.items, stored.size):

@@ -1,6 +1,5 @@
 """One chart of a mission: passes, events, CPU, memory, storage and bytes on a shared time axis."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +9,6 @@ from orbayes.ground.report.figures import SERIES_COLOURS
 from orbayes.ground.report.page import Picture, picture
 from orbayes.ground.report.timeline import RED, draw_events, timeline
 from orbayes.hil.mission.record import MissionRecord
-from orbayes.hil.radio.channel import Transmission
 from orbayes.hil.scenario.setup import Setup
 
 _BLUE, _ORANGE, _TEAL, _PURPLE, _GREY = SERIES_COLOURS
@@ -54,9 +52,11 @@ def _draw_events(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -
 
 
 def _draw_link(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
+    times = np.linspace(0, record.end, _MOST_POINTS)
     for label, sent, colour in (("up", record.uplink, _ORANGE), ("down", record.downlink, _BLUE)):
-        times, totals = _running_total(sent, record.end)
-        axes.step(times / unit, totals / 1000, where="post", color=colour, label=label)
+        totals = np.cumsum([0, *(frame.size for frame in sent)])
+        counts = np.searchsorted([frame.end for frame in sent], times, side="right")
+        axes.step(times / unit, totals[counts] / 1000, where="post", color=colour, label=label)
     axes.set(ylabel="Radiated, kB", ylim=(0, None))
 
 
@@ -76,19 +76,11 @@ def _draw_cpu(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> N
 
 
 def _draw_memory(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
-    samples = [(work.start, work.memory) for work in record.work if work.memory]
-    times = np.array([*(time for time, _ in samples), record.end]) / unit
-    for field, label, colour in (("data", "data", _PURPLE), ("peak_resident", "resident", _GREY)):
-        sizes = [getattr(memory, field) / 2**20 for _, memory in (*samples, *samples[-1:])]
+    times = np.array([*(work.start for work in record.work), record.end]) / unit
+    for field, label, colour in (("data_bytes", "data", _PURPLE), ("peak_resident", "resident", _GREY)):
+        sizes = [getattr(work, field) / 2**20 for work in (*record.work, *record.work[-1:])]
         axes.step(times[: len(sizes)], sizes, where="post", color=colour, label=label)
     if setup.computer.memory:
         axes.axhline(setup.computer.memory / 2**20, color=RED, linewidth=1, linestyle="--", label="cap")
     axes.set_ylabel("Memory, MiB")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
-
-
-def _running_total(transmissions: Sequence[Transmission], end: float) -> tuple[np.ndarray, np.ndarray]:
-    ends = np.array([0, *(sent.end for sent in transmissions)])
-    totals = np.cumsum([0, *(sent.size for sent in transmissions)])
-    times = np.linspace(0, end, _MOST_POINTS)
-    return times, totals[np.searchsorted(ends, times, side="right") - 1]

@@ -1,8 +1,8 @@
 """What should come of a scenario."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from orbayes.ground.toml_values import Fraction, Size, TomlTable, checked_by
 from orbayes.hil.scenario.values import EventKind, Existing, Period, Seconds
@@ -21,13 +21,7 @@ _SUBJECTS: dict[str, set[str]] = {
     "order": set(),
     "max_downlink": set(),
 }
-
-
-def _as_list(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value
-
-
-_Span = Annotated[tuple[int, int], checked_by(plan_values.span), BeforeValidator(_as_list)]
+_Span = Annotated[tuple[int, int], checked_by(plan_values.span)]
 
 
 class Expectation(TomlTable):

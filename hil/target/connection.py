@@ -7,21 +7,22 @@ from dataclasses import dataclass
 from itertools import chain
 
 from orbayes.hil.failure import MissionFailure
-from orbayes.hil.target.limits import MemoryUse
 from orbayes.shared.link import test_channel
+from orbayes.shared.link.encoding import decode
 from orbayes.shared.link.frames import Apid, FrameReader, Packet
 from orbayes.shared.link.streams import Stream
 
 
 @dataclass(frozen=True)
 class Work:
-    """What the exchange at `start` cost. `seconds` is what it would take in orbit; None is not measured."""
+    """What the exchange at `start` cost, as far as is measured. `seconds` is what it would take in orbit."""
 
     start: float
     seconds: float
     wall_seconds: float
     cpu_seconds: float | None = None
-    memory: MemoryUse | None = None
+    data_bytes: int = 0
+    peak_resident: int = 0
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Target:
         for packet in self._converse(chain(frames, [test_channel.frame(test_channel.Tick(now))])):
             if packet.apid != Apid.TEST:
                 radio_frames.append(packet.frame)
-            elif isinstance(message := test_channel.parse(packet), test_channel.Logged):
+            elif isinstance(message := decode(packet.data), test_channel.Logged):
                 logged.append(message)
             elif isinstance(message, test_channel.Idle):
                 work = self._work(now, time.monotonic() - began, message)

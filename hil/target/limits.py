@@ -5,7 +5,6 @@ import re
 import signal
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 # The most CPU time that a process may bank while idle, or run up before it is looked at again.
@@ -70,17 +69,7 @@ class Governor:
         return -self._credit / self._rate + 1e-4 if overdrawn else _SLICE
 
 
-@dataclass(frozen=True)
-class MemoryUse:
-    """Bytes. `data` is what the cap counts; `peak_resident` is the most that was ever in RAM."""
-
-    data: int
-    peak_resident: int
-
-
-def memory_of(pid: int, worker_bytes: int = 0) -> MemoryUse | None:
-    """With what its largest worker has added. None once the process has ended."""
+def memory_of(pid: int) -> tuple[int, int]:
+    """The bytes of data, which the cap counts, and the most that were ever in RAM. 0 once it has ended."""
     sizes = dict(re.findall(r"^(Vm\w+):\s+(\d+) kB", Path(f"/proc/{pid}/status").read_text(), re.MULTILINE))
-    return (
-        MemoryUse(1024 * int(sizes["VmData"]), 1024 * int(sizes["VmHWM"]) + worker_bytes) if sizes else None
-    )
+    return 1024 * int(sizes.get("VmData", 0)), 1024 * int(sizes.get("VmHWM", 0))

@@ -105,16 +105,17 @@ class LocalTarget(CommandTarget):
 
     def _work(self, start: float, wall_seconds: float, idle: Idle) -> Work:
         before, self._cpu_seconds = self._cpu_seconds, self._clock()
-        memory = memory_of(self._process.pid, idle.worker_bytes)
+        data, resident = memory_of(self._process.pid)
+        resident += idle.worker_bytes
         # The kernel's cap leaves out code and mapped files, which need memory too.
-        if memory and self._limits.memory and memory.peak_resident > self._limits.memory:
+        if self._limits.memory and resident > self._limits.memory:
             raise MemoryExceeded(
-                f"{self.name} held {format_size(memory.peak_resident)} in memory, "
+                f"{self.name} held {format_size(resident)} in memory, "
                 f"but the satellite has {format_size(self._limits.memory)}."
             )
         # From CPU time, not the wall clock, so that a busy workstation does not miss the mission's deadlines.
         used = self._cpu_seconds - before
-        return Work(start, used / self._rate, wall_seconds, used, memory)
+        return Work(start, used / self._rate, wall_seconds, used, data, resident)
 
     def _ended(self) -> MissionFailure:
         failure = super()._ended()

@@ -7,7 +7,7 @@ from nacl.signing import SigningKey, VerifyKey
 
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.keys import Keyring
-from orbayes.shared.formats.upload import HEADER_BYTES, MAX_COUNTER, Header, Kind, open_upload, sign_upload
+from orbayes.shared.formats.upload import HEADER_BYTES, Header, Kind, open_upload, sign_upload
 
 MAX_KEYS = 8
 MAX_KEPT_MODELS = 2
@@ -47,8 +47,18 @@ class KeyChange:
             raise OrbayesError(f"The key change keeps {len(self.keep)} models. Name those in slots A and B.")
         if both := self.add.ids.intersection(self.revoke):
             raise OrbayesError(f"Key {min(both).hex()} is both added and revoked. Choose one.")
-        if not 0 <= (self.model_counter or 0) <= MAX_COUNTER:
-            raise OrbayesError(f"The model counter is {self.model_counter}. Choose 0 to {MAX_COUNTER}.")
+
+    def check_signer(self, signer: bytes, is_recovery_key: bool) -> None:
+        """The last key is never revoked, and a new key has to prove that it works before the old one goes."""
+        if signer in self.revoke:
+            raise OrbayesError(
+                f"Key {signer.hex()} cannot revoke itself. Add the new key first, then revoke this with that."
+            )
+        if is_recovery_key and not self.add.operational:
+            raise OrbayesError(
+                "A change signed with a recovery key replaces every operational key, and this one names "
+                "none. Give each key that should remain with --add."
+            )
 
 
 def sign_key_change(change: KeyChange, key: SigningKey, counter: int) -> bytes:

@@ -35,15 +35,15 @@ class Keyring:
         return iter(self.operational + self.recovery)
 
     def __str__(self) -> str:
-        return ", ".join(key_id(key) + (" (recovery)" if key in self.recovery else "") for key in self)
+        return ", ".join(key_id(key).hex() + (" (recovery)" if key in self.recovery else "") for key in self)
 
     @property
     def ids(self) -> set[bytes]:
-        return {bytes.fromhex(key_id(key)) for key in self}
+        return set(map(key_id, self))
 
     def find(self, identity: bytes) -> VerifyKey | None:
         """The key with this 8-byte id."""
-        return next((key for key in self if key_id(key) == identity.hex()), None)
+        return next((key for key in self if key_id(key) == identity), None)
 
     def verify(self, text: bytes, signature: bytes) -> bool:
         """Whether one of the keys signed `text`."""
@@ -73,29 +73,20 @@ def generate_keys(name: Path, *, overwrite: bool = False, recovery: bool = False
 
 
 def load_signing_key(path: Path) -> SigningKey:
-    return SigningKey(_load(path, "secret")[0])
-
-
-def load_trusted_key(path: Path) -> VerifyKey:
-    return VerifyKey(_load(path, "public")[0])
-
-
-def is_recovery_key(path: Path, half: str = "secret") -> bool:
-    """Whether the key file, which must be the "secret" or "public" `half`, is that of a recovery key."""
-    return _load(path, half)[1]
+    return SigningKey(read_key(path, "secret")[0])
 
 
 def load_keyring(paths: Iterable[Path]) -> Keyring:
     """The public keys in these files, each once. Raises `OrbayesError` for a file that is not one."""
-    loaded = [_load(path, "public") for path in paths]
+    loaded = [read_key(path, "public") for path in paths]
     recovery = dict.fromkeys(raw for raw, is_recovery in loaded if is_recovery)
     operational = dict.fromkeys(raw for raw, _ in loaded if raw not in recovery)
     return Keyring(tuple(map(VerifyKey, operational)), tuple(map(VerifyKey, recovery)))
 
 
-def key_id(key: VerifyKey) -> str:
-    """Sixteen hex digits that tell keys apart in messages."""
-    return hashlib.sha256(bytes(key)).hexdigest()[:16]
+def key_id(key: VerifyKey) -> bytes:
+    """Eight bytes that tell keys apart. Messages show them in hex."""
+    return hashlib.sha256(bytes(key)).digest()[:8]
 
 
 def _as_text(half: str, raw: bytes, recovery: bool) -> bytes:
@@ -103,7 +94,8 @@ def _as_text(half: str, raw: bytes, recovery: bool) -> bytes:
     return f"orbayes-{half}-key {'v2 recovery' if recovery else 'v1'} {raw.hex()}\n".encode()
 
 
-def _load(path: Path, half: str) -> tuple[bytes, bool]:
+def read_key(path: Path, half: str) -> tuple[bytes, bool]:
+    """The key in a file that must be the "secret" or "public" `half`, and whether it is a recovery key."""
     content = read_at_most(path, MAX_KEY_BYTES, "key")
     match = _KEY_TEXT.fullmatch(content.decode("utf-8-sig", errors="replace").strip())
     if not match:

@@ -1,5 +1,6 @@
 """What a plan says: rules, fetches, deletions, receipts, settings and times."""
 
+import math
 import operator
 import re
 import unicodedata
@@ -126,7 +127,7 @@ class Plan:
     """
 
     tables: Mapping[str, Any] = field(default_factory=dict)
-    start: float | None = None
+    start: float = -math.inf
     rules: tuple[Rule, ...] | None = None
     pauses: tuple[Pause, ...] | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -159,6 +160,14 @@ class Plan:
         parts += [f"events acknowledged up to {self.last_event}"] * bool(self.last_event)
         parts += ["the deletion of held captures"] * self.delete_held + ["a listing"] * self.list_captures
         return ", ".join(parts)
+
+    def problems(self, classes: Sequence[LandClass], has_novelty: bool) -> Iterator[str]:
+        """With each rule and setting that names what a model lacks."""
+        for rule in self.rules or ():
+            yield from rule_problems(rule, classes, has_novelty)
+        for name in self.settings.get("cloud_classes") or ():
+            if class_index(name, classes) is None:
+                yield f"cloud_classes names {name}, which the flying model lacks."
 
 
 def plain(name: str) -> str:

@@ -133,7 +133,7 @@ def parse_plan(tables: Mapping[str, Any], name: str = "The plan") -> Plan:
     receipts = top.get("receipts", {})
     return Plan(
         tables=tables,
-        start=top.get("from"),
+        start=top.get("from", -math.inf),
         rules=rules if "rule" in top else None,
         pauses=pauses if "pause" in top else None,
         fetches=tuple(

@@ -102,7 +102,7 @@ def _condition(subject: str, bound: Any) -> Condition:
 
 
 def span(value: Any) -> tuple[int, int]:
-    is_pair = isinstance(value, list) and [type(end) for end in value] == [int, int]
+    is_pair = isinstance(value, list | tuple) and [type(end) for end in value] == [int, int]
     if not (is_pair and 0 <= value[0] < value[1] < 2**31):
         raise OrbayesError("Write the first, from 0, and one past the last, such as [100, 200].")
     return value[0], value[1]

@@ -16,7 +16,6 @@ from orbayes.shared.formats.keys import SIGNATURE_BYTES, Keyring, key_id
 UPLOAD_MAGIC = b"ORBU"
 UPLOAD_VERSION = 2
 MAX_COUNTER = 2**32 - 1
-MAX_UPLOAD_BYTES = 65 * 2**20
 NO_BASE = bytes(8)
 
 _START = struct.Struct("<4sH")
@@ -54,6 +53,15 @@ class Header:
     def vouches_for(self, content: bytes) -> bool:
         return hashlib.sha256(content).digest() == self.content_hash
 
+    def check_above(self, taken: int) -> None:
+        """Refuse a replay. `taken` is the highest counter of this kind that the satellite has taken."""
+        if self.counter <= taken:
+            cure = f"Sign with --counter {taken + 1}" + ", or with --rollback" * (self.kind is Kind.MODEL)
+            raise OrbayesError(
+                f"The {self.kind.label} is replayed or outdated: its counter is {self.counter}, "
+                f"and the satellite has taken {taken}. {cure}."
+            )
+
 
 def sign_upload(
     kind: Kind, content: bytes, key: SigningKey, counter: int, payload: bytes = b"", **changes: Any
@@ -67,7 +75,7 @@ def sign_upload(
         kind=kind,
         counter=counter,
         signed_at=time.time_ns() // 1000,
-        key=bytes.fromhex(key_id(key.verify_key)),
+        key=key_id(key.verify_key),
         content_id=content_hash[:8],
         base=NO_BASE,
         content_bytes=len(content),
@@ -75,12 +83,8 @@ def sign_upload(
         content_hash=content_hash,
         payload_hash=hashlib.sha256(payload).digest(),
     )
-    return sign_header(replace(header, **changes), key) + payload
-
-
-def sign_header(header: Header, key: SigningKey) -> bytes:
-    text = _START.pack(UPLOAD_MAGIC, UPLOAD_VERSION) + _FIELDS.pack(*astuple(header))
-    return text + key.sign(text).signature
+    text = _START.pack(UPLOAD_MAGIC, UPLOAD_VERSION) + _FIELDS.pack(*astuple(replace(header, **changes)))
+    return text + key.sign(text).signature + payload
 
 
 def upload_id(upload: bytes) -> str:
@@ -107,8 +111,16 @@ def read_header(upload: bytes, keys: Keyring | None, name: str = "The upload") -
     if kind >= len(Kind):
         raise OrbayesError(f"{name} is of kind {kind}, which this release does not know. Sign it again.")
     header = Header(rollback, Kind(kind), *fields)
-    if keys is not None:
-        _check_signature(upload, header.key, keys, name)
+    if keys is None:
+        return header
+    if not (key := keys.find(header.key)):
+        trusted = "key is" if len(keys.ids) == 1 else "keys are"
+        raise OrbayesError(
+            f"{name} is signed with key {header.key.hex()}, but the trusted {trusted} {keys}. "
+            "Use the keys of one pair."
+        )
+    if not Keyring((key,)).verify(upload[:_SIGNED_BYTES], upload[_SIGNED_BYTES:HEADER_BYTES]):
+        raise OrbayesError(f"{name} has a wrong signature: it was altered. Sign it again.")
     return header
 
 
@@ -138,15 +150,3 @@ def unpack_model(header: Header, payload: bytes, base: bytes) -> bytes:
     if not header.vouches_for(model):
         raise OrbayesError("The upload does not unpack to the signed model. Sign it again without --base.")
     return model
-
-
-def _check_signature(upload: bytes, signer: bytes, keys: Keyring, name: str) -> None:
-    key = keys.find(signer)
-    if key is None:
-        trusted = "key is" if len(keys.ids) == 1 else "keys are"
-        raise OrbayesError(
-            f"{name} is signed with key {signer.hex()}, but the trusted {trusted} {keys}. "
-            "Use the keys of one pair."
-        )
-    if not Keyring((key,)).verify(upload[:_SIGNED_BYTES], upload[_SIGNED_BYTES:HEADER_BYTES]):
-        raise OrbayesError(f"{name} has a wrong signature: it was altered. Sign it again.")

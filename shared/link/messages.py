@@ -5,16 +5,16 @@ count of commands that it has taken since. A ticket is good once, on one satelli
 """
 
 import hashlib
-import io
 import struct
 from collections.abc import Sequence
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 from nacl.signing import SigningKey
 
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.keys import SIGNATURE_BYTES, Keyring
 from orbayes.shared.formats.plan_tables import encode_plan, parse_plan
+from orbayes.shared.link.cfdp.outcomes import Content, open_content
 from orbayes.shared.link.encoding import Message, Uint32, decode, encode
 
 SESSION_BYTES = 12
@@ -133,10 +133,10 @@ class Order(Command, code=13):
         return cls(encode_plan(parse_plan(tables, "The command")))
 
 
-def receipt(name: str, content: bytes | BinaryIO) -> bytes:
+def receipt(name: str, content: Content) -> bytes:
     """Proof of having a file whole: the eight digits of its capture's number, and the start of its hash."""
-    file: Any = io.BytesIO(content) if isinstance(content, bytes) else content
-    return name[:8].encode() + hashlib.file_digest(file, "sha256").digest()[:8]
+    with open_content(content) as file:
+        return name[:8].encode() + hashlib.file_digest(file, "sha256").digest()[:8]
 
 
 def sign_command(command: Command, key: SigningKey, session: bytes, count: int) -> bytes:

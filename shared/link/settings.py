@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from orbayes.shared.errors import OrbayesError
-from orbayes.shared.link.cfdp.checksums import CHECKSUMS
 from orbayes.shared.link.frames import Apid
 
 SETTABLE_APIDS = (Apid.HAIL, Apid.COMMAND, Apid.TELEMETRY, Apid.FILES)
@@ -46,8 +45,6 @@ class LinkSettings:
                 f"The ground is entity {self.ground_entity} and the satellite {self.satellite_entity}. "
                 f"Give two different ids from 0 to {_MOST_ENTITIES - 1}."
             )
-        if self.checksum not in CHECKSUMS:
-            raise OrbayesError(f"There is no checksum {self.checksum!r}. Choose from {', '.join(CHECKSUMS)}.")
 
     def apid(self, purpose: Apid) -> int:
         return self.apids[SETTABLE_APIDS.index(purpose)] if purpose in SETTABLE_APIDS else purpose

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from spacepackets.ccsds.spacepacket import PacketType
 
-from orbayes.shared.link.encoding import Message, decode, encode
+from orbayes.shared.link.encoding import Message, encode
 from orbayes.shared.link.events import Logged
-from orbayes.shared.link.frames import Apid, FrameWriter, Packet
+from orbayes.shared.link.frames import Apid, FrameWriter
 
 _PIECE_BYTES = 60_000
 
@@ -61,10 +61,6 @@ class KillWorker(Message, code=21):
 def frame(message: Message) -> bytes:
     packet_type = PacketType.TM if isinstance(message, Idle | Logged) else PacketType.TC
     return FrameWriter(packet_type).frame(Apid.TEST, encode(message))
-
-
-def parse(packet: Packet) -> Message:
-    return decode(packet.data)
 
 
 def capture_frames(paths: Sequence[Path], name: str | None = None) -> Iterator[bytes]:

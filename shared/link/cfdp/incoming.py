@@ -114,10 +114,6 @@ class IncomingFile:
         if not self.ended:
             self._assess()
 
-    def check_timer(self) -> None:
-        if self.timer.run_out():
-            self._time_out()
-
     def next_nak(self) -> bytes | None:
         """It is made up only when it can be sent, so that it asks for nothing that has come meanwhile."""
         if not self._to_request:
@@ -238,7 +234,9 @@ class IncomingFile:
             self._ask_for_metadata_at = self._clock.timeouts + 1
             self._replies.add(NakPdu(copy(self._header), 0, 0, [(0, 0)]))
 
-    def _time_out(self) -> None:
+    def check_timer(self) -> None:
+        if not self.timer.run_out():
+            return
         if self._is_acknowledged:
             if self.timer.unanswered > _MOST_UNANSWERED:  # what has arrived is kept, should the sender return
                 return

@@ -3,14 +3,13 @@
 import io
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
 from spacepackets.cfdp import ConditionCode
 
 Content = bytes | Path
 
 
-def open_content(content: Content) -> BinaryIO:
+def open_content(content: Content) -> io.BufferedIOBase:
     return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
 

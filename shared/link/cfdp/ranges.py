@@ -1,7 +1,7 @@
 """Sets of byte offsets, kept as ranges."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 
 class ByteRanges:
@@ -12,9 +12,6 @@ class ByteRanges:
 
     def __len__(self) -> int:
         return len(self.bounds) // 2
-
-    def __iter__(self) -> Iterator[tuple[int, int]]:
-        return zip(self.bounds[::2], self.bounds[1::2], strict=True)
 
     @property
     def end(self) -> int:
@@ -37,13 +34,8 @@ class ByteRanges:
         return start, end
 
     def gaps(self, end: int) -> "ByteRanges":
-        """What is missing before `end`."""
-        missing = ByteRanges([0, *self.bounds, max(end, self.end)])
-        if missing.bounds[-2] == missing.bounds[-1]:
-            del missing.bounds[-2:]
-        if missing.bounds[:2] == [0, 0]:
-            del missing.bounds[:2]
-        return missing
+        """What is missing before `end`. It has the same bounds, except at the two ends."""
+        return ByteRanges(sorted({0} ^ set(self.bounds) ^ {max(end, self.end)}))
 
     def _set(self, start: int, end: int, *, inside: bool) -> None:
         if start < end:

@@ -22,7 +22,7 @@ def test_a_capture_comes_down_as_the_map_that_the_ground_predicts(satellite, old
     product = read_product(satellite.products["00000001-field.orbp"])
     assert np.array_equal(product.labels, classify(old, tiny_cube()).labels)
     assert product.model_id == old.id
-    assert satellite.station.events == satellite.log
+    assert satellite.heard == satellite.log
     assert (satellite.idle.aboard, satellite.idle.stored_bytes) == (0, 128 + tiny_cube().nbytes)
 
 

@@ -42,7 +42,7 @@ def test_refused_uploads_come_back_with_reasons_and_the_model_stays(satellite, o
     for upload in (good, *uploads.values()):
         satellite.station.upload(upload)
     satellite.contact()
-    refusals = [logged.event for logged in satellite.station.events if logged.event.kind == "upload-refused"]
+    refusals = [logged.event for logged in satellite.heard if logged.event.kind == "upload-refused"]
     assert all(reason in refusal.reason for reason, refusal in zip(uploads, refusals, strict=True))
     assert satellite.station.status.model == new.id
 

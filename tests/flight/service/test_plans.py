@@ -12,16 +12,20 @@ from nacl.signing import SigningKey
 from orbayes.flight import read_product
 from orbayes.flight.core.raw import read_raw
 from orbayes.flight.service import payload
+from orbayes.flight.service.jobs import is_intact
 from orbayes.flight.slots.image import SatelliteImage
 from orbayes.flight.slots.storage import FileStorage
+from orbayes.flight.store.captures import Owed
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
 from orbayes.shared.formats.keys import Keyring, key_id
+from orbayes.shared.formats.plan import WHOLE
 from orbayes.shared.formats.upload import Kind, sign_upload
 from orbayes.shared.link import events, messages
 from tests.flight.service.driving import Killed, Power, restart, service
 from tests.flight.service.planning import down, fly_plan, planned_satellite, scene, signed_plan
 from tests.flight.store.camera import kept
+from tests.needs import SAMPLES
 
 SUMMARIES = '[[rule]]\nsend = "summary"\n'
 CAPTURE_BYTES = 20 * 20 * 8 * 2 + 128
@@ -121,7 +125,7 @@ def test_losing_a_copy_of_the_catalogue_loses_neither_the_rules_nor_the_counter(
     fly_plan(satellite, SUMMARIES)
     (satellite.settings.store / "catalogue").write_bytes(b"\xa5" * 4096)
     restart(satellite)
-    assert [rule.send for rule in service(satellite).plans.rules] == ["summary"]
+    assert [rule.send for rule in service(satellite).plans.in_force.rules] == ["summary"]
     with pytest.raises(OrbayesError, match="replayed"):
         service(satellite).plans.take(signed_plan(satellite, SUMMARIES))
 
@@ -134,7 +138,7 @@ def test_a_plan_that_is_replayed_after_the_whole_store_is_lost_deletes_no_new_ca
     take(satellite, "new")
     satellite.station.upload(recorded)
     satellite.contact()
-    assert "Sign it with --counter 8" in satellite.events(events.UploadRefused)[0].reason
+    assert "Sign with --counter 8" in satellite.events(events.UploadRefused)[0].reason
     assert (on_board(satellite), satellite.station.status.plan_counter) == (["new"], 7)
 
 
@@ -197,7 +201,7 @@ def test_a_power_cut_at_any_write_leaves_a_plan_whole_or_undone_and_loses_no_cap
         was_cut, power.left = power.left < 0, np.inf
         restart(satellite)
         plans, catalogue = service(satellite).plans, service(satellite).store.catalogue
-        done = [plans.counter, plans.rules, plans.settings.spectra == 3, catalogue.entries[1].keep]
+        done = [plans.counter, plans.in_force.rules, plans.settings.spectra == 3, catalogue.entries[1].keep]
         done += [catalogue.entries[2].fetches, "c" not in on_board(satellite), not catalogue.entries[1].owed]
         assert all(done) or not any(done), (steps, done)
         finish()
@@ -226,7 +230,7 @@ def test_a_plan_waits_for_its_time_over_a_reboot_and_spares_the_capture_that_it_
     ]
     assert (started[1:], down(satellite)[-1]) == ([(1, 3600)], "a.plan1-1.ccsds123")
     assert read_product(satellite.products["00000003-c.orbp"]).labels is not None
-    assert service(satellite).plans.rules
+    assert service(satellite).plans.in_force.rules
 
 
 def test_nothing_is_classified_in_a_pause_and_long_work_begins_only_at_the_end_of_one(satellite):
@@ -319,7 +323,7 @@ def test_revoking_a_stolen_key_frees_the_counter_and_drops_its_waiting_plans(sat
     take(satellite, "a")
     changes = (
         KeyChange(add=Keyring((stolen.verify_key,))),
-        KeyChange(revoke=(bytes.fromhex(key_id(stolen.verify_key)),)),
+        KeyChange(revoke=(key_id(stolen.verify_key),)),
     )
     satellite.station.upload(sign_key_change(changes[0], satellite.key, 1))
     satellite.station.upload(signed_plan(satellite, 'from = "T+1d"\ndelete = 1', 2**32 - 1, stolen))
@@ -376,6 +380,13 @@ def test_captures_that_the_model_was_unsure_of_are_evicted_last(tmp_path):
         satellite.capture(name, scene(strange=strange))
         satellite.contact()
     assert [event.name for event in satellite.events(events.CaptureEvicted)] == list("bdea")
+
+
+@pytest.mark.parametrize(("cut", "expected"), [(0, True), (1, False)])
+def test_raw_data_without_a_receipt_is_intact_only_if_the_ground_would_take_it(cut, expected):
+    content = (SAMPLES / "raw-1.ccsds123").read_bytes()
+    found = Owed("00000001-a.rule.ccsds123", "", part=WHOLE)
+    assert is_intact(found, content[: len(content) - cut]) is expected
 
 
 def test_raw_data_that_was_damaged_on_board_is_made_again(satellite):

@@ -74,10 +74,10 @@ def test_shares_and_an_alert_reach_the_ground_ahead_of_any_file(satellite):
         satellite.capture(f"dry{number}", scene())
     capture_of(satellite, "Oslo", "wet", scene(cloud=5, sea=10))
     sent = len(satellite.down.transmissions)
-    satellite.station.events.clear()
-    satellite.contact(until=lambda: len(satellite.station.events) >= 24)
+    satellite.heard.clear()
+    satellite.contact(until=lambda: len(satellite.heard) >= 24)
     assert max(frame.size for frame in satellite.down.transmissions[sent:][:25]) < 300  # no file data yet
-    alert, *_, shares = heard = [logged.event for logged in satellite.station.events[:24]]
+    alert, *_, shares = heard = [logged.event for logged in satellite.heard[:24]]
     assert [event.kind for event in heard] == ["alert"] + 23 * ["class-shares"]
     assert (alert.name, alert.rule) == ("wet", "wet")
     assert (shares.target, shares.captured) == ("Oslo", "2027-03-01T10:00:00Z")

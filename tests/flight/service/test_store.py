@@ -89,7 +89,7 @@ def test_routine_events_push_out_no_alert_and_the_ground_is_told_how_many_it_los
     log.save()
     restart(satellite)
     assert satellite.contact() < 30
-    heard = sorted(satellite.station.events, key=lambda logged: logged.number)
+    heard = sorted(satellite.heard, key=lambda logged: logged.number)
     lost = events.EventsLost(1000), events.EventsLost(4000 - 19 - 1)
     assert [logged.event for logged in heard[:-1]] == [lost[0], alert, lost[1], *routine[-19:]]
     assert not service(satellite).catalogue.event_numbers

@@ -69,7 +69,9 @@ def test_files_longer_than_a_pass_finish_though_both_ends_restart_between_passes
     for _ in range(7):
         satellite.run(satellite.now + 100)
         satellite.inject(test_channel.CutPower())
-        satellite.station = satellite.new_station(resume=decode(encode(satellite.station.unfinished())))
+        satellite.station = satellite.new_station(
+            resume=decode(encode(satellite.station.endpoint.unfinished()))
+        )
         if not satellite.events(events.UploadAccepted):
             satellite.station.upload(upload)
         satellite.contact(20)

@@ -255,16 +255,14 @@ def test_damaged_packets_do_not_stop_the_station(satellite):
     packets, tick = [], satellite.tick
     satellite.tick = lambda data=b"": packets.extend(tick(data))
     satellite.contact()
-    station, noise = (
-        Station(satellite.key, UHF, lambda name, content: None, log=event_as_json),
-        random.Random(0),
-    )
+    heard, noise = [], random.Random(0)
+    station = Station(satellite.key, UHF, lambda *_: None, lambda e: heard.append(event_as_json(e)))
     station.begin_pass(0, 1e9)
-    station.receive_packet(packets[0], 0)
+    station.receive(packets[0], 0)
     for now in range(5000):
-        station.receive_packet(parse_datagram(damaged(packets, noise)), now)
+        station.receive(parse_datagram(damaged(packets, noise)), now)
         station.transmit(now)
-    assert len(station.events) > len(satellite.log)
+    assert len(heard) > len(satellite.log)
 
 
 @pytest.mark.parametrize(

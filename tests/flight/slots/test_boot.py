@@ -1,5 +1,4 @@
 import errno
-from dataclasses import replace
 
 import pytest
 from nacl.signing import SigningKey
@@ -9,9 +8,8 @@ from orbayes.flight.slots.records import HISTORY_LENGTH, RECORD_BYTES, Action, S
 from orbayes.ground.station.signing import sign_model
 from orbayes.shared import OrbayesError
 from orbayes.shared.formats.keys import Keyring, key_id, load_keyring
-from orbayes.shared.formats.upload import HEADER_BYTES, read_header, sign_header
 from orbayes.shared.link import events
-from rigs.images import KEY, MemoryStorage, flip_outcomes
+from rigs.images import KEY, MemoryStorage, flip_outcomes, signed_again
 from rigs.tiny_satellite import tiny_model
 from tests.flight.slots.images import PowerCut, boot, damage, flying, image
 from tests.needs import SAMPLES
@@ -168,10 +166,6 @@ def flipped(upload, at):
     return upload[:at] + bytes([upload[at] ^ 1]) + upload[at:][1:]
 
 
-def signed_again(upload, **changes):
-    return sign_header(replace(read_header(upload, None), **changes), KEY) + upload[HEADER_BYTES:]
-
-
 class Unsound:
     """Passes for a model when signing, and is none."""
 
@@ -188,7 +182,9 @@ BAD_UPLOADS = {
     "counter is 0, and the satellite has taken 1": lambda model: sign_model(model, KEY, 0),
     "counter is 1, and the satellite has taken 1": lambda model: sign_model(model, KEY, 1),
     "difference from model": lambda model: sign_model(model, KEY, 9, base=tiny_model(7)),
-    "not unpack to the signed": lambda model: signed_again(sign_model(model, KEY, 9), content_hash=bytes(32)),
+    "not unpack to the signed": lambda model: signed_again(
+        sign_model(model, KEY, 9), KEY, content_hash=bytes(32)
+    ),
     "has 8 bands.*this model was trained on 9": lambda _: sign_model(tiny_model(bands=9), KEY, 9),
     "band 1 at 900 nm": lambda _: sign_model(tiny_model(first_wavelength=900), KEY, 9),
     "but a slot takes": lambda _: sign_model(tiny_model(hidden=(96, 96)), KEY, 9),
@@ -227,7 +223,7 @@ def test_a_frozen_image_of_version_3_boots_and_has_its_plan_counter():
 
 
 def test_the_plan_counters_of_revoked_keys_give_way_to_that_of_a_trusted_one(models):
-    bootloader, trusted = boot(storage := image(models[0])), key_id(KEY.verify_key)
+    bootloader, trusted = boot(storage := image(models[0])), key_id(KEY.verify_key).hex()
     bootloader.keep_plan_counters({trusted: 2})
     bootloader.keep_plan_counters({trusted: 1} | {f"{number:016x}": 99 for number in range(20)})
     counters = dict(boot(storage).record.plan_counters)

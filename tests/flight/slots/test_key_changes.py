@@ -1,7 +1,6 @@
 import hashlib
 import random
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
 from nacl.signing import SigningKey
@@ -12,15 +11,8 @@ from orbayes.ground.station.signing import sign_model
 from orbayes.shared import OrbayesError
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
 from orbayes.shared.formats.keys import Keyring, key_id
-from orbayes.shared.formats.upload import (
-    HEADER_BYTES,
-    MAX_COUNTER,
-    Kind,
-    read_header,
-    sign_header,
-    sign_upload,
-)
-from rigs.images import KEY, MemoryStorage
+from orbayes.shared.formats.upload import MAX_COUNTER, Kind, sign_upload
+from rigs.images import KEY, MemoryStorage, signed_again
 from tests.flight.slots import images
 from tests.flight.slots.images import TEARS, damage, every_cut, image
 
@@ -39,7 +31,7 @@ def boot(storage, reported=None):
 
 
 def change(signer, counter, add=(), revoke=(), keep=(), recovery=(), model_counter=None):
-    ids = tuple(bytes.fromhex(key_id(key.verify_key)) for key in revoke)
+    ids = tuple(key_id(key.verify_key) for key in revoke)
     hashes = tuple(hashlib.sha256(model.image).digest() for model in keep)
     return sign_key_change(
         KeyChange(ring(*add, recovery=recovery), ids, hashes, model_counter), signer, counter
@@ -63,8 +55,7 @@ def test_a_recovery_undoes_all_that_a_thief_can_do(models):
     bootloader.install(change(THIEF, 2, revoke=[KEY], keep=models[1:3]))
     for model, counter in ((models[1], 1), (models[2], MAX_COUNTER)):
         upload = sign_model(model, THIEF, counter)
-        dated = sign_header(replace(read_header(upload, None), signed_at=2**64 - 1), THIEF)
-        bootloader.install(dated + upload[HEADER_BYTES:])
+        bootloader.install(signed_again(upload, THIEF, signed_at=2**64 - 1))
         bootloader.run(lambda model: None)
     for _ in range(100):
         with suppress(OrbayesError):

@@ -97,7 +97,7 @@ def assert_is_whole(satellite):
     assert [name[9:] for name in satellite.products] == sent
     assert np.array_equal(read_raw(satellite.products["00000003-wet.rule.ccsds123"]).cube, scene(sea=20))
     assert satellite.events(events.ClassShares)[0].change > 0.1
-    assert "alert" in [logged.event.kind for logged in satellite.station.events]
+    assert "alert" in [logged.event.kind for logged in satellite.heard]
     assert not satellite.events(events.CatalogueRebuilt)
 
 

@@ -14,6 +14,7 @@ import pytest
 
 from orbayes.flight.service.simulation import Simulation
 from orbayes.shared.link import events, messages, test_channel
+from orbayes.shared.link.encoding import decode
 from orbayes.shared.link.frames import Apid, FrameReader
 from orbayes.shared.link.messages import Link
 from rigs.tiny_satellite import TinySatellite, tiny_cube
@@ -181,7 +182,7 @@ class Mission:
         try:
             action()
         except Killed:
-            self.satellite.log += [test_channel.parse(one) for one in self.unheard() if one.apid == Apid.TEST]
+            self.satellite.log += [decode(one.data) for one in self.unheard() if one.apid == Apid.TEST]
             self.reboot()
         self.flying = False
         most_used = before + 2000 * (len(self.satellite.events(events.ProductReady)) - made)
@@ -251,5 +252,5 @@ def test_no_capture_pin_or_alert_is_gone_except_by_the_rule(tmp_path, old, monke
     }
     numbers = [event.number for event in satellite.events(events.CaptureAccepted)]
     assert numbers == sorted(set(numbers))
-    heard = {logged.event.number for logged in satellite.station.events if logged.event.kind == "alert"}
+    heard = {logged.event.number for logged in satellite.heard if logged.event.kind == "alert"}
     assert {alert.number for alert in satellite.events(events.Alert)} - mission.alerts_at_risk <= heard

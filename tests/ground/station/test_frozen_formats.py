@@ -32,7 +32,7 @@ def test_a_frozen_satellite_boots_carries_on_and_takes_a_frozen_upload(tmp_path)
 
     assert list(satellite.products) == ["00000002-second.orbp", "00000003-third.orbp"]
     assert len({read_product(content).model_id for content in satellite.products.values()}) == 1
-    assert "capture-refused" in [logged.event.kind for logged in satellite.station.events]
+    assert "capture-refused" in [logged.event.kind for logged in satellite.heard]
     status = satellite.station.status
     assert (status.slot, status.counter, status.false_alarm_rate) == ("B", 2, 0.01)
     history = [entry["action"] for entry in describe_file(tmp_path / "sat.img")[0]["history"]]

@@ -85,6 +85,8 @@ def test_sign_checks_the_classes_against_a_model_and_writes_nothing_for_a_bad_pl
     Path("flying.orb").write_bytes(cloud_model().image)
     read('[[rule]]\nwhen = { clod = ">1%" }')
     assert "no class clod. Did you mean cloud?" in run(f"{SIGN} --model flying.orb", 1).output
+    read('[settings]\ncloud_classes = ["fog"]')
+    assert "cloud_classes names fog" in run(f"{SIGN} --model flying.orb", 1).output
     assert "not for a plan" in run(f"{SIGN} --rollback", 2).output
     assert not Path("plan.upload").exists()
 

@@ -72,8 +72,8 @@ def test_memory_beyond_the_cap_cannot_be_had(mebibytes, fits):
 def test_the_peak_outlives_the_memory_that_made_it():
     with python_under("b'x' * 40_000_000\nprint(flush=True)\nimport time\ntime.sleep(60)") as process:
         process.stdout.readline()
-        memory = memory_of(process.pid)
-    assert memory.data < 20e6 < 40e6 < memory.peak_resident < 70e6
+        data, peak_resident = memory_of(process.pid)
+    assert data < 20e6 < 40e6 < peak_resident < 70e6
 
 
 @pytest.mark.parametrize("cores", [1, 64])

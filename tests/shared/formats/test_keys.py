@@ -1,7 +1,7 @@
 import pytest
 
 from orbayes.shared import OrbayesError
-from orbayes.shared.formats.keys import generate_keys, load_signing_key, load_trusted_key
+from orbayes.shared.formats.keys import generate_keys, load_keyring, load_signing_key
 
 # RFC 8032, section 7.1, test 1.
 SECRET = "9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60"
@@ -12,7 +12,7 @@ def test_the_secret_key_is_private_and_pairs_with_the_public_one(tmp_path):
     secret, public = generate_keys(tmp_path / "sat.v2")
     assert (secret.name, public.name) == ("sat.v2.key", "sat.v2.pub")
     assert secret.stat().st_mode & 0o777 == 0o600
-    assert load_signing_key(secret).verify_key == load_trusted_key(public)
+    assert [load_signing_key(secret).verify_key] == list(load_keyring([public]))
 
 
 @pytest.mark.parametrize("existing", ["mission.key", "mission.pub"])
@@ -41,4 +41,4 @@ def test_a_key_is_an_ed25519_seed_however_an_editor_saved_it(tmp_path, encoding)
 def test_a_wrong_key_file_is_named_for_what_it_is(tmp_path, text, reason):
     (tmp_path / "k").write_text(text)
     with pytest.raises(OrbayesError, match=reason):
-        load_trusted_key(tmp_path / "k")
+        load_keyring([tmp_path / "k"])

@@ -111,7 +111,8 @@ def test_ranges_are_a_set_of_offsets(changes, end):
         (ranges.add if adding else ranges.remove)(start, stop)
         (plain.update if adding else plain.difference_update)(range(start, stop))
     for found, expected in ((ranges, plain), (ranges.gaps(end), set(range(max(end, ranges.end))) - plain)):
-        assert {offset for span in found for offset in range(*span)} == expected
+        spans = zip(found.bounds[::2], found.bounds[1::2], strict=True)
+        assert {offset for span in spans for offset in range(*span)} == expected
         assert found.bounds == sorted(set(found.bounds))
 
 

@@ -51,15 +51,6 @@ class Delivery:
     size: int
 
 
-@dataclass(frozen=True)
-class StoreUse:
-    """From `time` on, the satellite stored so many captures and products in so many bytes."""
-
-    time: float
-    items: int
-    size: int
-
-
 @dataclass
 class MissionRecord:
     passes: tuple[Pass, ...]
@@ -75,7 +66,8 @@ class MissionRecord:
     models: dict[str, Model] = field(default_factory=dict)  # by id: all that were flashed or sent up
     corrections: set[bool] = field(default_factory=lambda: {True})  # as the plans have set it
     work: list[Work] = field(default_factory=list)  # boots, classifications and compressions
-    storage: list[StoreUse] = field(default_factory=lambda: [StoreUse(0.0, 0, 0)])
+    storage: list[tuple[float, int]] = field(default_factory=lambda: [(0.0, 0)])  # bytes, from each time on
+    aboard: int = 0  # captures whose products the ground has yet to acknowledge
     cpu_seconds: float | None = None
     peak_resident: int | None = None
     peak_data: int | None = None
@@ -104,7 +96,7 @@ class MissionRecord:
 
     @property
     def peak_stored(self) -> int:
-        return max(stored.size for stored in self.storage)
+        return max(size for _, size in self.storage)
 
     @property
     def cpu_rate(self) -> float | None:

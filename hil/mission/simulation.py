@@ -8,7 +8,7 @@ from itertools import chain
 
 from orbayes.ground.station.station import Station
 from orbayes.hil.failure import MissionFailure
-from orbayes.hil.mission.record import MissionRecord, StoreUse
+from orbayes.hil.mission.record import MissionRecord
 from orbayes.hil.radio.channel import Channel
 from orbayes.hil.radio.passes import Pass
 from orbayes.hil.scenario.setup import Setup
@@ -108,7 +108,7 @@ class MissionLoop:
         record, work = self.record, reply.work
         worked = any(isinstance(logged.event, _WORK) for logged in reply.logged)
         finished = self._busy_until = self.now + (work.seconds if worked else 0)
-        self._idle_until = reply.idle.until
+        self._idle_until, record.aboard = reply.idle.until, reply.idle.aboard
         if worked:
             record.work.append(work)
         if work.cpu_seconds is not None:
@@ -116,8 +116,7 @@ class MissionLoop:
             record.peak_resident = max(record.peak_resident or 0, work.peak_resident)
             record.peak_data = max(record.peak_data or 0, work.data_bytes)
         record.events.extend(replace(logged, time=finished) for logged in reply.logged)
-        last, stored = record.storage[-1], StoreUse(finished, reply.idle.aboard, reply.idle.stored_bytes)
-        if (last.items, last.size) != (stored.items, stored.size):
-            record.storage.append(stored)
+        if reply.idle.stored_bytes != record.storage[-1][1]:
+            record.storage.append((finished, reply.idle.stored_bytes))
         for frame in reply.radio_frames:
             self._downlink.send(frame, finished)

@@ -44,8 +44,8 @@ def nothing_lost(record: MissionRecord) -> Check:
     owed = accepted - record.deliveries.keys()
     if early := owed & deleted:
         return Check(claim, False, f"The product of {min(early)} was deleted before the ground had it.")
-    aboard = record.storage[-1].items
-    detail = f"{len(accepted)} accepted, {len(accepted) - len(owed)} on the ground, {aboard} still on board."
+    down, aboard = len(accepted - owed), record.aboard
+    detail = f"{len(accepted)} accepted, {down} on the ground, {aboard} still on board."
     if held := {event.name for event in record.events_of(events.CaptureHeld)} & owed:
         detail += f" {len(held)} could not be classified."
     detail += f" Of {len(skipped)} more, a rule sent nothing." * bool(skipped)

@@ -61,10 +61,9 @@ def _draw_link(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> 
 
 
 def _draw_storage(axes: Axes, setup: Setup, record: MissionRecord, unit: float) -> None:
-    times = np.array([*(stored.time for stored in record.storage), record.end])
-    sizes = np.array([stored.size for stored in record.storage])
+    times, sizes = np.transpose([*record.storage, (record.end, record.storage[-1][1])])
     scale, name = (2**20, "MiB") if sizes.max() > 2**21 else (2**10, "KiB")
-    axes.step(times / unit, np.append(sizes, sizes[-1]) / scale, where="post", color=_TEAL)
+    axes.step(times / unit, sizes / scale, where="post", color=_TEAL)
     axes.set(ylabel=f"Stored, {name}", ylim=(0, None))
 
 

@@ -11,7 +11,6 @@ from click.testing import CliRunner
 
 from orbayes.flight import Model, read_product
 from orbayes.hil.commands import main
-from orbayes.hil.mission.record import StoreUse
 from orbayes.hil.results.checks import judge, maps_are_right, nothing_lost
 from orbayes.shared import OrbayesError
 from tests.hil.fields import failed
@@ -68,12 +67,10 @@ def test_a_model_goes_up_a_lossy_link_and_its_map_comes_down(fly, tmp_path):
     assert not nothing_lost(replace(record, deliveries={})).passed
     silent = [seen for seen in record.events if seen.event.kind != "product-deleted"]
     assert not nothing_lost(replace(record, deliveries={}, events=silent)).passed
-    assert nothing_lost(replace(record, deliveries={}, events=silent, storage=[StoreUse(0, 2, 1)])).passed
-    one_of_two = [
-        StoreUse(0, 1, 1)
-    ]  # a product that is down but not yet deleted must not stand in for another
+    assert nothing_lost(replace(record, deliveries={}, events=silent, aboard=2)).passed
+    # A product that is down but not yet deleted must not stand in for another.
     before = {"before": record.deliveries["before"]}
-    assert not nothing_lost(replace(record, deliveries=before, events=silent, storage=one_of_two)).passed
+    assert not nothing_lost(replace(record, deliveries=before, events=silent, aboard=1)).passed
     assert "does not name" in maps_are_right(replace(record, models={})).detail
     cut_short = judge(result.scenario, replace(record, events=[], end=60), None)
     assert (cut_short[-1].claim[:8], cut_short[-1].passed) == ("No event", False)

@@ -170,7 +170,7 @@ def test_a_product_left_on_a_board_does_not_pass_for_a_new_one(fly, board):
         'model = "first.orb"\nduration = "1h"\n',
         '[[capture]]\nfile = "patchy.npy"\nat = "30min"\n',
     )
-    assert fly(capture, head, target=shlex.join(serve), key=key).record.storage[-1].items == 1
+    assert fly(capture, head, target=shlex.join(serve), key=key).record.aboard == 1
 
     again = fly(capture + '[[expect]]\nproduct = "patchy"', head, target=shlex.join(serve), key=key)
 

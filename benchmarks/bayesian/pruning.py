@@ -50,7 +50,8 @@ def _compare(recipe: Recipe, settings: tuple) -> tuple[dict[str, Any], magnitude
     data, (test,) = TrainingData.of(split.training_set, recipe), split.tests
     extractor = replace(choose_features(data)[0], teacher_hidden=recipe.teacher_hidden())
     teacher = teaching.train_teacher(data, extractor)
-    soft_labels, keep = teaching.soft_labels(data, extractor, teacher, "none"), data.budget.left_by(extractor)
+    soft_labels = replace(teaching.soft_labels(data, extractor, teacher, "none"), augment=None)
+    keep = data.budget.left_by(extractor)
     fly = partial(_flown, data, extractor)
     narrowed = remembered(partial(magnitude.narrowed, data, teacher, soft_labels))
     peers = {

@@ -14,7 +14,7 @@ from orbayes.ground.bayes.choices import Design, Schedule
 from orbayes.ground.bayes.designs import SPARSE
 from orbayes.ground.bayes.fitting import fit
 from orbayes.ground.bayes.modules.network import Network
-from orbayes.ground.bayes.pruning import prune, prune_and_compact, prune_by_threshold
+from orbayes.ground.bayes.pruning import prune, prune_by_threshold, prune_connected
 
 _NAMES = {"dropout": "Variational dropout", "snr": "SNR", "zero-probability": "Probability of zero"}
 # Accuracy, Brier score and the percentage of weights that remain.
@@ -34,7 +34,7 @@ def compressed(cache: Path, training: Training, way: str, finetune: Schedule) ->
         return {**score(pruned, split.test, samples=3), "kept": 100 * pruned.weights / network.weights}
 
     keep = max(int(_PUBLISHED[way][2] / 100 * network.weights), 100)
-    pruned = prune_and_compact(network, keep) if way == "dropout" else prune(network, keep, way)
+    pruned = prune_connected(network, keep) if way == "dropout" else prune(network, keep, way)
     result = {"whole": scores(network), "pruned": scores(pruned)}
     result["threshold"] = scores(prune_by_threshold(network))
     fit(pruned, split.training, finetune)

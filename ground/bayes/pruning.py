@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from itertools import pairwise
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from orbayes.ground.bayes.choices import check_choice
 from orbayes.ground.bayes.fitting import Examples, tensors_of
@@ -85,13 +85,14 @@ def prune_to_tolerance(
     return _masked(network, _best(ranks, enough))
 
 
-def prune_and_compact(network: Network, keep: int) -> Network:
-    """A narrower copy with at most `keep` weights, each on a path from an input to an output.
-
-    Units that are cut off go, and their weights do not count, so the whole allowance does work.
-    """
+@torch.no_grad()
+def prune_connected(network: Network, keep: int) -> Network:
+    """A copy with at most `keep` weights, each on a path from an input to an output."""
     pruned = _masked(network, most_salient_weights(_saliencies(network, "snr"), keep))
-    _drop_idle_units(_gaussian_layers(pruned), _gaussian_layers(network))
+    for (layer, following), original in zip(pairwise(pruned.layers), network.layers[1:], strict=True):
+        idle = ~layer.mean_weight().any(dim=1)
+        # Without inputs a unit is a constant, which the next bias can hold.
+        following.bias.add_(original.mean_weight()[:, idle] @ layer.bias[idle].relu())
     return pruned
 
 
@@ -111,17 +112,13 @@ def most_salient_weights(saliencies: list[Tensor], keep: int) -> list[Tensor]:
     return masks
 
 
-def _gaussian_layers(network: Network) -> list[GaussianLinear]:
-    layers = [layer for layer in network.layers if isinstance(layer, GaussianLinear)]
-    if len(layers) < len(network.layers):
-        raise OrbayesError("Pruning needs a variance for each weight. variational_dropout learns them.")
-    return layers
-
-
 @torch.no_grad()
 def _saliencies(network: Network, criterion: str) -> list[Tensor]:
     check_choice("pruning criterion", criterion, CRITERIA)
-    moments = [(layer.mean_weight(), layer.weight_variance()) for layer in _gaussian_layers(network)]
+    layers = [layer for layer in network.layers if isinstance(layer, GaussianLinear)]
+    if len(layers) < len(network.layers):
+        raise OrbayesError("Pruning needs a variance for each weight. variational_dropout learns them.")
+    moments = [(layer.mean_weight(), layer.weight_variance()) for layer in layers]
     return [
         CRITERIA[criterion](mean.square(), variance).masked_fill(mean == 0, -torch.inf)
         for mean, variance in moments
@@ -154,21 +151,3 @@ def _masked(network: Network, masks: list[Tensor]) -> Network:
     for layer, mask in zip(pruned.layers, masks, strict=True):
         layer.mask = mask.float() if layer.mask is None else layer.mask * mask
     return pruned
-
-
-@torch.no_grad()
-def _drop_idle_units(layers: list[GaussianLinear], unpruned: list[GaussianLinear]) -> None:
-    for (layer, following), original in zip(pairwise(layers), unpruned[1:], strict=True):
-        busy = layer.mean_weight().any(dim=1)
-        # Without inputs a unit is a constant, which the next bias can hold.
-        following.bias.add_(original.mean_weight()[:, ~busy] @ layer.bias[~busy].relu())
-        layer.bias = nn.Parameter(layer.bias[busy])
-        _select(layer, busy, dim=0)
-        _select(following, busy, dim=1)
-
-
-def _select(layer: GaussianLinear, units: Tensor, dim: int) -> None:
-    index = units.nonzero()[:, 0]
-    layer.mask = None if layer.mask is None else layer.mask.index_select(dim, index)
-    layer.mean = nn.Parameter(layer.mean.index_select(dim, index))
-    layer.log_variance = nn.Parameter(layer.log_variance.index_select(dim, index))

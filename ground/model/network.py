@@ -15,6 +15,7 @@ from orbayes.shared.formats.description import Description
 Floats = NDArray[np.floating]
 
 LEVEL_RANGE = 2**7.5  # how many times brighter or darker than its level a band can be told
+MOST_FACTORS, MOST_BINS = 24, 16  # of a reference, that the core takes
 _FAINTEST_BAND = 1e-3  # of a bin's largest weight; smaller ones are left by rounding
 
 

@@ -33,12 +33,11 @@ from orbayes.ground.training.progress import Reporter
 from orbayes.ground.training.recipe import Recipe, default_recipe
 from orbayes.ground.training.run import Run, draft_of, write_metrics
 from orbayes.ground.training.stages import compression, teaching
-from orbayes.ground.training.stages.calibration import Calibration, calibrate
+from orbayes.ground.training.stages.calibration import Calibration, calibrate, held_out
 from orbayes.ground.training.stages.features import choose_features
 from orbayes.ground.training.stages.novelty import fit_head, tune_head
 from orbayes.ground.training.stages.patches import first_patches
 from orbayes.ground.training.stages.propagation import Propagation, choose_propagation, for_flown_networks
-from orbayes.ground.training.stages.skies import under_skies
 from orbayes.ground.training.stages.training_data import Regularisation, TrainingData
 from orbayes.ground.training.stages.transfer import wariness
 from orbayes.shared.formats.annotations import Trace
@@ -125,8 +124,13 @@ def train(
             curve = (
                 _density_curve(flying, extractor, networks, validated["sparse"].calibration) if report else []
             )
+            teachers, error_auroc = teaching.judge_teacher(data, extractor, networks.teacher)
             facts = {
-                "teacher": _teacher_facts(data, extractor, networks.teacher),
+                "teacher": {
+                    "weights": sum(extractor.weights_with(recipe.teacher_hidden())),
+                    "scores": outputs.measures_of(teachers),
+                    "error_auroc": error_auroc,
+                },
                 "context_radii": extractor.context_radii,
                 "regularisation": regularisation,
                 "quantity": data.skies and data.skies.variations.radiometry.described(),
@@ -176,7 +180,7 @@ def _learn(data: TrainingData, extractor: FlightNetwork, journal: StageJournal) 
         "Teacher", data.recipe.design(), partial(teaching.train_teacher, data, extractor)
     )
     propagation = choose_propagation(data, replace(extractor, layers=teacher.mean_layers()))
-    soft_labels = _soft_labels_under_skies(data, extractor, teacher, propagation)
+    soft_labels = teaching.soft_labels(data, extractor, teacher, propagation)
     data, keep = for_flown_networks(data, extractor, propagation), data.budget.left_by(extractor)
     sparsify = partial(compression.train_sparse, data, teacher, soft_labels, keep)
     flown = {"sparse": journal.network("Sparse network", SPARSE, sparsify)}
@@ -191,7 +195,7 @@ def _relearn(
 ) -> _Networks:
     reteach = partial(teaching.refit_teacher, data, extractor, first.teacher)
     teacher = journal.network("Teacher on all labels", data.recipe.design(), reteach)
-    soft_labels = _soft_labels_under_skies(data, extractor, teacher, first.propagation)
+    soft_labels = teaching.soft_labels(data, extractor, teacher, first.propagation)
     data = for_flown_networks(data, extractor, first.propagation)
     flown = {
         name: journal.network(
@@ -202,13 +206,6 @@ def _relearn(
         for name, network in first.flown.items()
     }
     return _Networks(teacher, first.propagation, soft_labels, flown)
-
-
-def _soft_labels_under_skies(
-    data: TrainingData, extractor: FlightNetwork, teacher: Network, propagation: Propagation
-) -> Examples:
-    augment = under_skies(data.skies, extractor) if data.skies else None
-    return replace(teaching.soft_labels(data, extractor, teacher, propagation), augment=augment)
 
 
 def _ranges(data: TrainingData, network: FlightNetwork) -> Ranges:
@@ -231,20 +228,6 @@ def _validate(data: TrainingData, extractor: FlightNetwork, network: Network, ca
     return _Validated(replace(extractor, novelty=head), calibration, assessment)
 
 
-def _teacher_facts(data: TrainingData, extractor: FlightNetwork, teacher: Network) -> dict[str, Any]:
-    weights = sum(extractor.weights_with(teacher.widths[1:-1]))
-    if data.validation is None:
-        return {"weights": weights, "scores": None, "error_auroc": None}
-    verdict = teaching.judge_teacher(data, extractor, teacher, data.validation)
-    labels = verdict.probabilities.argmax(axis=1)
-    scores = score(data.validation.truth, labels, data.description.classes, verdict.probabilities)
-    return {
-        "weights": weights,
-        "scores": outputs.measures_of(scores),
-        "error_auroc": verdict.error_auroc,
-    }
-
-
 def _density_curve(
     data: TrainingData, extractor: FlightNetwork, networks: _Networks, calibration: Calibration
 ) -> list[dict[str, Any]]:
@@ -253,12 +236,8 @@ def _density_curve(
     network = networks.flown["sparse"]
     while data.validation:
         flown = calibration.applied_to(replace(extractor, layers=network.mean_layers()))
-        ranges = _ranges(data, flown)
-        model, scores = (
-            Model(pack_model(flown, ranges)),
-            Assessment.of(flown, ranges, data.validation).after,
-        )
-        accuracy = scores and scores.accuracy
+        model = Model(pack_model(flown, _ranges(data, flown)))
+        accuracy = float(np.mean(held_out(model, data.validation).argmax(axis=1) == data.validation.truth))
         points.insert(0, {"density": model.density, "weights": model.weights, "accuracy": accuracy})
         if len(points) == _CURVE_POINTS or network.weights < _LEAST_HALVED_PER_CLASS * data.classes:
             break

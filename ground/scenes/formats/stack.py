@@ -21,7 +21,7 @@ class StackReader(Reader):
         self.grid = finest.grid
         self._readers = readers
         self._resampled = [reader for reader in readers if _needs_resampling(reader, finest)]
-        self.warnings = [
+        self.warnings = [warning for reader in readers for warning in reader.warnings] + [
             f"{reader.name} lies on another grid, and was resampled to that of {finest.name}."
             for reader in self._resampled
         ]
@@ -33,6 +33,8 @@ class StackReader(Reader):
         suns = [reader.sun_elevation for reader in readers if reader.sun_elevation is not None]
         # Files of several dates have no one sun.
         self.sun_elevation = suns[0] if suns and max(suns) - min(suns) < 0.5 else None
+        exposures = {reader.exposure_time for reader in readers} - {None}
+        self.exposure_time = exposures.pop() if len(exposures) == 1 else None
         self.has_mask = any(reader.has_mask or reader in self._resampled for reader in readers)
 
     def read(self, window: Window, bands: Sequence[int]) -> NDArray:

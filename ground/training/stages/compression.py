@@ -13,7 +13,7 @@ from orbayes.ground.bayes.compression import distil, drop_units, drop_weights, v
 from orbayes.ground.bayes.fitting import Examples, Progress, fit
 from orbayes.ground.bayes.gradual import narrowing_rounds
 from orbayes.ground.bayes.modules.network import Network
-from orbayes.ground.bayes.pruning import prune_and_compact
+from orbayes.ground.bayes.pruning import prune_connected
 from orbayes.ground.training.stages.teaching import REFIT_SHARE
 from orbayes.ground.training.stages.training_data import TrainingData
 
@@ -75,7 +75,7 @@ def refit(data: TrainingData, network: Network, soft_labels: Examples, progress:
 
 def thin(data: TrainingData, sparse: Network, soft_labels: Examples, keep: int) -> Network:
     """A rough guess at what a lower density would give: pruned further, and briefly trained."""
-    thinned = prune_and_compact(sparse, keep)
+    thinned = prune_connected(sparse, keep)
     fit(thinned, soft_labels, replace(schedule_of(data, soft_labels, _THINNING_SHARE), kl_weight=0))
     return thinned
 

@@ -6,8 +6,7 @@ from scipy.linalg import eigh, null_space
 from sklearn.utils.extmath import randomized_svd
 
 from orbayes.ground.bayes.arrays import Layer
-from orbayes.ground.model.network import Floats
-from orbayes.ground.model.reference import MOST_FACTORS
+from orbayes.ground.model.network import MOST_FACTORS, Floats
 from orbayes.ground.simulation.variations import RIPPLE
 from orbayes.ground.training.budget import projection_shape
 from orbayes.shared.errors import OrbayesError

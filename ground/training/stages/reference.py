@@ -3,9 +3,8 @@
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from orbayes.ground.bayes.arrays import Layer
-from orbayes.ground.model.network import Floats, Screen
-from orbayes.ground.model.reference import MOST_FACTORS, Reference
+from orbayes.ground.model.network import MOST_FACTORS, Floats, Screen
+from orbayes.ground.model.sections import array
 from orbayes.ground.simulation.variations import RIPPLE, smooth_curves
 from orbayes.ground.training.recipe import Recipe
 from orbayes.ground.training.stages.projection import band_noise
@@ -14,9 +13,11 @@ from orbayes.ground.training.stages.skies import Skies
 # How likely it is that a capture as varied as training's has its mix of ground.
 _SAME_MIX = {"auto": 0.5, "firm": 0.75, "loose": 0.25, "faint": 0.0}
 _UNFORESEEN, _UNFORESEEN_REACH = 0.4, 0.25  # the deviation of such log gains, and see `smooth_curves`
+_LOADING_STEP = 1 / 16384
 
 
 def fit_reference(skies: Skies, bins: Floats, screen: Screen, recipe: Recipe) -> bytes:
+    """The section ``refe`` of docs/formats/model-image.md, which says what each part means."""
     random, used, logarithms = np.random.default_rng(recipe.seed), skies.used, skies.logarithms
     radiometry, logs = skies.variations.radiometry, logarithms(skies.spectra)
     # A capture's statistics are those of its pixels that pass the screen.
@@ -45,20 +46,21 @@ def fit_reference(skies: Skies, bins: Floats, screen: Screen, recipe: Recipe) ->
         padded[used] = values
         return padded
 
-    hidden, last = screen.layers
-    centred = Layer(hidden.weight, hidden(bins[:, used] @ logs.mean(axis=0)))
-    return Reference(
-        skies.sun,
-        skies.exposure,
-        _SAME_MIX[recipe.correction],
-        zeros=for_all_bands(radiometry.zero),
-        floors=for_all_bands(floors),
-        means=for_all_bands(np.log(logarithms.levels[used]) + logs.mean(axis=0)),
-        scales=for_all_bands(scales * varies),
-        bins=bins * for_all_bands(scales),
-        loadings=for_all_bands(axes * varies[:, None]),
-        variances=variances.clip(0),
-        ground=(ground @ axes).T @ (ground @ axes),
-        unforeseen=(unforeseen @ axes).T @ (unforeseen @ axes),
-        screen=(centred, last),
-    ).packed()
+    (hidden, last), means = screen.layers, logs.mean(axis=0)
+    gate = np.append(
+        np.column_stack([hidden.weight, hidden(bins[:, used] @ means), last.weight[0]]), last.bias
+    )
+    signals = np.column_stack(
+        [radiometry.zero, floors, np.log(logarithms.levels[used]) + means, scales * varies]
+    )
+    shares = bins * for_all_bands(scales)
+    bands = np.column_stack([for_all_bands(signals), shares.sum(axis=0)]).astype("<f4").view("<u4")
+    covariances = [((each @ axes).T @ (each @ axes))[np.tril_indices(count)] for each in (ground, unforeseen)]
+    parts = [
+        ((0, count, len(bins), len(hidden.bias)), "u1"),
+        ((skies.sun, skies.exposure, _SAME_MIX[recipe.correction]), "<f4"),
+        (np.column_stack([bands, shares.argmax(axis=0)]), "<u4"),
+        (np.rint(for_all_bands(axes * varies[:, None]) / _LOADING_STEP), "<i2"),
+        (np.concatenate([variances.clip(0), *covariances, gate]), "<f4"),
+    ]
+    return b"".join(array(*part) for part in parts)

@@ -14,8 +14,7 @@ from orbayes.ground.bayes.arrays import Layer
 from orbayes.ground.bayes.choices import Design, Schedule
 from orbayes.ground.bayes.designs import teach
 from orbayes.ground.bayes.fitting import Examples
-from orbayes.ground.model.network import Floats, Screen
-from orbayes.ground.model.reference import MOST_BINS
+from orbayes.ground.model.network import MOST_BINS, Floats, Screen
 from orbayes.ground.simulation.atmosphere import light_of
 from orbayes.ground.simulation.spectrum import centres_of, responses
 from orbayes.ground.training.recipe import Recipe

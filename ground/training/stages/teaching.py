@@ -1,7 +1,6 @@
 """The teacher learns from the labels, and then labels every pixel for the networks that fly."""
 
 import copy
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,11 +11,13 @@ from orbayes.ground.bayes.measures import auroc
 from orbayes.ground.bayes.modules.network import Network
 from orbayes.ground.bayes.prediction import predict
 from orbayes.ground.dataset.training_set import Tile
+from orbayes.ground.evaluation.scores import Scores, score
 from orbayes.ground.labels.classes import UNLABELLED
 from orbayes.ground.model.network import FlightNetwork, Floats
 from orbayes.ground.training.stages.company import in_other_company
-from orbayes.ground.training.stages.patches import Validation, first_patches, has_data
+from orbayes.ground.training.stages.patches import first_patches, has_data
 from orbayes.ground.training.stages.propagation import Propagation, propagate
+from orbayes.ground.training.stages.skies import under_skies
 from orbayes.ground.training.stages.training_data import TrainingData
 from orbayes.ground.training.stages.validation_scores import fit_temperature, tempered
 
@@ -29,14 +30,6 @@ _MOST_DOUBT, _LABELS_THAT_HALVE_DOUBT = 0.5, 1000
 _FULL_WIDTH = 512  # of the default teacher
 # Adam moves every weight about as far, so a wider layer needs a lower rate.
 _RATE_TIMES_WIDTH, _HIGHEST_RATE = 2.0, 0.015
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The teacher on held-out pixels. `error_auroc`: how well its mutual information finds its errors."""
-
-    probabilities: Floats
-    error_auroc: float | None
 
 
 def train_teacher(data: TrainingData, extractor: FlightNetwork, progress: Progress | None = None) -> Network:
@@ -63,17 +56,22 @@ def refit_teacher(
 
 
 def judge_teacher(
-    data: TrainingData, extractor: FlightNetwork, teacher: Network, validation: Validation
-) -> Verdict:
-    features = validation.collect(lambda patch: extractor.features(patch.cube))
+    data: TrainingData, extractor: FlightNetwork, teacher: Network
+) -> tuple[Scores | None, float | None]:
+    """Its scores on held-out pixels, and the AUROC with which its mutual information finds its errors."""
+    if data.validation is None:
+        return None, None
+    features, truth = (
+        data.validation.collect(lambda patch: extractor.features(patch.cube)),
+        data.validation.truth,
+    )
     samples = max(2, min(_SAMPLES_FOR_UNCERTAINTY, _MOST_JUDGED_DRAWS // len(features)))
     prediction = predict(teacher, features, samples, seed=data.recipe.seed, device=data.device)
-    wrong = prediction.probabilities.argmax(axis=1) != validation.truth
-    is_defined = 0 < wrong.sum() < len(wrong) and prediction.epistemic.any()
-    probabilities = tempered(
-        prediction.probabilities, fit_temperature(prediction.probabilities, validation.truth)
-    )
-    return Verdict(probabilities, auroc(prediction.epistemic, wrong) if is_defined else None)
+    labels = prediction.probabilities.argmax(axis=1)
+    probabilities = tempered(prediction.probabilities, fit_temperature(prediction.probabilities, truth))
+    is_defined = 0 < (labels != truth).sum() < len(truth) and prediction.epistemic.any()
+    error_auroc = auroc(prediction.epistemic, labels != truth) if is_defined else None
+    return score(truth, labels, data.description.classes, probabilities), error_auroc
 
 
 def soft_labels(
@@ -92,7 +90,8 @@ def soft_labels(
     repeats = max(1, round(_LEAST_LABELLED_SHARE / (1 - _LEAST_LABELLED_SHARE) * unlabelled / len(labelled)))
     parts += [(labelled.inputs, blended)] * repeats
     features, targets = (np.concatenate(column) for column in zip(*parts, strict=True))
-    return Examples(features, targets, data.weights_of(targets.argmax(axis=1)))
+    augment = under_skies(data.skies, extractor) if data.skies else None
+    return Examples(features, targets, data.weights_of(targets.argmax(axis=1)), augment)
 
 
 def _label_patch(

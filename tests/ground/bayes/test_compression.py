@@ -17,7 +17,7 @@ from orbayes.ground.bayes.modules.dropout import BlockLogUniformPrior
 from orbayes.ground.bayes.modules.posterior import Posterior
 from orbayes.ground.bayes.modules.priors import LogUniformPrior
 from orbayes.ground.bayes.prediction import estimate, predict
-from orbayes.ground.bayes.pruning import prune, prune_and_compact, prune_by_threshold, prune_to_tolerance
+from orbayes.ground.bayes.pruning import prune, prune_by_threshold, prune_connected, prune_to_tolerance
 from orbayes.shared.errors import OrbayesError
 
 QUICK = Schedule(steps=150, batch=100, learning_rate=0.02, kl_weight=0.3, variance_rate=10)
@@ -70,13 +70,12 @@ def test_pruning_to_a_tolerance_stops_where_the_loss_begins(dropped, blobs):
 
 
 @given(st.integers(8, 150), st.integers(0, 100))
-def test_compacting_spends_the_allowance_on_connected_units(keep, seed):
+def test_connected_pruning_spends_the_allowance_on_connected_units(keep, seed):
     network = build(replace(SPARSE, hidden=(10, 9)), 6, 3, seed=seed)
-    compact = prune_and_compact(network, keep)
-    assert keep - 10 <= compact.weights <= keep
-    for layer, following in zip(compact.mean_layers(), compact.mean_layers()[1:], strict=False):
-        assert layer.weight.any(axis=1).all()
-        assert following.weight.any(axis=0).all()
+    pruned = prune_connected(network, keep)
+    assert keep - 10 <= pruned.weights <= keep
+    for layer, following in zip(pruned.mean_layers(), pruned.mean_layers()[1:], strict=False):
+        assert np.array_equal(layer.weight.any(axis=1), following.weight.any(axis=0))
 
 
 def test_a_unit_without_inputs_leaves_its_constant_in_the_next_bias():
@@ -84,13 +83,13 @@ def test_a_unit_without_inputs_leaves_its_constant_in_the_next_bias():
     with torch.no_grad():
         network.layers[0].mean[1] = 0
         network.layers[0].bias[1] = 2
-    compact = prune_and_compact(network, 1000)
-    assert compact.widths == (3, 3, 4, 2)
-    torch.testing.assert_close(compact.mean_logits(inputs), network.mean_logits(inputs))
+    pruned = prune_connected(network, 1000)
+    assert not pruned.layers[1].mean_weight()[:, 1].any()
+    torch.testing.assert_close(pruned.mean_logits(inputs), network.mean_logits(inputs))
 
 
 def test_a_sparse_network_meets_its_count_and_survives_storage(dropped, blobs):
-    sparse = prune_and_compact(dropped, 80)
+    sparse = prune_connected(dropped, 80)
     fit(sparse, blobs, replace(QUICK, kl_weight=0.01))
     assert 70 <= sum(np.count_nonzero(layer.weight) for layer in sparse.mean_layers()) <= 80
     assert score(restore(SPARSE, sparse.arrays()), blobs) == score(sparse, blobs) > 0.95
@@ -165,7 +164,7 @@ def test_a_student_imitates_its_teachers_probabilities(teacher, blobs):
 
 def test_impossible_pruning_is_refused(dropped):
     with pytest.raises(OrbayesError, match="no path through the network"):
-        prune_and_compact(dropped, 2)
+        prune_connected(dropped, 2)
     with pytest.raises(OrbayesError, match="Give a number of weights"):
         prune(dropped, 0.05)
     with pytest.raises(OrbayesError, match="variance for each weight"):
@@ -184,7 +183,7 @@ def test_the_posterior_as_prior_remembers_what_plain_training_forgets(teacher, b
 
 
 def test_a_new_class_leaves_the_other_logits_as_they_were(dropped, blobs):
-    network, inputs = prune_and_compact(dropped, 100), torch.tensor(blobs.inputs)
+    network, inputs = prune_connected(dropped, 100), torch.tensor(blobs.inputs)
     before = network.mean_logits(inputs)
     adopt_posterior(network)
     add_output(network, 1)

@@ -18,6 +18,7 @@ from orbayes.ground.scenes import Grid, open_scene
 from orbayes.ground.scenes.formats import numpy_files
 from orbayes.ground.scenes.formats.gdal_names import absolute_name
 from orbayes.shared.errors import OrbayesError
+from tests.captures import write_envi as write_capture
 from tests.ground.scenes.files import (
     CRS,
     NORTH,
@@ -448,3 +449,11 @@ def test_gdals_names_for_parts_of_files_open_also_from_another_folder(tmp_path, 
     for_a_worker = given_as(absolute_name(found.paths[0]))
     monkeypatch.chdir(tmp_path.parent)
     np.testing.assert_array_equal(open_scene(for_a_worker).read(), CUBE[..., :1])
+
+
+@pytest.mark.parametrize(("times", "expected"), [((20, 20), 20), ((20, 40), None)])
+def test_a_stack_has_the_exposure_that_its_files_share(tmp_path, times, expected):
+    paths = [tmp_path / f"{number}.bil" for number in range(len(times))]
+    for path, time in zip(paths, times, strict=True):
+        write_capture(path, CUBE, extra=f"exposure time = {time}\n")
+    assert open_scene(paths).exposure_time == expected

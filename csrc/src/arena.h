@@ -3,10 +3,6 @@
 #ifndef ORB_ARENA_H
 #define ORB_ARENA_H
 
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
 #include "numbers.h"
 
 enum { ARENA_ALIGNMENT = 64 };
@@ -32,6 +28,14 @@ static inline void *arena_take(orb_arena *arena, uint64_t count, size_t item_byt
 /* With room to align. SIZE_MAX, which no arena has, if the address space is too small. */
 static inline size_t arena_measured(const orb_arena *arena) {
     return arena->used < SIZE_MAX / 2 ? (size_t)arena->used + ARENA_ALIGNMENT : SIZE_MAX;
+}
+
+/* For a buffer and, after it, room for work that lays itself out and may have measured SIZE_MAX. */
+static inline size_t arena_of_two(uint64_t buffer_bytes, size_t work_bytes) {
+    orb_arena arena = {0};
+    arena_take(&arena, buffer_bytes, 1);
+    arena_take(&arena, work_bytes, 1);
+    return work_bytes == SIZE_MAX ? SIZE_MAX : arena_measured(&arena);
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include <float.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "The core reads little-endian formats in place."
@@ -26,13 +27,19 @@ static inline uint32_t larger(uint32_t a, uint32_t b) { return a > b ? a : b; }
 /* False for NaN. */
 static inline bool within(float value, float low, float high) { return value >= low && value <= high; }
 
-/* From its bits, because processors disagree about the NaN that arithmetic gives. */
-static inline float not_a_number(void) {
-    const union {
-        uint32_t bits;
-        float value;
-    } quiet = {0x7fc00000};
-    return quiet.value;
+static inline int32_t bits_of(float value) {
+    int32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
 }
+
+static inline float float_of(int32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+/* From its bits, because processors disagree about the NaN that arithmetic gives. */
+static inline float not_a_number(void) { return float_of(0x7fc00000); }
 
 #endif

@@ -1,6 +1,5 @@
 /* Whatever the parser accepts must decode to cells that exist, or be refused. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "orbayes.h"
 
@@ -23,11 +22,8 @@ static void touch(orb_bytes view) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    uint8_t *bytes = memcpy(malloc(size ? size : 1), data, size);
-    uint32_t declared = (uint32_t)size; /* like the checksum, a barrier that hides everything behind it */
-    if (size >= 12) memcpy(bytes + 8, &declared, sizeof declared);
     orb_product product;
-    if (orb_product_open(&product, bytes, size) == ORB_OK) {
+    if (orb_product_open(&product, data, size) == ORB_OK) {
         decode(&product.map);
         decode(&product.confidence);
         decode(&product.novelty);
@@ -42,6 +38,5 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         touch(product.spectra.steps);
         touch(product.spectra.records);
     }
-    free(bytes);
     return 0;
 }

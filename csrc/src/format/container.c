@@ -1,12 +1,10 @@
 #include "container.h"
 
-#include <string.h>
-
-/* A fuzzer cannot guess a checksum, and would never get past one. */
+/* A fuzzer cannot guess a size or a checksum, and would never get past them. */
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-enum { CHECKSUMS = 0 };
+enum { IS_SEALED = 0 };
 #else
-enum { CHECKSUMS = 1 };
+enum { IS_SEALED = 1 };
 #endif
 
 uint32_t orb_crc32(uint32_t crc, const void *bytes, size_t size) {
@@ -48,10 +46,11 @@ orb_status orb_container_open(orb_reader *sections, const void *bytes, size_t si
     uint32_t version = orb_read_unsigned(sections, 4);
     uint32_t declared_size = orb_read_unsigned(sections, 4);
     uint32_t checksum = orb_read_unsigned(sections, 4);
+    if (!IS_SEALED) declared_size = (uint32_t)size;
     if (version > newest_version) return ORB_NEWER_VERSION;
     if (sections->failed || declared_size > size) return ORB_TRUNCATED;
     if (version == 0 || declared_size != size) return ORB_MALFORMED;
-    if (CHECKSUMS && orb_crc32(0, sections->next, sections->left) != checksum) return ORB_BAD_CHECKSUM;
+    if (IS_SEALED && orb_crc32(0, sections->next, sections->left) != checksum) return ORB_BAD_CHECKSUM;
     skip_optional_sections(sections);
     return ORB_OK;
 }
@@ -101,8 +100,4 @@ uint32_t orb_read_unsigned(orb_reader *reader, size_t size) {
     return value;
 }
 
-float orb_read_float(orb_reader *reader) {
-    float value = 0;
-    orb_read_into(reader, &value, sizeof value);
-    return value;
-}
+float orb_read_float(orb_reader *reader) { return float_of((int32_t)orb_read_unsigned(reader, 4)); }

@@ -1,6 +1,4 @@
 /* ENVI headers: lines of `key = value`, where a value in braces may run over several lines. */
-#include <string.h>
-
 #include "../numbers.h"
 #include "../sensor/samples.h"
 
@@ -58,12 +56,12 @@ orb_bytes orb_envi_value(orb_bytes header, const char *key) {
     return found;
 }
 
-/* Good to far better than a float, which is all that a header's numbers need. */
-static bool parse_number(orb_bytes text, double *number) {
-    if (!text.size) return false;
+/* Good to far better than a float, which is all that a header's numbers need. NaN if it is no number. */
+static double number_in(orb_bytes text) {
+    if (!text.size) return not_a_number();
     const uint8_t *c = text.data, *end = text.data + text.size;
-    bool negative = c < end && *c == '-', seen_point = false;
-    c += c < end && (*c == '-' || *c == '+');
+    bool negative = *c == '-', seen_point = false;
+    c += *c == '-' || *c == '+';
     double value = 0;
     int exponent = 0, digits = 0;
     for (; c < end && digits < 100 && (is_digit(*c) || (*c == '.' && !seen_point)); c++) {
@@ -83,8 +81,7 @@ static bool parse_number(orb_bytes text, double *number) {
     }
     for (; exponent > 0; exponent--) value *= 10;
     for (; exponent < 0; exponent++) value /= 10;
-    *number = negative ? -value : value;
-    return c == end && digits > 0;
+    return c != end || digits == 0 ? not_a_number() : negative ? -value : value;
 }
 
 typedef struct {
@@ -99,10 +96,8 @@ static void refuse(fields *in, const char *key) {
 /* A key whose least value is 0 may be left out. */
 static uint32_t read_count(fields *in, const char *key, uint32_t least, uint32_t most) {
     orb_bytes text = orb_envi_value(in->header, key);
-    double value = 0;
-    if ((!text.data || parse_number(text, &value)) && value >= least && value <= most &&
-        value == (uint32_t)value)
-        return (uint32_t)value;
+    double value = text.data ? number_in(text) : 0;
+    if (value >= least && value <= most && value == (uint32_t)value) return (uint32_t)value;
     refuse(in, key);
     return least;
 }
@@ -124,14 +119,12 @@ static void read_nodata(fields *in, orb_encoding *encoding) {
     orb_bytes text = orb_envi_value(in->header, "data ignore value");
     encoding->has_nodata = text.data != NULL;
     if (!text.data) return;
-    double value = 0;
-    bool parsed = parse_number(text, &value);
-    if (!parsed && !is_word(text, "nan") && !is_word(text, "-nan") && !is_word(text, "inf") &&
+    double value = number_in(text), size = value < 0 ? -value : value;
+    if (value != value && !is_word(text, "nan") && !is_word(text, "-nan") && !is_word(text, "inf") &&
         !is_word(text, "-inf"))
         refuse(in, "data ignore value");
     /* The extremes of float are usually printed rounded, perhaps to just outside its range. */
-    double size = parsed ? (value < 0 ? -value : value) : DBL_MAX;
-    if (size > 3.402824e38) encoding->nodata = not_a_number();
+    if (!(size <= 3.402824e38)) encoding->nodata = not_a_number();
     else encoding->nodata = size < 3.40282e38 ? (float)value : value < 0 ? -FLT_MAX : FLT_MAX;
 }
 
@@ -167,19 +160,12 @@ static void refuse_other_files(fields *in) {
         refuse(in, "file type");
 }
 
-static float read_sun(orb_bytes header) {
-    double angle;
-    if (!parse_number(unwrapped(orb_envi_value(header, "sun elevation")), &angle)) {
-        if (!parse_number(unwrapped(orb_envi_value(header, "sun zenith")), &angle)) return 0;
-        angle = 90 - angle;
-    }
-    return angle > 0 && angle <= 90 ? (float)angle : 0;
-}
-
-static float read_exposure(orb_bytes header) {
-    double time;
-    bool is_given = parse_number(unwrapped(orb_envi_value(header, "exposure time")), &time);
-    return is_given && time > 1e-9 && time < 1e9 ? (float)time : 0;
+static void read_light(orb_bytes header, orb_capture *capture) {
+    double sun = number_in(unwrapped(orb_envi_value(header, "sun elevation")));
+    if (sun != sun) sun = 90 - number_in(unwrapped(orb_envi_value(header, "sun zenith")));
+    capture->sun_elevation = sun > 0 && sun <= 90 ? (float)sun : 0;
+    double time = number_in(unwrapped(orb_envi_value(header, "exposure time")));
+    capture->exposure_time = time > 1e-9 && time < 1e9 ? (float)time : 0;
 }
 
 orb_status orb_envi_parse(orb_capture *capture, orb_bytes header, const char **bad_key) {
@@ -197,8 +183,7 @@ orb_status orb_envi_parse(orb_capture *capture, orb_bytes header, const char **b
     refuse_padding(&in, "minor frame offsets");
     read_nodata(&in, &capture->encoding);
     read_strides(&in, capture);
-    capture->sun_elevation = read_sun(header);
-    capture->exposure_time = read_exposure(header);
+    read_light(header, capture);
     *bad_key = in.bad_key;
     return in.bad_key ? ORB_BAD_CAPTURE : ORB_OK;
 }
@@ -213,10 +198,9 @@ static uint32_t read_list(fields *in, const char *key, orb_band *bands, uint32_t
     for (size_t start = 0, end = 0; start < text.size; start = ++end) {
         while (end < text.size && text.data[end] != ',' && !is_blank(text.data[end])) end++;
         if (end == start) continue;
-        double value;
-        bool parsed = parse_number((orb_bytes){text.data + start, end - start}, &value);
-        if (!parsed || !(value / divisor >= -1e30 && value / divisor <= 1e30)) refuse(in, key);
-        else if (found < count) *field_of(bands + found, field) = (float)(value / divisor);
+        double value = number_in((orb_bytes){text.data + start, end - start}) / divisor;
+        if (!(value >= -1e30 && value <= 1e30)) refuse(in, key);
+        else if (found < count) *field_of(bands + found, field) = (float)value;
         found++;
     }
     return found;

@@ -40,8 +40,8 @@ static orb_status check_weights(const orb_layer *layer, uint32_t entries, orb_la
     return entry == entries ? ORB_OK : ORB_MALFORMED;
 }
 
-orb_status orb_read_layer(orb_layer *layer, orb_reader section, orb_layer_input input,
-                          uint32_t *weight_count) {
+orb_status orb_read_layer(orb_model *model, orb_layer *layer, orb_reader *sections, orb_layer_input input) {
+    orb_reader section = orb_read_section(sections, "LAYR");
     layer->inputs = orb_read_unsigned(&section, 2);
     layer->outputs = orb_read_unsigned(&section, 2);
     uint32_t kind = orb_read_unsigned(&section, 2);
@@ -61,6 +61,6 @@ orb_status orb_read_layer(orb_layer *layer, orb_reader section, orb_layer_input 
     layer->weights = orb_read_array(&section, entries, kind == LAYER_BLOCKS ? 2 * GROUP : 2);
     bool fits = layer->inputs == input.count && layer->inputs <= ORB_MAX_UNITS && layer->outputs >= 1 &&
                 layer->outputs <= ORB_MAX_UNITS;
-    return read_exactly(&section) && fits ? check_weights(layer, entries, input, weight_count)
-                                          : ORB_MALFORMED;
+    if (!read_exactly(&section) || !fits) return ORB_MALFORMED;
+    return check_weights(layer, entries, input, &model->weight_count);
 }

@@ -37,8 +37,7 @@ typedef struct {
     int32_t lowest, highest;
 } orb_layer_input;
 
-/* Checks a LAYR section, and adds its weights that are not zero to `weight_count`. */
-orb_status orb_read_layer(orb_layer *layer, orb_reader section, orb_layer_input input,
-                          uint32_t *weight_count);
+/* Checks the next section as a LAYR, and adds its weights that are not zero to the model's count. */
+orb_status orb_read_layer(orb_model *model, orb_layer *layer, orb_reader *sections, orb_layer_input input);
 
 #endif

@@ -1,16 +1,12 @@
 /* The model-image parser. The kernels trust whatever passes here. See docs/formats/model-image.md. */
 #include "model.h"
 
-#include <string.h>
-
 #include "../spatial/settings.h"
 #include "reference.h"
 
 /* Magnitudes are bounded both ways, so that arithmetic meets no infinity and no denormal. */
 static bool is_tame(float value, float least, float most) {
-    uint32_t bits;
-    memcpy(&bits, &value, 4);
-    return bits << 1 == 0 || within(value, least, most) || within(-value, least, most);
+    return (bits_of(value) & INT32_MAX) == 0 || within(value, least, most) || within(-value, least, most);
 }
 
 static const float *read_floats(orb_reader *reader, uint32_t count, float least, float most) {
@@ -35,6 +31,7 @@ static bool read_shape(orb_model *model, orb_model_parts *parts, orb_reader sect
     for (uint32_t i = 0; i < ORB_MAX_RADII; i++) {
         model->radii[i] = orb_read_unsigned(&section, 1);
         if (model->radii[i] > ORB_MAX_RADIUS) return false;
+        if (i < model->radius_count) parts->reach = larger(parts->reach, model->radii[i]);
     }
     parts->input_limit = (float)orb_read_unsigned(&section, 2);
     model->has_nodata = orb_read_unsigned(&section, 2) != 0;
@@ -62,11 +59,6 @@ static orb_layer_input output_of(const orb_layer *layer, uint32_t copies) {
     return (orb_layer_input){layer->outputs * copies, layer->relu ? 0 : INT16_MIN, INT16_MAX};
 }
 
-static orb_status read_layer(orb_model *model, orb_layer *layer, orb_reader *sections,
-                             orb_layer_input input) {
-    return orb_read_layer(layer, orb_read_section(sections, "LAYR"), input, &model->weight_count);
-}
-
 static orb_layer_input input_of(const orb_model *model, const orb_model_parts *parts, uint32_t index) {
     int32_t limit = (int32_t)parts->input_limit;
     if (index == 0) return (orb_layer_input){model->bands, -limit, limit};
@@ -77,7 +69,7 @@ static orb_status read_novelty(orb_model *model, orb_model_parts *parts, orb_rea
     orb_novelty_head *head = &parts->novelty;
     if (parts->layer_count < 2) return ORB_MALFORMED;
     orb_reader section = orb_read_section(sections, "NOVL");
-    orb_status status = read_layer(model, &head->whitening, sections, input_of(model, parts, 1));
+    orb_status status = orb_read_layer(model, &head->whitening, sections, input_of(model, parts, 1));
     if (status != ORB_OK) return status;
     head->step = read_parameter(&section);
     head->distance_weight = read_parameter(&section);
@@ -91,7 +83,8 @@ static orb_status read_novelty(orb_model *model, orb_model_parts *parts, orb_rea
     head->centres = orb_read_array(&section, values, 2);
     if (!read_exactly(&section) || head->doubt_floor <= 0) return ORB_MALFORMED;
     for (uint32_t i = 0; i < values; i++) model->weight_count += head->centres[i] != 0;
-    return values ? ORB_OK : read_layer(model, &head->distances, sections, output_of(&head->whitening, 1));
+    return values ? ORB_OK
+                  : orb_read_layer(model, &head->distances, sections, output_of(&head->whitening, 1));
 }
 
 static orb_status read_screen(orb_model *model, orb_model_parts *parts, orb_reader *sections) {
@@ -99,7 +92,7 @@ static orb_status read_screen(orb_model *model, orb_model_parts *parts, orb_read
     orb_layer_input input = input_of(model, parts, 0);
     orb_status status = read_exactly(&section) && parts->novelty.whitening.outputs ? ORB_OK : ORB_MALFORMED;
     for (size_t i = 0; status == ORB_OK && i < SCREEN_LAYERS; i++) {
-        status = read_layer(model, parts->screen + i, sections, input);
+        status = orb_read_layer(model, parts->screen + i, sections, input);
         input = output_of(parts->screen + i, 1);
     }
     return status == ORB_OK && input.count != 1 ? ORB_MALFORMED : status;
@@ -112,7 +105,7 @@ static orb_status read_sections(orb_model *model, orb_model_parts *parts, orb_re
     for (size_t i = 0; i < sizeof model->smoothing.rare; i++)
         model->smoothing.rare[i] = (uint8_t)orb_read_unsigned(&rare, 1);
     for (uint32_t i = 0; i < parts->layer_count; i++) {
-        orb_status status = read_layer(model, &parts->layers[i], sections, input_of(model, parts, i));
+        orb_status status = orb_read_layer(model, &parts->layers[i], sections, input_of(model, parts, i));
         if (status != ORB_OK) return status;
     }
     if (parts->layers[parts->layer_count - 1].outputs != model->classes) return ORB_MALFORMED;
@@ -121,14 +114,10 @@ static orb_status read_sections(orb_model *model, orb_model_parts *parts, orb_re
         parts->feature_steps = read_floats(&section, parts->layers[0].outputs, 1e-30f, 1e30f);
         if (!read_exactly(&section) || parts->layer_count < 2) return ORB_MALFORMED;
     }
-    if (orb_next_section_is(sections, "NOVL")) {
-        orb_status status = read_novelty(model, parts, sections);
-        if (status != ORB_OK) return status;
-    }
-    if (orb_next_section_is(sections, "SCRN")) {
-        orb_status status = read_screen(model, parts, sections);
-        if (status != ORB_OK) return status;
-    }
+    orb_status status = orb_next_section_is(sections, "NOVL") ? read_novelty(model, parts, sections) : ORB_OK;
+    if (status == ORB_OK && orb_next_section_is(sections, "SCRN"))
+        status = read_screen(model, parts, sections);
+    if (status != ORB_OK) return status;
     if ((parts->takes_logarithms = orb_next_section_is(sections, "LOGS"))) {
         orb_reader section = orb_read_section(sections, "LOGS");
         if (!read_exactly(&section) || parts->input_limit != INT16_MAX) return ORB_MALFORMED;

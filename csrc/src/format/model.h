@@ -22,6 +22,7 @@ typedef struct {
     float input_limit;
     bool takes_logarithms;
     const float *band_centres, *band_scales, *feature_steps, *logit_scales;
+    uint32_t reach; /* the largest radius of its context */
     uint32_t layer_count;
     orb_layer layers[ORB_MAX_LAYERS];
     orb_novelty_head novelty;

@@ -1,7 +1,5 @@
 #include "reference.h"
 
-#include <string.h>
-
 /* Bounded, so that no product of a few of them overflows. */
 static const float *read_bounded(orb_reader *reader, uint32_t count, float low, float high) {
     const float *values = orb_read_array(reader, count, 4);

@@ -3,7 +3,6 @@
 
 #if defined(__x86_64__) && defined(__GNUC__)
 #include <immintrin.h>
-#include <string.h>
 
 #define SET_NAME "avx2"
 #define KERNEL static __attribute__((target("avx2")))

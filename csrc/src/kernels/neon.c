@@ -3,7 +3,6 @@
 
 #if defined(__ARM_NEON) && defined(__GNUC__)
 #include <arm_neon.h>
-#include <string.h>
 
 #define SET_NAME "neon"
 #define KERNEL static

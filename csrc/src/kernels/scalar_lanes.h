@@ -3,9 +3,6 @@
 #ifndef ORB_SCALAR_LANES_H
 #define ORB_SCALAR_LANES_H
 
-#include <stdint.h>
-#include <string.h>
-
 #include "../numbers.h"
 
 #define INLINE static inline
@@ -29,23 +26,13 @@ INLINE floats f_mul_add(floats a, floats b, floats c) { return a * b + c; } /* r
 INLINE floats f_min(floats a, floats b) { return a < b ? a : b; }
 INLINE floats f_max(floats a, floats b) { return a > b ? a : b; }
 INLINE floats f_convert(ints value) { return (float)value; }
+INLINE floats f_from_bits(ints bits) { return float_of(bits); }
+INLINE ints f_bits(floats value) { return bits_of(value); }
 
 /* The even and the odd lanes of two vectors laid end to end. */
 INLINE void f_unzip(floats first, floats second, floats *even, floats *odd) {
     *even = first;
     *odd = second;
-}
-
-INLINE floats f_from_bits(ints bits) {
-    floats value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
-}
-
-INLINE ints f_bits(floats value) {
-    ints bits;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
 }
 
 INLINE ints i_all(int32_t value) { return value; }

@@ -1,12 +1,14 @@
 #include "kernels.h"
 
 const orb_kernels *orb_select_kernels(orb_isa isa) {
-    /* In the order of orb_isa, in which a later set is better. */
-    const orb_kernels *sets[] = {NULL, orb_scalar_kernels(), orb_avx2_kernels(), orb_avx512_kernels(),
-                                 orb_avx512_vnni_kernels(), orb_neon_kernels()};
-    for (size_t i = ORB_ISA_SCALAR; i <= ORB_ISA_NEON; i++)
-        if (sets[i]) sets[ORB_ISA_BEST] = sets[i];
-    return (size_t)isa <= ORB_ISA_NEON ? sets[isa] : NULL;
+    const orb_kernels *sets[] = {[ORB_ISA_SCALAR] = orb_scalar_kernels(),
+                                 orb_avx2_kernels(),
+                                 orb_avx512_kernels(),
+                                 orb_avx512_vnni_kernels(),
+                                 orb_neon_kernels()};
+    for (orb_isa each = ORB_ISA_NEON; each >= ORB_ISA_SCALAR; each--) /* a later set is better */
+        if (sets[each] && (isa == each || isa == ORB_ISA_BEST)) return sets[each];
+    return NULL;
 }
 
 const char *orb_isa_name(orb_isa isa) {

@@ -44,9 +44,7 @@ static bool is_staged_already(const orb_encoding *encoding, orb_pixels pixels) {
 /* The kernels turn -0 and denormals into 0 before they compare bits, and never produce a NaN. */
 static int32_t nodata_bits(const orb_encoding *encoding) {
     if (encoding->nodata != encoding->nodata) return NO_SUCH_VALUE;
-    int32_t bits;
-    memcpy(&bits, &encoding->nodata, sizeof bits);
-    return bits & 0x7f800000 ? bits : 0;
+    return bits_of(encoding->nodata) & 0x7f800000 ? bits_of(encoding->nodata) : 0;
 }
 
 void orb_loader_lay_out(orb_band_loader *loader, const orb_kernels *kernels, const orb_model *model,

@@ -4,12 +4,6 @@
 /* Columns of zeros between the rows of sums, for windows that reach past an edge. */
 static size_t margin(const orb_context *context) { return round_up(context->reach, 8); }
 
-uint32_t orb_context_reach(const orb_model *model) {
-    uint32_t reach = 0;
-    for (uint32_t i = 0; i < model->radius_count; i++) reach = larger(reach, model->radii[i]);
-    return reach;
-}
-
 static uint32_t ring_rows(const orb_context *context) { return 2 * context->reach + 2; }
 
 static int16_t *ring_row(const orb_context *context, uint32_t row) {
@@ -23,7 +17,7 @@ void orb_context_lay_out(orb_context *context, const orb_kernels *kernels, const
         .model = model,
         .features = parts_of(model)->layers[0].outputs,
         .width = width,
-        .reach = orb_context_reach(model),
+        .reach = parts_of(model)->reach,
         .pitch = round_up(width, WIDEST_LANES),
     };
     context->sums_pitch = context->pitch + margin(context);

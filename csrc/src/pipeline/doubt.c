@@ -14,10 +14,6 @@ float orb_model_unknown_above(const orb_model *model) {
     return head->threshold + (head->distance_weight > 0 ? margin * head->distance_weight : 0);
 }
 
-float orb_screened_novelty(const orb_model *model) {
-    return 2 * orb_model_unknown_above(model) - parts_of(model)->novelty.threshold + 1;
-}
-
 static void mark_screened(const orb_smoother *smoother, size_t x) {
     size_t classes = smoother->classes;
     smoother->labels[x] = ORB_UNKNOWN;

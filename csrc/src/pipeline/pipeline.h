@@ -47,8 +47,6 @@ typedef struct {
     uint32_t stored, advanced; /* rows taken; those and the empty ones that followed them */
 } orb_context;
 
-uint32_t orb_context_reach(const orb_model *model);
-
 void orb_context_lay_out(orb_context *context, const orb_kernels *kernels, const orb_model *model,
                          uint32_t width, orb_arena *arena);
 
@@ -121,19 +119,9 @@ size_t orb_pixel_arena_bytes(const orb_model *model, const orb_options *options,
 orb_seen_pixel orb_classify_pixel(const orb_model *model, const orb_options *options,
                                   const orb_capture *capture, uint32_t row, uint32_t column, void *arena);
 
-/* What stands for the score of a pixel that fails the screen: well past any that the model knows. */
-float orb_screened_novelty(const orb_model *model);
-
 /* Draws the row that the smoother has just finished towards even odds, and marks its unknown pixels. */
 void orb_doubt_row(const orb_model *model, const orb_smoother *smoother);
 
 orb_status orb_check_capture(const orb_model *model, const orb_options *options, const orb_capture *capture);
-
-/* Bytes of buffer that orb_fetch_pixels needs. */
-uint64_t orb_fetch_bytes(const orb_capture *capture, uint32_t count);
-
-/* Makes `count` pixels of a row of a checked capture available. Their `first` is null on failure. */
-orb_pixels orb_fetch_pixels(const orb_capture *capture, uint32_t row, uint32_t column, uint32_t count,
-                            uint8_t *buffer);
 
 #endif

@@ -17,10 +17,7 @@ static uint32_t row_bytes(const orb_model *model) { return TEST_WIDTH * model->b
 
 size_t orb_self_test_arena_bytes(const orb_model *model) {
     orb_options options = test_options(model, ORB_ISA_SCALAR);
-    orb_arena arena = {0};
-    arena_take(&arena, row_bytes(model), 1);
-    arena_take(&arena, orb_stream_arena_bytes(model, &options, TEST_WIDTH), 1);
-    return arena_measured(&arena);
+    return arena_of_two(row_bytes(model), orb_stream_arena_bytes(model, &options, TEST_WIDTH));
 }
 
 static uint32_t next_random(uint32_t *state) {

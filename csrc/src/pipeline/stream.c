@@ -6,7 +6,7 @@ struct orb_stream {
     const orb_model *model;
     const orb_kernels *kernels;
     orb_band_loader loader;
-    bool gives_novelty, screens;
+    bool screens;
     orb_window window; /* the pixels that come in; the smoother has those that are classified */
     orb_context context;
     orb_smoother smoother;
@@ -54,8 +54,8 @@ static void lay_out(orb_stream *stream, const orb_model *model, const orb_option
         orb_context_lay_out(&stream->context, stream->kernels, model, window->width, arena);
     orb_options scoring = *options;
     scoring.novelty |= options->doubt && orb_model_has_novelty(model);
-    stream->gives_novelty = options->novelty;
     orb_smoother_lay_out(&stream->smoother, &scoring, model->classes, inner, arena);
+    if (!options->novelty) stream->smoother.row.novelty = NULL;
 }
 
 orb_options orb_default_options(const orb_model *model) {
@@ -64,7 +64,7 @@ orb_options orb_default_options(const orb_model *model) {
 }
 
 uint32_t orb_halo(const orb_model *model, const orb_options *options) {
-    return orb_context_reach(model) + orb_smoothing_halo(&options->smoothing);
+    return parts_of(model)->reach + orb_smoothing_halo(&options->smoothing);
 }
 
 size_t orb_stream_bytes_within(const orb_model *model, const orb_options *options, const orb_window *window,
@@ -138,12 +138,15 @@ static void ask_network(const orb_stream *stream, const int16_t *features, uint3
     stream->kernels->novelty(head, stream->units[0], sums, probabilities, pitch, classes, lanes, novelty);
 }
 
-/* To the smoother a screened pixel has no data, and its novelty tells it apart. */
+/* To the smoother a screened pixel has no data, and its novelty, well past any that the model knows, tells it
+ * apart. */
 static void mark_tile(const orb_stream *stream, uint32_t column, uint32_t count) {
     const orb_strip *input = &stream->smoother.input;
-    float screened = orb_screened_novelty(stream->model), none = not_a_number();
+    float screened =
+        2 * orb_model_unknown_above(stream->model) - parts_of(stream->model)->novelty.threshold + 1;
     memcpy(input->valid + column, stream->known, count * sizeof(int32_t));
-    for (size_t x = 0; x < count; x++) input->novelty[column + x] = stream->valid[x] ? screened : none;
+    for (size_t x = 0; x < count; x++)
+        input->novelty[column + x] = stream->valid[x] ? screened : not_a_number();
 }
 
 /* Fills up to a tile of the smoother's input, which is marked already. */
@@ -173,7 +176,6 @@ static uint32_t lanes_at(const orb_window *window, uint32_t column) {
 
 static const orb_row *doubted(orb_stream *stream, const orb_row *row) {
     if (row && stream->smoother.options.doubt) orb_doubt_row(stream->model, &stream->smoother);
-    if (!stream->gives_novelty) stream->smoother.row.novelty = NULL;
     return row;
 }
 

@@ -31,16 +31,6 @@ static orb_window window_of(const job *work, uint32_t row, span columns) {
                         columns.end - columns.first};
 }
 
-static size_t stream_bytes(const job *work, uint64_t fetch_bytes, const orb_window *window,
-                           const orb_window *inner) {
-    size_t bytes = orb_stream_bytes_within(work->model, work->options, window, inner);
-    if (bytes == SIZE_MAX) return SIZE_MAX;
-    orb_arena arena = {0};
-    arena_take(&arena, fetch_bytes, 1);
-    arena_take(&arena, bytes, 1);
-    return arena_measured(&arena);
-}
-
 static uint64_t fetch_bytes(const job *work, uint32_t width) {
     return work->projected ? 0 : orb_fetch_bytes(work->capture, width);
 }
@@ -48,14 +38,16 @@ static uint64_t fetch_bytes(const job *work, uint32_t width) {
 /* For a window that scores this many columns. */
 static size_t window_bytes(const job *work, uint32_t scored) {
     orb_window inner = {0, 0, smaller(scored, work->capture->width)};
-    orb_window window = {0, 0, smaller(scored + 2 * orb_context_reach(work->model), work->capture->width)};
-    return stream_bytes(work, fetch_bytes(work, window.width), &window, &inner);
+    orb_window window = {0, 0, smaller(scored + 2 * parts_of(work->model)->reach, work->capture->width)};
+    return arena_of_two(fetch_bytes(work, window.width),
+                        orb_stream_bytes_within(work->model, work->options, &window, &inner));
 }
 
 /* For projecting this many columns at a time. */
 static size_t projector_bytes(const job *work, uint32_t columns) {
     orb_window window = {0, 0, smaller(columns, work->capture->width)};
-    return stream_bytes(work, orb_fetch_bytes(work->capture, window.width), &window, NULL);
+    return arena_of_two(orb_fetch_bytes(work->capture, window.width),
+                        orb_stream_bytes_within(work->model, work->options, &window, NULL));
 }
 
 /* The most columns, in whole steps, whose `bytes` fit; at least the capture's width if that does. */
@@ -145,8 +137,8 @@ static orb_status classify_window(const job *work, span kept_rows, span kept, vo
     const orb_capture *capture = work->capture;
     span scored_rows = with_halo(kept_rows, smoothing_halo(work), capture->height);
     span scored = with_halo(kept, smoothing_halo(work), capture->width);
-    span rows = with_halo(scored_rows, orb_context_reach(work->model), capture->height);
-    span columns = with_halo(scored, orb_context_reach(work->model), capture->width);
+    span rows = with_halo(scored_rows, parts_of(work->model)->reach, capture->height);
+    span columns = with_halo(scored, parts_of(work->model)->reach, capture->width);
     orb_window window = window_of(work, rows.first, columns),
                inner = window_of(work, scored_rows.first, scored);
 

@@ -121,10 +121,7 @@ static void rank(orb_patches *best, uint64_t *worth, const run *patch, uint32_t 
 static uint32_t most_runs(uint32_t width) { return smaller(MOST_RUNS, width / 2 + 1); }
 
 size_t orb_patches_arena_bytes(uint32_t width) {
-    orb_arena arena = {0};
-    arena_take(&arena, 1, sizeof(scanner));
-    arena_take(&arena, 2 * most_runs(width), sizeof(run));
-    return arena_measured(&arena);
+    return arena_of_two(sizeof(scanner), 2 * most_runs(width) * sizeof(run));
 }
 
 orb_status orb_find_patches(const orb_maps *maps, uint32_t height, uint32_t width, uint8_t label,

@@ -30,10 +30,7 @@ size_t orb_product_arena_bytes(const orb_product_source *source) {
                             orb_spectra_writer_bytes(source)};
     size_t most = 0;
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) most = steps[i] > most ? steps[i] : most;
-    orb_arena arena = {0};
-    arena_take(&arena, 1, sizeof(tally));
-    arena_take(&arena, 1, most);
-    return arena_measured(&arena);
+    return arena_of_two(sizeof(tally), most);
 }
 
 /* A count takes as many bytes as the number of pixels does. */
@@ -68,9 +65,7 @@ static uint32_t cell_of(grid cells, uint32_t width, uint32_t pixel, uint32_t *en
 }
 
 static void offer(orb_ranked_pixel *least_sure, float confidence, uint32_t pixel) {
-    uint32_t bits;
-    memcpy(&bits, &confidence, sizeof bits);
-    orb_ranked_pixel ranked = (uint64_t)bits << 32 | pixel;
+    orb_ranked_pixel ranked = (uint64_t)bits_of(confidence) << 32 | pixel;
     if (ranked < *least_sure) *least_sure = ranked;
 }
 
@@ -122,7 +117,9 @@ static orb_status take_tally(const orb_product_source *source, tally *found, str
     return ORB_OK;
 }
 
+/* Whole, or else not at all. */
 static void write_opaque(orb_writer *writer, const char *tag, orb_bytes bytes) {
+    if (writer->size + SECTION_HEADER_BYTES + bytes.size > budget_of(writer)) return;
     uint64_t start = orb_begin_section(writer, tag);
     orb_put_bytes(writer, bytes.data, bytes.size);
     orb_end_length(writer, start);
@@ -131,10 +128,9 @@ static void write_opaque(orb_writer *writer, const char *tag, orb_bytes bytes) {
 static void write_findings(orb_writer *writer, const orb_findings *findings) {
     uint64_t start = orb_begin_section(writer, "find");
     orb_put_unsigned(writer, findings->verdict, 1);
-    orb_put_unsigned(writer,
-                     findings->reordered + 2u * findings->resampled + 4u * findings->converted +
-                         8u * findings->destriped,
-                     1);
+    int steps =
+        findings->reordered | findings->resampled << 1 | findings->converted << 2 | findings->destriped << 3;
+    orb_put_byte(writer, (uint8_t)steps);
     orb_put_unsigned(writer, findings->dead_bands, 2);
     orb_put_unsigned(writer, findings->saturated_bands, 2);
     orb_put_bytes(writer, &findings->brightness, sizeof(float));
@@ -179,12 +175,6 @@ static void write_acquisition(orb_writer *writer, orb_acquisition acquisition) {
     if (over_budget(writer)) orb_take_back(writer, before);
 }
 
-static void write_places(orb_writer *writer, orb_bytes places) {
-    uint64_t before = writer->size;
-    if (places.size) write_opaque(writer, "plac", places);
-    if (over_budget(writer)) orb_take_back(writer, before);
-}
-
 static uint64_t room_left(const orb_writer *writer) { return budget_of(writer) - writer->size; }
 
 /* The exact map, or else the pixels of rare classes and a coarser one. Returns its scale, or 0. */
@@ -206,7 +196,7 @@ static void write_what_fits(orb_writer *writer, const orb_product_source *source
     const orb_capture *capture = source->capture;
     orb_bytes rare = {found->rare, orb_rare_classes(found->counts, source->model->classes, found->rare)};
     write_acquisition(writer, source->acquisition);
-    write_places(writer, source->places);
+    if (source->places.size) write_opaque(writer, "plac", source->places);
     orb_write_patches(writer, source, rare, room_left(writer) / 4, memory);
     if (source->leave_out & ORB_PART_MAP) return;
     orb_plane graded = {.scale = write_map(writer, source, rare, memory), .levels = LEVELS, .high = 1};

@@ -22,10 +22,7 @@ INLINE number fine_prediction(const orb_raw_settings *settings, const int32_t *w
 
 /* Exact below 2^24: the difference of two floats' bits borrows from the exponent when it should. */
 INLINE int32_t log2_of_ratio(number over, uint32_t under) {
-    int32_t bits[2];
-    memcpy(&bits[0], &(float){(float)over}, sizeof(float));
-    memcpy(&bits[1], &(float){(float)under}, sizeof(float));
-    return (bits[0] - bits[1]) >> 23;
+    return (bits_of((float)over) - bits_of((float)under)) >> 23;
 }
 
 #include "entropy.h"

@@ -127,12 +127,10 @@ orb_status orb_correct(const orb_sensor *sensor, const orb_correction *correctio
     if (correction->findings.destriped &&
         !(orb_read_reference(&reference, sensor->reference, sensor->count) && reference.factors))
         return ORB_BAD_OPTIONS;
-    for (uint64_t row = 0; row < capture->height; row++) {
+    for (uint32_t row = 0; row < capture->height; row++) {
         for (uint32_t column = 0; column < capture->width; column += SPAN) {
-            uint64_t start = capture->offset + row * capture->row_stride + column * capture->pixel_stride;
-            orb_pixels pixels = {capture->storage.memory + start, (size_t)capture->pixel_stride,
-                                 (size_t)capture->band_stride};
             uint32_t count = smaller(capture->width - column, SPAN);
+            orb_pixels pixels = orb_fetch_pixels(capture, row, column, count, NULL);
             for (uint32_t band = 0; band < sensor->count; band++) {
                 const orb_band_correction *mix = correction->bands + band;
                 float values[SPAN];

@@ -16,6 +16,13 @@ size_t orb_sample_bytes(orb_sample sample);
 
 float orb_sample_value(const orb_encoding *encoding, const uint8_t *sample);
 
+/* Bytes of buffer that orb_fetch_pixels needs. */
+uint64_t orb_fetch_bytes(const orb_capture *capture, uint32_t count);
+
+/* Makes `count` pixels of a row of a checked capture available. Their `first` is null on failure. */
+orb_pixels orb_fetch_pixels(const orb_capture *capture, uint32_t row, uint32_t column, uint32_t count,
+                            uint8_t *buffer);
+
 /* The encoding with the no-data value that holds: its own, or else the sensor's unless units are converted.
  */
 orb_encoding orb_encoding_for(const orb_sensor *sensor, const orb_correction *correction,

@@ -44,14 +44,9 @@ orb_status orb_smooth(float *probabilities, uint32_t height, uint32_t width, uin
     orb_smoother_lay_out(&smoother, &wanted, classes, &(orb_window){0, 0, width}, &arena);
 
     size_t row_values = (size_t)width * classes;
-    for (uint32_t taken = 0, given = 0; given < height;) {
-        const orb_row *row;
-        if (taken < height) {
-            take_row(&smoother, probabilities + taken++ * row_values);
-            row = orb_smoother_push(&smoother);
-        } else {
-            row = orb_smoother_drain(&smoother);
-        }
+    for (uint32_t next = 0, given = 0; given < height; next++) {
+        if (next < height) take_row(&smoother, probabilities + next * row_values);
+        const orb_row *row = next < height ? orb_smoother_push(&smoother) : orb_smoother_drain(&smoother);
         if (row) memcpy(probabilities + given++ * row_values, row->probabilities, row_values * sizeof(float));
     }
     return ORB_OK;

@@ -26,6 +26,8 @@ void orb_smoother_lay_out(orb_smoother *smoother, const orb_options *options, ui
     if (options->novelty) smoother->novelty = arena_take(arena, width, sizeof(float));
     if (options->probabilities)
         smoother->probabilities = arena_take(arena, (uint64_t)width * classes, sizeof(float));
+    smoother->row =
+        (orb_row){0, smoother->labels, smoother->confidence, smoother->novelty, smoother->probabilities};
 }
 
 /* Decides a strip's pixels, which are every `step`th of the row from `first`. */
@@ -55,12 +57,6 @@ static void decide(orb_smoother *smoother, orb_strip strip, size_t pitch, uint32
         for (size_t k = 0; k < classes; k++)
             smoother->probabilities[x * classes + k] =
                 strip.valid[i] ? strip.unary[k * pitch + i] : not_a_number();
-}
-
-static const orb_row *finished(orb_smoother *smoother, uint32_t index) {
-    smoother->row =
-        (orb_row){index, smoother->labels, smoother->confidence, smoother->novelty, smoother->probabilities};
-    return &smoother->row;
 }
 
 /* A rare thing may be one pixel wide, so its neighbours are no evidence against it. */
@@ -93,12 +89,12 @@ static const orb_row *advance(orb_smoother *smoother) {
         else orb_alternative_stage(&smoother->ring, row, stage);
     }
     if (newest <= smoother->ring.half_sweeps) return NULL;
-    uint32_t row = newest - 1 - smoother->ring.half_sweeps;
+    uint32_t row = smoother->row.index = newest - 1 - smoother->ring.half_sweeps;
     float temperature = smoother->options.smoothing.temperature;
     for (uint32_t parity = 0; parity < 2; parity++)
         decide(smoother, orb_ring_strip(&smoother->ring, row, parity), smoother->ring.strip_pitch, parity, 2,
                temperature == 1 ? 1 : f_reciprocal(temperature));
-    return finished(smoother, row);
+    return &smoother->row;
 }
 
 const orb_row *orb_smoother_push(orb_smoother *smoother) {
@@ -106,7 +102,8 @@ const orb_row *orb_smoother_push(orb_smoother *smoother) {
     smoother->pushed++;
     if (smoother->ring.half_sweeps) return advance(smoother);
     decide(smoother, smoother->input, smoother->input_pitch, 0, 1, 1);
-    return finished(smoother, smoother->pushed - 1);
+    smoother->row.index = smoother->pushed - 1;
+    return &smoother->row;
 }
 
 /* Below the last row lie rows without data. */

@@ -27,8 +27,7 @@ void orb_weigh_unary(const orb_smoother *smoother) {
     orb_window window = smoother->window;
     float *pixels = smoother->input.unary;
     uint32_t pitch = (uint32_t)smoother->input_pitch, classes = smoother->classes;
-    if (options->smoothing.factor != ORB_FACTOR_NONE && options->smoothing.sweeps &&
-        options->smoothing.error_rate != 0)
+    if (smoother->ring.half_sweeps && options->smoothing.error_rate != 0)
         for (uint32_t x = 0; x < window.width; x++)
             blanket(pixels + x, pitch, classes, options->smoothing.error_rate);
 

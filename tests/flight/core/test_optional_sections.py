@@ -45,3 +45,10 @@ def test_an_unknown_section_that_cannot_be_skipped_is_refused(extra):
 def test_an_optional_section_may_not_misalign_the_arrays_after_it():
     with pytest.raises(OrbayesError, match="damaged"):
         Model(next(with_section(random_model().image, section(b"soon", b"odd"))))
+
+
+def test_a_tag_within_a_payload_is_not_a_section():
+    content = (SAMPLES / "product-v1.orbp").read_bytes()
+    target = section(b"acqn", b"\0\4Oslo")
+    assert read_product(next(with_section(content, target))).target == "Oslo"
+    assert read_product(next(with_section(content, section(b"soon", target)))).target is None

@@ -1,6 +1,4 @@
 /* The vocabulary of both AVX-512 sets. Before this, define FEATURES as the compiler names them. */
-#include <string.h>
-
 #ifdef ORB_EMULATE_AVX512 /* so that processors without it can test these sets */
 #include "emulated_avx512.h"
 #define KERNEL static

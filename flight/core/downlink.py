@@ -205,7 +205,14 @@ def classified(
         source = ffi.new(
             "orb_product_source *", (model._c, options.c, opened, maps, place, 0, (time, target), places)
         )
-        _check_budgets(source, budget, memory, model._arena_range(options, opened)[0], capture.name)
+        if budget < (least := lib.orb_product_least_bytes(source)):
+            raise BudgetError(
+                f"A downlink budget of {budget:,} bytes is too small for even the class shares of "
+                f"{capture.name}.\n"
+                f"The smallest that works is {least} bytes: pass --downlink {least}B or more."
+            )
+        needed = max(model._arena_range(options, opened)[0], lib.orb_product_arena_bytes(source))
+        check_memory(memory, needed, f"make a product of {capture.name}")
         seconds, arena_bytes, _ = fill_maps(
             model, options, capture, opened, correction, maps, memory, threads, scratch
         )
@@ -216,16 +223,6 @@ def _scratch_file(stack: ExitStack, folder: Path) -> Any:
     """An `orb_storage` in a file without a name, so that not even a power cut leaves it behind."""
     scratch = stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
     return stack.enter_context(file_storage(scratch, folder))[0]
-
-
-def _check_budgets(source: Any, downlink: int, memory: int, to_classify: int, name: str) -> None:
-    least = lib.orb_product_least_bytes(source)
-    if downlink < least:
-        raise BudgetError(
-            f"A downlink budget of {downlink:,} bytes is too small for even the class shares of {name}.\n"
-            f"The smallest that works is {least} bytes: pass --downlink {least}B or more."
-        )
-    check_memory(memory, max(to_classify, lib.orb_product_arena_bytes(source)), f"make a product of {name}")
 
 
 def damage_in(name: str, content: bytes | Path) -> str:

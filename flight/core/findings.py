@@ -5,8 +5,16 @@ from typing import Any
 
 from orbayes.flight.core.calls import plain
 
-# In the order of `orb_verdict`.
-VERDICTS = ("not measured", "too small", "unchanged", "corrected", "unfamiliar", "other units", "ambiguous")
+# In the order of `orb_verdict`, with what each means.
+_VERDICTS = {
+    "not measured": "not corrected",
+    "too small": "too small to correct",
+    "unchanged": "nothing to correct",
+    "corrected": "corrected",
+    "unfamiliar": "unlike the training data nearly everywhere, and perhaps all cloud",
+    "other units": "far too bright or too dark for the model, and probably in other units",
+    "ambiguous": "its ground or its light is new, so confidence is lower where that matters",
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,7 @@ class Findings:
         From 0 to 1. It scales every pixel's confidence, and at 0 every pixel is unknown.
     """
 
-    verdict: str = VERDICTS[0]
+    verdict: str = "not measured"
     reordered: bool = False
     resampled: bool = False
     converted: bool = False
@@ -49,7 +57,7 @@ class Findings:
         """
         flags = c.reordered, c.resampled, c.converted, c.destriped
         counts = c.dead_bands, c.saturated_bands
-        return cls(VERDICTS[c.verdict], *flags, *counts, plain(c.brightness), plain(c.trust))
+        return cls(list(_VERDICTS)[c.verdict], *flags, *counts, plain(c.brightness), plain(c.trust))
 
     def __str__(self) -> str:
         steps = {
@@ -61,16 +69,7 @@ class Findings:
             f"{_bands(self.saturated_bands, 'saturated')} replaced": self.saturated_bands,
             "stripes removed": self.destriped,
         }
-        verdict = {
-            "not measured": "not corrected",
-            "too small": "too small to correct",
-            "unchanged": "nothing to correct",
-            "corrected": "corrected",
-            "ambiguous": "its ground or its light is new, so confidence is lower where that matters",
-            "unfamiliar": "unlike the training data nearly everywhere, and perhaps all cloud",
-            "other units": "far too bright or too dark for the model, and probably in other units",
-        }[self.verdict]
-        return "; ".join([verdict, *(step for step, is_done in steps.items() if is_done)])
+        return "; ".join([_VERDICTS[self.verdict], *(step for step, is_done in steps.items() if is_done)])
 
 
 def _bands(count: int, kind: str) -> str:

@@ -78,6 +78,7 @@ class Model:
         self.layer_widths: tuple[int, ...] = (c.bands, *filter(None, widths))
         self.context_radii: tuple[int, ...] = tuple(c.radii[0 : c.radius_count])
         self.has_novelty: bool = lib.orb_model_has_novelty(c)
+        self._unknown_above: float = lib.orb_model_unknown_above(c)
         self.smoothing = _smoothing_from(c.smoothing)
 
     @classmethod
@@ -105,10 +106,6 @@ class Model:
                 f"Choose a fraction from {rates[0]:g} to {rates[-1]:g}."
             )
         return float(np.interp(false_alarm_rate, rates, scores))
-
-    @property
-    def _unknown_above(self) -> float:
-        return lib.orb_model_unknown_above(self._c)
 
     def halo(self, smoothing: Smoothing | None = None) -> int:
         """The margin, in pixels, that makes a piece of a scene classify exactly as it would in the whole."""

@@ -60,33 +60,21 @@ class RawSummary:
     raw_bytes: int
 
 
-@dataclass(frozen=True)
 class _Part:
     """What is asked for of a capture."""
 
-    capture: Capture
-    rows: range
-    columns: range
-    bands: list[int]
-
-    @classmethod
-    def of(cls, capture: Capture, rows: Span, columns: Span, bands: Sequence[int] | None) -> "_Part":
+    def __init__(self, capture: Capture, rows: Span, columns: Span, bands: Sequence[int] | None) -> None:
         count = capture.shape[2]
-        chosen = [int(band) for band in (range(count) if bands is None else bands)]
-        if not chosen or any(a >= b for a, b in pairwise([-1, *chosen, count])):
+        self.bands = [int(band) for band in (range(count) if bands is None else bands)]
+        if not self.bands or any(a >= b for a, b in pairwise([-1, *self.bands, count])):
             raise OrbayesError(
                 f"{Path(capture.name).name} has bands 1 to {count}. Choose some of those, in rising order."
             )
-        return cls(capture, _checked(capture, rows, 0), _checked(capture, columns, 1), chosen)
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        return len(self.rows), len(self.columns), len(self.bands)
-
-    @property
-    def most_bytes(self) -> int:
-        sample_bits = 8 * self.capture._dtype.itemsize + _SPARE_BITS
-        return math.prod(self.shape) * sample_bits // 8 + len(_header(self.capture)) + _SPARE_BYTES
+        self.capture, self.header = capture, _header(capture)
+        self.rows, self.columns = _checked(capture, rows, 0), _checked(capture, columns, 1)
+        self.shape = len(self.rows), len(self.columns), len(self.bands)
+        sample_bits = 8 * capture._dtype.itemsize + _SPARE_BITS
+        self.most_bytes = math.prod(self.shape) * sample_bits // 8 + len(self.header) + _SPARE_BYTES
 
     def read(self) -> Iterator[Row]:
         return self.capture._rows(self.rows, self.columns, self.bands)
@@ -121,7 +109,7 @@ def write_raw(
     OrbayesError
         If the part lies outside the capture, or the file would pass `raw_bytes_at_most`.
     """
-    part, out = _Part.of(capture, rows, columns, bands), Path(out)
+    part, out = _Part(capture, rows, columns, bands), Path(out)
     if not 0 <= error < math.inf:
         raise OrbayesError(f"The largest error is {error}. Give 0 for lossless, or a number above it.")
     nodata = nodata if capture._nodata is None else capture._nodata
@@ -144,7 +132,7 @@ def raw_bytes_at_most(
     capture: Capture, rows: Span = None, columns: Span = None, bands: Sequence[int] | None = None
 ) -> int:
     """The storage to keep free for `write_raw` with these arguments: a little more than the samples take."""
-    return _Part.of(capture, rows, columns, bands).most_bytes
+    return _Part(capture, rows, columns, bands).most_bytes
 
 
 def _checked(capture: Capture, span: Span, axis: int) -> range:
@@ -177,7 +165,7 @@ def _write_samples(
     height, width, bands = part.shape
     limit = 0 if code.dtype.kind == "f" else int(error)
     settings = stream_settings((height, width, bands * code.words), code.dtype.kind != "u", code.bits, limit)
-    room = part.most_bytes - len(_header(part.capture)) - _SPARE_BYTES // 2
+    room = part.most_bytes - len(part.header) - _SPARE_BYTES // 2
     packer = zlib.compressobj(wbits=31)  # gzip, which can be read back as a file
     with encoding(settings, file) as encode:
         for row in part.read():
@@ -207,7 +195,7 @@ def _description(part: _Part, code: SampleCode, error: float, nodata: float | No
         "nodata": None if nodata is None else float(nodata),
         "time": capture.time,
         "target": capture.target,
-        "header": _header(capture).decode("latin-1"),
+        "header": part.header.decode("latin-1"),
         "places": capture.places and capture.places._to_bytes().hex(),
         "sun_elevation": capture.sun_elevation,
     }

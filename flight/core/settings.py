@@ -56,11 +56,9 @@ class Smoothing:
             _check_range("rare class", index, 0, lib.ORB_MAX_CLASSES - 1)
         if self.error_rate is not None:
             _check_range("error_rate", self.error_rate, 1e-6, 0.99)
-        if self.factor != "none":
-            self._check_table(factor_table(self))
-
-    def _check_table(self, table: tuple[float, ...]) -> None:
-        expected = len(_TABLES[self.factor])
+        if self.factor == "none":
+            return
+        table, expected = factor_table(self), len(_TABLES[self.factor])
         if len(table) != expected or not all(1e-12 <= value <= 1e12 for value in table):
             raise OrbayesError(f"The {self.factor} table is {table}. Give {expected} positive numbers.")
         if (max(table) / min(table)) ** (self.strength / 16) > _WIDEST_RATIO ** (1 / 16):

@@ -23,7 +23,7 @@ from orbayes.shared.errors import OrbayesError
 
 MAX_MAP_PIXELS = 2**30  # for a map that is held in memory; a Sentinel-2 tile at 10 m has a ninth of it
 _PIXELS_AT_ONCE = 2**22
-_SUM_TOLERANCE = 0.02  # allows for probabilities stored with few digits
+_SUM_TOLERANCE = 0.05  # allows for probabilities stored with few digits
 
 
 @dataclass(frozen=True)

@@ -56,6 +56,11 @@ def files(tmp_path, monkeypatch):
     return ["train", "scene.npy", "--labels", "labels.npy"]
 
 
+def test_a_small_teachers_student_is_no_larger_than_it(run):
+    student = Model.load(run.student)
+    assert sum(layer.weights for layer in student.layers) <= run.metrics["teacher"]["weights"]
+
+
 def test_both_models_map_a_scene_that_they_never_saw(run):
     for path in (run.sparse, run.student):
         assert (mapped(path, OTHER_CUBE) == OTHER_TRUTH).mean() > 0.97

@@ -1,6 +1,7 @@
 """What ground and sky can do to a capture's spectra, by which the core tells what they cannot."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.extmath import randomized_svd
 
 from orbayes.ground.model.network import MOST_FACTORS, Floats, Screen
@@ -56,7 +57,7 @@ def fit_reference(skies: Skies, bins: Floats, screen: Screen, recipe: Recipe) ->
     shares = bins * for_all_bands(scales)
     bands = np.column_stack([for_all_bands(signals), shares.sum(axis=0)]).astype("<f4").view("<u4")
     covariances = [((each @ axes).T @ (each @ axes))[np.tril_indices(count)] for each in (ground, unforeseen)]
-    parts = [
+    parts: list[tuple[ArrayLike, str]] = [
         ((0, count, len(bins), len(hidden.bias)), "u1"),
         ((skies.sun, skies.exposure, _SAME_MIX[recipe.correction]), "<f4"),
         (np.column_stack([bands, shares.argmax(axis=0)]), "<u4"),

@@ -24,6 +24,10 @@ Propagation = Literal["none", "near", "far"]
 
 _NEAR_SMOOTHING = Smoothing(sweeps=6, strength=1.0)
 _REACH = 14  # about how many pixels a walker strays over even ground before it stops
+_STOP_AT_LABEL = 1.0  # the weight of a step over even ground
+# The walk blurs, so its answer is sharpened; the pixel's own keeps a voice, for what is thinner than a field.
+_WALK_POWER, _OWN_POWER = 2.0, 0.3
+_LEAST_PROBABILITY = 1e-3  # so that a pixel's own answer vetoes no class
 _ENOUGH_LABELS, _MOST_PLENTY = 4000, 4.0  # the cap bounds the time of training
 
 
@@ -38,8 +42,10 @@ def propagate(
     if propagation == "near":
         return (known + smooth(known, _NEAR_SMOOTHING)) / 2
     valid = has_data(patch.cube)
-    stops = np.where(labelled[valid], 1, _REACH**-2.0)  # a step over even ground weighs 1
-    known[valid] = walk(step_weights(extractor.project(patch.cube), valid), stops, known[valid])
+    stops = np.where(labelled[valid], _STOP_AT_LABEL, _REACH**-2.0)
+    walked = walk(step_weights(extractor.project(patch.cube), valid), stops, known[valid])
+    blend = walked**_WALK_POWER * (known[valid] + _LEAST_PROBABILITY) ** _OWN_POWER
+    known[valid] = blend / blend.sum(axis=1, keepdims=True)
     known[~valid] = np.nan
     return known
 
@@ -69,7 +75,7 @@ def choose_propagation(data: TrainingData, teacher: FlightNetwork) -> Propagatio
 def for_flown_networks(
     data: TrainingData, extractor: FlightNetwork, propagation: Propagation
 ) -> TrainingData:
-    """A map that was propagated far should be learnt closely.
+    """A map that was propagated far should be learnt closely, and leaves little to smooth in flight.
 
     One that was propagated near has as much detail as it has labels. One that any propagation hurt will be
     hurt by smoothing too.
@@ -80,7 +86,7 @@ def for_flown_networks(
     if data.recipe.smoothing.sweeps is None:
         data = replace(data, recipe=data.recipe.changed(smoothing={"sweeps": 1}))
     if propagation == "far":
-        return data.regularised(FAINT)
+        return replace(data.regularised(FAINT), usual_strength=0.25)
     if propagation == "near":
         labels = sum(int(np.count_nonzero(patch.training != UNLABELLED)) for patch in data.patches)
         return replace(data, plenty=min(max(labels / _ENOUGH_LABELS, 1.0), _MOST_PLENTY))

@@ -73,7 +73,8 @@ def fit(network: Network, examples: Examples, schedule: Schedule, progress: Prog
         inputs, targets, weights = (part.to(schedule.device) for part in tensors_of(examples, network))
         optimiser = _adam(network, schedule)
         rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate_share(step, schedule))
-        generator = torch.Generator(schedule.device).manual_seed(schedule.seed + 1)
+        if examples.augment:
+            generator = torch.Generator(schedule.device).manual_seed(schedule.seed + 1)
         for step, rows in zip(range(schedule.steps), _batches(len(examples), schedule.batch), strict=False):
             batch = examples.augment(inputs[rows], generator) if examples.augment else inputs[rows]
             batch, wanted, importance = _augmented(batch, targets[rows], weights[rows], schedule)

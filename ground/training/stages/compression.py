@@ -4,7 +4,6 @@ Every fit here learns from `soft_labels`, so their `augment` reaches all the wei
 """
 
 import copy
-import math
 from bisect import bisect_right
 from dataclasses import replace
 
@@ -20,12 +19,11 @@ from orbayes.ground.training.stages.training_data import TrainingData
 STUDENT = Design("deterministic")
 _WIDEST_STUDENT = 256
 ROOM, _LEAST_ROOM = 2.7, 10_000  # see `room_for`
-_TIGHT_BELOW, _MOST_TIGHTNESS = 9000, 2.5  # see `_tightness`
 # Blocks of four share a load in the flight core. Fewer weights are quick enough singly, and more accurate.
 _BLOCK, _BLOCKS_FROM = 4, 5400
 # What a nat of divergence costs beside the mean loss. It does not depend on the number of soft labels,
 # of which a teacher can give any number.
-_UNIT_PRICE, _WEIGHT_PRICE, _FINAL_PRICE = 5e-5, 5e-6, 5e-7
+_PRUNING_PRICE, _FINAL_PRICE = 5e-6, 5e-7
 _VARIANCE_RATE = 10  # times the means' learning rate
 # Shares of the recipe's distillation steps.
 PRUNING_SHARE = 2 / 3
@@ -43,13 +41,12 @@ def train_sparse(
     """
     network, patience = teacher, _patience(data)
     for weights in narrowing_rounds(teacher, _LEAST_ROOM if data.is_lean else room_for(keep)):
-        schedule = _priced(unit_schedule(data, soft_labels), soft_labels, _UNIT_PRICE)
+        schedule = _priced(unit_schedule(data, soft_labels), soft_labels, _PRUNING_PRICE)
         network = drop_units(network, soft_labels, schedule, weights, progress)
-    final = _posterior_schedule(data, soft_labels, patience, min(keep, network.weights))
+    final = _posterior_schedule(data, soft_labels, patience)
     if network.weights <= keep:
         return variational_dropout(network, soft_labels, final, progress)
-    pruning = _posterior_schedule(data, soft_labels, patience * PRUNING_SHARE, keep)
-    pruning = _priced(pruning, soft_labels, _WEIGHT_PRICE * _tightness(keep))
+    pruning = _priced(schedule_of(data, soft_labels, patience * PRUNING_SHARE), soft_labels, _PRUNING_PRICE)
     network = drop_weights(network, soft_labels, pruning, keep, block=block_for(keep), progress=progress)
     fit(network, soft_labels, final, progress)
     return network
@@ -68,7 +65,7 @@ def refit(data: TrainingData, network: Network, soft_labels: Examples, progress:
     """A copy that has gone on learning, with the same pattern of weights."""
     refitted = copy.deepcopy(network)
     share = REFIT_SHARE * data.plenty * _patience(data)
-    schedule = _posterior_schedule(data, soft_labels, share, network.weights)
+    schedule = _posterior_schedule(data, soft_labels, share)
     fit(refitted, soft_labels, schedule, progress)
     return refitted
 
@@ -107,10 +104,9 @@ def student_widths(inputs: int, outputs: int, keep: int) -> tuple[int, ...]:
 
 
 def unit_schedule(data: TrainingData, soft_labels: Examples) -> Schedule:
-    """One round of dropping units. Layers that are still wide need a lower rate."""
+    """One round of dropping units."""
     recipe = data.recipe.distillation
-    schedule = schedule_of(data, soft_labels, recipe.dropout_steps / recipe.steps)
-    return replace(schedule, learning_rate=0.4 * recipe.learning_rate)
+    return schedule_of(data, soft_labels, recipe.dropout_steps / recipe.steps)
 
 
 def schedule_of(data: TrainingData, soft_labels: Examples, share: float) -> Schedule:
@@ -120,18 +116,12 @@ def schedule_of(data: TrainingData, soft_labels: Examples, share: float) -> Sche
     return data.schedule(recipe.steps * share, soft_labels, learning_rate=recipe.learning_rate, mixup=mixup)
 
 
-def _posterior_schedule(data: TrainingData, soft_labels: Examples, share: float, weights: int) -> Schedule:
-    schedule = _priced(schedule_of(data, soft_labels, share), soft_labels, _FINAL_PRICE)
-    return replace(schedule, learning_rate=schedule.learning_rate * _tightness(weights))
+def _posterior_schedule(data: TrainingData, soft_labels: Examples, share: float) -> Schedule:
+    return _priced(schedule_of(data, soft_labels, share), soft_labels, _FINAL_PRICE)
 
 
 def _patience(data: TrainingData) -> int:
     return _LEAN_PATIENCE if data.is_lean else 1
-
-
-def _tightness(weights: int) -> float:
-    """Fewer weights must each move further, and each is worth more."""
-    return min(_MOST_TIGHTNESS, max(1.0, math.sqrt(_TIGHT_BELOW / weights)))
 
 
 def _priced(schedule: Schedule, soft_labels: Examples, price: float) -> Schedule:

@@ -106,7 +106,7 @@ def _brought_to(
 
 
 def under_skies(skies: Skies, extractor: FlightNetwork) -> Augment:
-    """Puts each example under a variation of its own, and adds the noise of a dim capture.
+    """Puts each example under a variation of its own.
 
     Features hold nearly all of a spectrum, so they are turned back into one. Only what the variation adds
     to that is added to them, which leaves the rest as it was.
@@ -122,10 +122,7 @@ def under_skies(skies: Skies, extractor: FlightNetwork) -> Augment:
     offsets = variations.offsets / levels + floors * (1 - variations.gains)
     rising, falling = levels[after] * steepness / levels, -levels[before] * steepness / levels
     slope_weights = [rising, falling, -rising * floors[after] - falling * floors[before]]
-    sides = np.array([1, *(2 * radius + 1 for radius in extractor.context_radii)])
-    # A window's mean has less noise by the window's side.
-    noises = np.outer(1 / sides, np.sqrt(weight**2 @ band_noise(logs[:, skies.used]) ** 2))
-    arrays = (back, weight.T, variations.gains, offsets, variations.shifts, np.array(slope_weights), noises)
+    arrays = (back, weight.T, variations.gains, offsets, variations.shifts, np.array(slope_weights))
     on_device: dict[torch.device, list[Tensor]] = {}
 
     def augment(inputs: Tensor, generator: torch.Generator) -> Tensor:
@@ -133,11 +130,9 @@ def under_skies(skies: Skies, extractor: FlightNetwork) -> Augment:
         if inputs.device not in on_device:
             tensors = [*map(as_tensor, arrays), torch.tensor(after), torch.tensor(before)]
             on_device[inputs.device] = [each.to(inputs.device) for each in tensors]
-        back, forth, gains, offsets, shifts, slope, noises, *ends = on_device[inputs.device]
-        parts, which = (
-            inputs.view(len(inputs), len(sides), -1),
-            torch.randint(len(gains), inputs.shape[:1], **where),
-        )
+        back, forth, gains, offsets, shifts, slope, *ends = on_device[inputs.device]
+        parts = inputs.view(len(inputs), -1, len(weight))
+        which = torch.randint(len(gains), inputs.shape[:1], **where)
         logs = (parts @ back[:-1] + back[-1]).clamp_(-np.log(LEVEL_RANGE), np.log(LEVEL_RANGE))
         light = logs.exp()
         widest = light[:, -1]
@@ -147,9 +142,7 @@ def under_skies(skies: Skies, extractor: FlightNetwork) -> Augment:
         gain = gains[which]
         light = torch.addcmul((offsets[which] + gain * moved)[:, None], light, gain[:, None])
         change = light.clamp_(1 / LEVEL_RANGE, LEVEL_RANGE).log_().sub_(logs) @ forth
-        is_varied, loudness = torch.rand(2, len(inputs), 1, 1, **where)
-        change += torch.randn(parts.shape, **where) * noises * loudness
-        return (parts + change * (is_varied > _AS_IT_IS)).flatten(1)
+        return (parts + change * (torch.rand(len(inputs), 1, 1, **where) > _AS_IT_IS)).flatten(1)
 
     return augment
 

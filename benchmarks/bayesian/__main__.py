@@ -7,16 +7,16 @@ STUDIES = {study.name: study for study in (pruning.STUDY, teachers.STUDY)}
 
 _INTRODUCTION = """# What being Bayesian is worth
 
-- **Pruning.** At 0.5% density, variational dropout has a lower Brier score than tuned magnitude pruning. At
-  1% and 3% its lead is within the noise, and in accuracy and in finding errors the two always tie. Both beat
-  a dense student.
-- **Five labels a class.** The default teacher beats the deterministic one in accuracy and Brier score. So
-  does the model that flies, on later captures too.
-- **Twenty labels a class.** The teacher still wins. The model that flies only finds its errors better, and
-  ties in accuracy and Brier score.
-- **What it does not buy.** The self-stabilising prior ties with a Gaussian one almost everywhere. Later
-  captures cost all teachers' models equally little, so that robustness comes from the correction and not from
-  the posterior. Only the posterior's means fly.
+- **Pruning.** At 0.5% and 1% density, variational dropout has a slightly lower Brier score than tuned
+  magnitude pruning. At 3% the two tie, as they always do in accuracy and in finding errors. Variational
+  dropout beats a dense student in Brier score, and below 3% in accuracy too.
+- **Five labels a class.** The default teacher has a lower Brier score than the deterministic one. The model
+  that flies wins in that and in accuracy, on later captures too.
+- **Twenty labels a class.** The teacher wins in both, but the models that fly tie.
+- **What it does not buy.** The self-stabilising teacher is slightly worse than a Gaussian one, and their
+  flown models tie. No teacher finds its errors better than another. Later captures cost all teachers' models
+  equally little, so that robustness comes from the simulated skies and not from the posterior. Only the
+  posterior's means fly.
 
 Figures are in per cent, on test pixels, as the mean of three seeds. Error AUROC is how well the top
 probability tells right answers from wrong ones. A lead is the default's figure less that row's, so for the

@@ -75,8 +75,12 @@ def follow(tmp_path, monkeypatch):
     return run
 
 
-def test_the_tutorials_run_in_turn_from_an_empty_folder(follow):
-    for page in TUTORIALS:
+def test_the_tutorials_run_in_turn_from_an_empty_folder(follow, monkeypatch):
+    analyst, *others = TUTORIALS
+    with monkeypatch.context() as full:
+        full.delenv("ORBAYES_QUICK")  # the accuracy below is that of the model that a reader gets
+        follow(analyst)
+    for page in others:
         follow(page)
     with rasterio.open("later.tif") as predicted:
         truth = np.load("test-labels.npy")

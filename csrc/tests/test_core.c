@@ -13,9 +13,6 @@
     ((condition) ? (void)0                                                                                   \
                  : (fprintf(stderr, "%s:%d: expected %s\n", __func__, __LINE__, #condition), exit(1)))
 
-/* The core has no heap, so all that could leak is the tests' own buffers. */
-const char *__asan_default_options(void) { return "detect_leaks=0"; }
-
 static orb_model model;
 static uint32_t random_state = 1;
 
@@ -75,6 +72,13 @@ static orb_maps new_maps(const orb_capture *capture) {
                       in_memory(4 * pixels * model.classes)};
 }
 
+static void free_maps(orb_maps maps) {
+    free(maps.labels.memory);
+    free(maps.confidence.memory);
+    free(maps.novelty.memory);
+    free(maps.probabilities.memory);
+}
+
 static bool same(orb_storage a, orb_storage b) { return memcmp(a.memory, b.memory, (size_t)a.size) == 0; }
 
 static orb_options every_output(void) {
@@ -117,6 +121,7 @@ static void test_every_kernel_set_passes_the_self_test(void) {
         EXPECT(orb_model_self_test(&model, isa, NULL, arena, size) ==
                (orb_isa_name(isa) ? ORB_OK : ORB_NO_SUCH_KERNELS));
     EXPECT(orb_model_self_test(&model, ORB_ISA_BEST, NULL, arena, size - 1) == ORB_ARENA_TOO_SMALL);
+    free(arena);
 }
 
 static void test_every_truncation_and_flip_of_an_image_is_refused(void) {
@@ -124,9 +129,11 @@ static void test_every_truncation_and_flip_of_an_image_is_refused(void) {
     for (size_t size = 0; size < model.image.size; size += 1 + size / 50) {
         uint8_t *image = memcpy(malloc(size ? size : 1), model.image.data, size);
         EXPECT(orb_model_open(&damaged, image, size) == ORB_TRUNCATED);
+        free(image);
         image = memcpy(malloc(model.image.size), model.image.data, model.image.size);
         image[size] ^= (uint8_t)(1 << random_below(8));
         EXPECT(orb_model_open(&damaged, image, model.image.size) != ORB_OK);
+        free(image);
     }
 }
 
@@ -159,7 +166,10 @@ static void test_kernels_windows_and_row_ranges_change_no_bit(void) {
             EXPECT(classify(&options, &capture, cut, capture.height, &maps, arena.least) == ORB_OK);
             EXPECT(same(maps.labels, expected.labels) && same(maps.confidence, expected.confidence));
             EXPECT(same(maps.novelty, expected.novelty) && same(maps.probabilities, expected.probabilities));
+            free_maps(maps);
         }
+        free_maps(expected);
+        free(capture.storage.memory);
     }
 }
 
@@ -195,6 +205,10 @@ static void test_scratch_saves_reads_changes_no_bit_and_may_fail(void) {
     reads_left = -1, calls_left = 0;
     EXPECT(classify_through(&options, &capture, &maps, &scratch, arena_bytes) == ORB_OK);
     EXPECT(-1 - reads_left > 3 * reads);
+    free_maps(expected);
+    free_maps(maps);
+    free(memory.memory);
+    free(stored.storage.memory);
 }
 
 static void test_a_product_fits_every_budget_and_decodes(void) {
@@ -219,9 +233,14 @@ static void test_a_product_fits_every_budget_and_decodes(void) {
             EXPECT(orb_plane_decode(&product.map, cells.memory, arena, orb_plane_arena_bytes()) == ORB_OK);
             EXPECT(product.map.scale != 1 || same(cells, maps.labels));
             exact_maps += product.map.scale == 1;
+            free(cells.memory);
         }
+        free(out.memory);
     }
     EXPECT(exact_maps > 0);
+    free(arena);
+    free_maps(maps);
+    free(capture.storage.memory);
 }
 
 static void test_a_failure_of_any_storage_call_is_reported(void) {
@@ -246,6 +265,9 @@ static void test_a_failure_of_any_storage_call_is_reported(void) {
         if (status == ORB_OK) status = write_product(&source, &out, &size);
         EXPECT(status == (calls_left < 0 ? ORB_STORAGE_FAILED : ORB_OK));
     }
+    free_maps(memory);
+    free(out_memory.memory);
+    free(stored.storage.memory);
 }
 
 static void test_a_capture_larger_than_its_storage_is_refused(void) {
@@ -257,6 +279,8 @@ static void test_a_capture_larger_than_its_storage_is_refused(void) {
     capture.offset = 0;
     capture.row_stride = UINT64_MAX / 3 + 1; /* wraps round to 2 */
     EXPECT(classify(&options, &capture, 0, 4, &maps, 1 << 19) == ORB_TRUNCATED);
+    free_maps(maps);
+    free(capture.storage.memory);
 }
 
 /* If `room` is enough, it becomes the stream's length. The stream must then have this checksum, and decode to
@@ -270,13 +294,18 @@ static orb_status code_raw(orb_raw_settings settings, int32_t *cube, size_t *roo
     orb_status status = orb_raw_encoder_open(&coder, &settings, &out, arena, arena_bytes);
     for (size_t y = 0; y < settings.height && status == ORB_OK; y++)
         status = orb_raw_encode_row(coder, cube + y * samples);
-    if (status != ORB_OK) return status;
+    if (status != ORB_OK) {
+        free(out.memory);
+        return status;
+    }
     *room = (size_t)orb_raw_stream_bytes(coder);
     EXPECT(orb_crc32(0, out.memory, *room) == checksum);
     EXPECT(orb_raw_decoder_open(&coder, (orb_bytes){out.memory, *room}, arena, arena_bytes) == ORB_OK);
     int32_t *row = malloc(samples * sizeof *row);
     for (size_t y = 0; y < settings.height; y++, cube += samples)
         EXPECT(orb_raw_decode_row(coder, row) == ORB_OK && !memcmp(row, cube, samples * sizeof *row));
+    free(row);
+    free(out.memory);
     return ORB_OK;
 }
 

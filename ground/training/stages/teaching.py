@@ -61,16 +61,14 @@ def judge_teacher(
     """Its scores on held-out pixels, and the AUROC with which its mutual information finds its errors."""
     if data.validation is None:
         return None, None
-    features, truth = (
-        data.validation.collect(lambda patch: extractor.features(patch.cube)),
-        data.validation.truth,
-    )
+    features = data.validation.collect(lambda patch: extractor.features(patch.cube))
     samples = max(2, min(_SAMPLES_FOR_UNCERTAINTY, _MOST_JUDGED_DRAWS // len(features)))
     prediction = predict(teacher, features, samples, seed=data.recipe.seed, device=data.device)
-    labels = prediction.probabilities.argmax(axis=1)
+    truth, labels = data.validation.truth, prediction.probabilities.argmax(axis=1)
+    wrong = labels != truth
     probabilities = tempered(prediction.probabilities, fit_temperature(prediction.probabilities, truth))
-    is_defined = 0 < (labels != truth).sum() < len(truth) and prediction.epistemic.any()
-    error_auroc = auroc(prediction.epistemic, labels != truth) if is_defined else None
+    is_defined = 0 < wrong.sum() < len(truth) and prediction.epistemic.any()
+    error_auroc = auroc(prediction.epistemic, wrong) if is_defined else None
     return score(truth, labels, data.description.classes, probabilities), error_auroc
 
 

@@ -15,6 +15,8 @@ from tests.flight.service.driving import service
 
 SIDE = 20
 STRANGE = 0  # unlike any class
+CAPTURE_BYTES = 20 * 20 * 8 * 2 + 128  # of a `scene`
+WORKING_ROOM = 20 * 20 * 9 + 2000
 
 
 def planned_satellite(folder, **settings):
@@ -46,3 +48,13 @@ def fly_plan(satellite, text):
 def down(satellite):
     """The files that came down, in order and without their numbers."""
     return [name[9:] for name in satellite.products]
+
+
+def take(satellite, *names):
+    for name in names:
+        satellite.capture(name, scene(seed=len(name)))
+
+
+def with_room_for(folder, captures):
+    quota = round(captures * CAPTURE_BYTES) + WORKING_ROOM
+    return planned_satellite(folder, quota=quota, downlink=2000)

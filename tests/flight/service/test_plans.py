@@ -12,39 +12,32 @@ from nacl.signing import SigningKey
 from orbayes.flight import read_product
 from orbayes.flight.core.raw import read_raw
 from orbayes.flight.service import payload
-from orbayes.flight.service.jobs import is_intact
 from orbayes.flight.slots.image import SatelliteImage
 from orbayes.flight.slots.storage import FileStorage
-from orbayes.flight.store.captures import Owed
 from orbayes.shared.errors import OrbayesError
 from orbayes.shared.formats.key_change import KeyChange, sign_key_change
 from orbayes.shared.formats.keys import Keyring, key_id
-from orbayes.shared.formats.plan import WHOLE
 from orbayes.shared.formats.upload import Kind, sign_upload
 from orbayes.shared.link import events, messages
 from tests.flight.service.driving import Killed, Power, restart, service
-from tests.flight.service.planning import down, fly_plan, planned_satellite, scene, signed_plan
+from tests.flight.service.planning import (
+    CAPTURE_BYTES,
+    down,
+    fly_plan,
+    planned_satellite,
+    scene,
+    signed_plan,
+    take,
+    with_room_for,
+)
 from tests.flight.store.camera import kept
-from tests.needs import SAMPLES
 
 SUMMARIES = '[[rule]]\nsend = "summary"\n'
-CAPTURE_BYTES = 20 * 20 * 8 * 2 + 128
-WORKING_ROOM = 20 * 20 * 9 + 2000
 
 
 @pytest.fixture
 def satellite(tmp_path):
     return planned_satellite(tmp_path)
-
-
-def with_room_for(folder, captures):
-    quota = round(captures * CAPTURE_BYTES) + WORKING_ROOM
-    return planned_satellite(folder, quota=quota, downlink=2000)
-
-
-def take(satellite, *names):
-    for name in names:
-        satellite.capture(name, scene(seed=len(name)))
 
 
 def on_board(satellite):
@@ -259,52 +252,6 @@ def test_settings_lie_over_the_options_until_a_plan_gives_them_back(satellite):
     assert (len(product.spectra.rows), status.quota, status.false_alarm_rate) == (2, 5_000_000, 0.1)
 
 
-def test_room_is_made_from_what_a_rule_lets_go_then_from_the_oldest_and_never_from_a_pin(tmp_path):
-    satellite = with_room_for(tmp_path, 3.5)
-    rules = '[[rule]]\nwhen = { cloud = ">50%" }\nsend = "nothing"\nkeep = false\n'
-    fly_plan(satellite, rules + '[[rule]]\nwhen = { sea = ">50%" }\nkeep = true')
-    cubes = {
-        "pinned": scene(sea=20),
-        "old": scene(),
-        "cloudy": scene(20),
-        "d": scene(),
-        "e": scene(),
-        "f": scene(),
-    }
-    for name, cube in cubes.items():
-        satellite.capture(name, cube)
-        satellite.contact()
-    fly_plan(satellite, "unpin = 1\npin = 5")
-    take(satellite, "g")
-    assert [event.name for event in satellite.events(events.CaptureEvicted)] == [
-        "cloudy",
-        "old",
-        "d",
-        "pinned",
-    ]
-
-
-@pytest.mark.parametrize("strips", [1, 2])
-def test_a_full_store_gives_up_the_least_urgent_raw_data_of_rules_but_no_fetch_and_no_map(tmp_path, strips):
-    satellite = with_room_for(tmp_path, 4)
-    satellite.capture("asked", scene())
-    rules = '[[rule]]\nwhen = { cloud = "<20%" }\nsend = "raw"\npriority = 2\n[[rule]]\nsend = "raw"\n'
-    rules = rules.replace("send", f"strips = {strips}\nsend")
-    service(satellite).plans.take(signed_plan(satellite, rules + "[[fetch]]\ncapture = 1\npriority = -9"))
-    for number in range(8):
-        satellite.capture(f"{('clear', 'cloudy')[number % 2]}{number}", scene(10 * (number % 2), seed=number))
-        for path in list(satellite.settings.store.glob("products/*")):
-            service(satellite).store.acknowledge(messages.receipt(path.name, path.read_bytes()))
-        satellite.tick()
-    satellite.contact()
-    dropped = [event.file[9:] for event in satellite.events(events.FetchDropped)]
-    sent = [name.split(".")[0] for name in down(satellite)]
-    assert (len(satellite.events(events.ProductReady)), len(dropped) + len(sent)) == (9, 1 + 8 * strips)
-    assert dropped[0].startswith("cloudy")
-    assert sent[: 3 * strips : strips] == ["clear0", "clear2", "clear4"]
-    assert sent[-1] == "asked"
-
-
 def test_a_fetch_can_be_cancelled_and_one_whose_capture_is_deleted_says_so(satellite):
     take(satellite, "a", "b")
     pause = '[[pause]]\nfrom = "T+0s"\nuntil = "T+1h"'
@@ -372,33 +319,3 @@ def test_a_command_is_a_plan_that_is_done_at_once_and_uses_no_counter(satellite)
     satellite.contact()
     assert (on_board(satellite), service(satellite).catalogue.entries[1].keep) == (["a"], True)
     assert (len(satellite.events(events.CommandRefused)), satellite.station.status.plan_counter) == (2, 0)
-
-
-def test_captures_that_the_model_was_unsure_of_are_evicted_last(tmp_path):
-    satellite = with_room_for(tmp_path, 3.5)
-    for name, strange in zip("abcdefg", (20, 0, 8, 0, 0, 20, 0), strict=True):
-        satellite.capture(name, scene(strange=strange))
-        satellite.contact()
-    assert [event.name for event in satellite.events(events.CaptureEvicted)] == list("bdea")
-
-
-@pytest.mark.parametrize(("cut", "expected"), [(0, True), (1, False)])
-def test_raw_data_without_a_receipt_is_intact_only_if_the_ground_would_take_it(cut, expected):
-    content = (SAMPLES / "raw-1.ccsds123").read_bytes()
-    found = Owed("00000001-a.rule.ccsds123", "", part=WHOLE)
-    assert is_intact(found, content[: len(content) - cut]) is expected
-
-
-def test_raw_data_that_was_damaged_on_board_is_made_again(satellite):
-    fly_plan(satellite, '[[rule]]\nsend = "raw"')
-    satellite.run(1000)
-    take(satellite, "a")
-    (path,) = satellite.settings.store.glob("fetched/*")
-    path.write_bytes(damaged := b"?" + path.read_bytes()[1:])
-    satellite.station._keep = lambda name, content, keep=satellite.station._keep: (
-        content != damaged and keep(name, content)
-    )
-    satellite.contact()
-    assert len(satellite.events(events.FetchDamaged)) == 1
-    assert np.array_equal(read_raw(satellite.products[path.name]).cube, scene(seed=1))
-    assert satellite.station.status.products == 0
